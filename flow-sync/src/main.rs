@@ -1,0 +1,3 @@
+//! The `flow-sync` command.
+
+fn main() {}

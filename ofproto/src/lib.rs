@@ -1,0 +1,1 @@
+//! Zero-copy OpenFlow 1.3 with Open vSwitch's extensions: bytes, types and ovs-ofctl text.

@@ -1,0 +1,1 @@
+//! The OVSDB protocol (RFC 7047 and Open vSwitch's extensions), without sockets.

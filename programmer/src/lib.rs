@@ -1,0 +1,1 @@
+//! Keeps an Open vSwitch bridge's flows as an agent desires them, through restarts.

@@ -1,0 +1,1 @@
+//! A private, real Open vSwitch for tests, benchmarks and demos.
