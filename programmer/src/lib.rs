@@ -1,1 +1,8 @@
 //! Keeps an Open vSwitch bridge's flows as an agent desires them, through restarts.
+
+#[allow(dead_code)]
+mod inventory;
+#[allow(dead_code, unused_imports)]
+mod transport;
+
+pub use transport::{ParseRemoteError, Remote};

@@ -1,0 +1,50 @@
+//! What the `Open_vSwitch` database says about bridges and their interfaces, as plain data.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ovsdb_proto::Uuid;
+
+/// The switch's configuration at one moment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Inventory {
+    /// Sorted by name.
+    pub(crate) bridges: Vec<BridgeRecord>,
+    /// The latest configuration that ovs-vswitchd has applied.
+    pub(crate) cur_cfg: i64,
+    /// The latest configuration that a client has asked it to apply.
+    pub(crate) next_cfg: i64,
+}
+
+/// A row of the `Bridge` table, with the interfaces of all its ports.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct BridgeRecord {
+    pub(crate) uuid: Uuid,
+    pub(crate) name: String,
+    /// Unset until ovs-vswitchd has created the bridge.
+    pub(crate) datapath_id: Option<u64>,
+    /// Whether `fail_mode` is `secure`.
+    pub(crate) secure: bool,
+    pub(crate) has_controller: bool,
+    /// Such as `OpenFlow13`. Empty means the switch's default.
+    pub(crate) protocols: Vec<String>,
+    /// Sorted by name. An unchanged interface keeps its `Arc` from one inventory to the next.
+    pub(crate) interfaces: Vec<Arc<Interface>>,
+}
+
+/// A row of the `Interface` table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Interface {
+    pub(crate) uuid: Uuid,
+    /// The `Port` row that holds it.
+    pub(crate) port_uuid: Uuid,
+    pub(crate) name: Arc<str>,
+    /// The `type` column.
+    pub(crate) kind: String,
+    /// Unset until ovs-vswitchd has seen the row, and -1 if it could not create the interface.
+    pub(crate) ofport: Option<i64>,
+    /// Why it could not.
+    pub(crate) error: Option<String>,
+    pub(crate) options: BTreeMap<String, String>,
+    pub(crate) external_ids: BTreeMap<String, String>,
+}

@@ -1,0 +1,113 @@
+//! Opening and tuning sockets.
+
+use std::fs::File;
+use std::io;
+use std::num::NonZeroU16;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::SocketAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+
+use super::remote::{Address, Remote};
+
+/// The kernel would go on sending SYNs to a dead host for two minutes.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const KEEPALIVE: Duration = Duration::from_secs(5);
+/// Lets the switch go on reading while the next batch is encoded. The kernel may grant less.
+const UNIX_SEND_BUFFER: usize = 1 << 20;
+
+/// A connection of any kind.
+pub(crate) type Stream = Box<dyn Socket>;
+
+pub(crate) trait Socket: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Socket for T {}
+
+impl Remote {
+    /// Makes one attempt to connect.
+    pub(crate) async fn connect(&self, default_port: u16) -> io::Result<Stream> {
+        match &self.0 {
+            Address::Unix(path) => {
+                let stream = connect_unix(path).await?;
+                SockRef::from(&stream).set_send_buffer_size(UNIX_SEND_BUFFER)?;
+                Ok(Box::new(stream))
+            }
+            Address::Tcp { host, port } => {
+                let address = (host.as_str(), port.map_or(default_port, NonZeroU16::get));
+                let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address))
+                    .await
+                    .map_err(|_| io::ErrorKind::TimedOut)??;
+                stream.set_nodelay(true)?;
+                // Buffer sizes are left alone: setting one turns off the kernel's own tuning.
+                let keepalive = TcpKeepalive::new()
+                    .with_time(KEEPALIVE)
+                    .with_interval(KEEPALIVE);
+                SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
+                Ok(Box::new(stream))
+            }
+        }
+    }
+}
+
+async fn connect_unix(path: &Path) -> io::Result<UnixStream> {
+    match (
+        SocketAddr::from_pathname(path),
+        path.parent(),
+        path.file_name(),
+    ) {
+        // A socket address holds 107 bytes. An open directory has a short name under /proc.
+        (Err(_), Some(directory), Some(name)) if !directory.as_os_str().is_empty() => {
+            let directory = File::open(directory)?;
+            let short = Path::new("/proc/self/fd").join(directory.as_raw_fd().to_string());
+            UnixStream::connect(short.join(name)).await
+        }
+        _ => UnixStream::connect(path).await,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::{TcpListener, UnixListener};
+
+    use super::*;
+
+    async fn assert_joined(mut client: Stream, mut server: impl Socket) {
+        client.write_u8(7).await.unwrap();
+        assert_eq!(server.read_u8().await.unwrap(), 7);
+    }
+
+    #[tokio::test]
+    async fn a_unix_path_may_exceed_a_socket_address() {
+        let root = tempfile::tempdir().unwrap();
+        let (short, long) = (root.path().join("d"), root.path().join("d".repeat(200)));
+        std::fs::create_dir(&short).unwrap();
+        let listener = UnixListener::bind(short.join("db.sock")).unwrap();
+        std::fs::rename(&short, &long).unwrap();
+
+        let client = Remote::unix(long.join("db.sock")).connect(0).await.unwrap();
+        assert_joined(client, listener.accept().await.unwrap().0).await;
+    }
+
+    #[tokio::test]
+    async fn the_default_port_applies_only_when_none_is_written() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        for (text, default) in [
+            ("tcp:127.0.0.1".into(), port),
+            (format!("tcp:127.0.0.1:{port}"), 0),
+        ] {
+            let client = text
+                .parse::<Remote>()
+                .unwrap()
+                .connect(default)
+                .await
+                .unwrap();
+            assert_joined(client, listener.accept().await.unwrap().0).await;
+        }
+    }
+}
