@@ -1,0 +1,310 @@
+//! Values of fields as text.
+
+use std::fmt;
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+
+use super::{Field, ValueBytes, ones, to_number, trim_zeros};
+use crate::text::{ParseError, PortNames, Quoted, lex, parse_port, write_port};
+use crate::{MacAddr, Port};
+
+/// How a field's values are written.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Format {
+    Decimal,
+    Hex,
+    Mac,
+    Ipv4,
+    Ipv6,
+    Port,
+    /// Named bits, from the least significant.
+    Flags(&'static [&'static str]),
+    Fragment,
+    PacketType,
+}
+
+/// Name, value and mask. Bit 0 is "a fragment" and bit 1 "not the first".
+const FRAGMENTS: [(&str, u128, u128); 5] = [
+    ("no", 0, 3),
+    ("first", 1, 3),
+    ("later", 3, 3),
+    ("yes", 1, 1),
+    ("not_later", 0, 2),
+];
+
+/// The value of a field of up to 128 bits. It has no bits outside the mask.
+pub(crate) struct ParsedNumber {
+    pub(crate) value: u128,
+    /// [`Field::exact_mask`] when the text has no mask.
+    pub(crate) mask: u128,
+    /// When the text names a port; `value` is then a placeholder.
+    pub(crate) port_name: Option<Arc<str>>,
+}
+
+/// The value of any field, at the field's full width. It has no bits outside the mask.
+pub(crate) struct ParsedValue {
+    pub(crate) value: ValueBytes,
+    /// `None` when every bit is given.
+    pub(crate) mask: Option<ValueBytes>,
+    /// When the text names a port; `value` is then a placeholder.
+    pub(crate) port_name: Option<Arc<str>>,
+}
+
+fn split_mask(token: &str) -> (&str, Option<&str>) {
+    match token.bytes().position(|byte| byte == b'/') {
+        Some(slash) => (&token[..slash], Some(&token[slash + 1..])),
+        None => (token, None),
+    }
+}
+
+impl Field {
+    /// Reads `value`, `value/mask` or `*`.
+    pub(crate) fn parse_value(self, token: &str) -> Result<ParsedValue, ParseError> {
+        if self.is_variable_length() {
+            return self.parse_long_value(token);
+        }
+        let ParsedNumber {
+            value,
+            mask,
+            port_name,
+        } = self.parse_number(token)?;
+        Ok(ParsedValue {
+            value: self.number_bytes(value),
+            mask: (mask != self.exact_mask()).then(|| self.number_bytes(mask)),
+            port_name,
+        })
+    }
+
+    fn parse_long_value(self, token: &str) -> Result<ParsedValue, ParseError> {
+        let read = |text| {
+            let mut bytes = ValueBytes::from_elem(0, self.bytes());
+            lex::wide_number(text, self.name(), &mut bytes).map(|()| bytes)
+        };
+        let (value, mask) = split_mask(if token == "*" { "0/0" } else { token });
+        let (mut value, mask) = (read(value)?, mask.map(read).transpose()?);
+        for (byte, mask) in value.iter_mut().zip(mask.iter().flatten()) {
+            *byte &= mask;
+        }
+        Ok(ParsedValue {
+            value,
+            mask: mask.filter(|mask| mask.iter().any(|&byte| byte != 0xff)),
+            port_name: None,
+        })
+    }
+
+    /// As [`Field::parse_value`], for a field of fixed length.
+    pub(crate) fn parse_number(self, token: &str) -> Result<ParsedNumber, ParseError> {
+        let exact = self.exact_mask();
+        let mut port_name = None;
+        let (value, mask) = match self.format() {
+            _ if token == "*" => (0, 0),
+            Format::Port => {
+                let port = parse_port(token)?;
+                let value = self.port_value(port.number());
+                if let Port::Name(name) = port {
+                    port_name = Some(name);
+                }
+                (value, exact)
+            }
+            Format::Flags(names) if !token.contains('/') => self.parse_flags(token, names)?,
+            Format::Fragment if !token.starts_with(|c: char| c.is_ascii_digit()) => {
+                parse_fragment(token)?
+            }
+            Format::PacketType => (parse_packet_type(token)?, exact),
+            _ => {
+                let (value, mask) = split_mask(token);
+                let value = self.parse_scalar(value)?;
+                (value, mask.map_or(Ok(exact), |m| self.parse_mask(m))?)
+            }
+        };
+        if mask != exact && mask != 0 && !self.is_maskable() {
+            return Err(ParseError::at(token, format!("{self} cannot be masked"))
+                .with_help("remove the mask"));
+        }
+        let value = value & mask;
+        if mask != 0 {
+            self.check_value(value).map_err(|help| {
+                let message = format!("{} is out of range for {self}", Quoted(token));
+                ParseError::at(token, message).with_help(help)
+            })?;
+        }
+        Ok(ParsedNumber {
+            value,
+            mask,
+            port_name,
+        })
+    }
+
+    fn parse_scalar(self, token: &str) -> Result<u128, ParseError> {
+        match self.format() {
+            Format::Mac => lex::mac(token).map(|mac| to_number(&mac.octets())),
+            Format::Ipv4 => lex::ipv4(token).map(|address| address.to_bits().into()),
+            Format::Ipv6 => lex::ipv6(token).map(Ipv6Addr::to_bits),
+            _ => lex::number_up_to(token, self.name(), self.exact_mask()),
+        }
+    }
+
+    fn parse_mask(self, token: &str) -> Result<u128, ParseError> {
+        if !matches!(self.format(), Format::Ipv4 | Format::Ipv6) || token.contains(['.', ':']) {
+            return self.parse_scalar(token);
+        }
+        let bits = usize::from(self.bits());
+        match token.parse::<usize>() {
+            Ok(prefix) if prefix <= bits => Ok(ones(bits) & !ones(bits - prefix)),
+            _ => Err(lex::expected(
+                token,
+                &format!("a prefix length from 0 to {bits}"),
+            )),
+        }
+    }
+
+    /// Reads `+syn-ack`, which masks the other flags, or `syn|ack`, which clears them.
+    fn parse_flags(self, token: &str, names: &[&str]) -> Result<(u128, u128), ParseError> {
+        let flag = |word: &str| match names.iter().position(|&name| name == word) {
+            Some(bit) => Ok(1_u128 << bit),
+            None => Err(ParseError::unknown(
+                word,
+                &format!("{self} flag"),
+                names.iter().copied(),
+            )),
+        };
+        let (mut value, mut mask) = (0, 0);
+        if !token.starts_with(['+', '-']) {
+            for word in token.split_terminator('|') {
+                value |= match word.starts_with(|c: char| c.is_ascii_digit()) {
+                    true => self.parse_scalar(word)?,
+                    false => flag(word)?,
+                };
+            }
+            return Ok((value, self.exact_mask()));
+        }
+        for (sign, word) in token.matches(['+', '-']).zip(token[1..].split(['+', '-'])) {
+            let bit = flag(word)?;
+            if mask & bit != 0 {
+                return Err(ParseError::at(
+                    word,
+                    format!("the flag `{word}` is given twice"),
+                ));
+            }
+            mask |= bit;
+            value |= if sign == "+" { bit } else { 0 };
+        }
+        Ok((value, mask))
+    }
+
+    /// Writes a value as `ovs-ofctl` does.
+    pub(crate) fn write_value(
+        self,
+        f: &mut fmt::Formatter<'_>,
+        value: &[u8],
+        mask: Option<&[u8]>,
+        names: &dyn PortNames,
+    ) -> fmt::Result {
+        if self.is_variable_length() {
+            write_hex(f, value)?;
+            return mask.map_or(Ok(()), |mask| f.write_str("/").and(write_hex(f, mask)));
+        }
+        let number = to_number(value);
+        let mask = mask.map(to_number).filter(|&m| m != self.exact_mask());
+        match (self.format(), mask) {
+            (Format::Port, None) => write_port(f, self.value_port(number), names),
+            (Format::Decimal, None) => write!(f, "{number}"),
+            (Format::PacketType, None) => {
+                write!(f, "({},", number >> 16)?;
+                write_hex(f, &(number as u16).to_be_bytes())?;
+                f.write_str(")")
+            }
+            (Format::Flags(flags), _) if (number | mask.unwrap_or(0)) >> flags.len() == 0 => {
+                write_flags(f, flags, number, mask)
+            }
+            (format, _) => {
+                if let (Format::Fragment, Some(name)) = (format, fragment_name(number, mask)) {
+                    return f.write_str(name);
+                }
+                self.write_scalar(f, number)?;
+                mask.map_or(Ok(()), |mask| self.write_mask(f, mask))
+            }
+        }
+    }
+
+    fn write_scalar(self, f: &mut fmt::Formatter<'_>, number: u128) -> fmt::Result {
+        let bytes = number.to_be_bytes();
+        match self.format() {
+            Format::Mac => write!(
+                f,
+                "{}",
+                MacAddr::new(std::array::from_fn(|i| bytes[10 + i]))
+            ),
+            Format::Ipv4 => write!(f, "{}", Ipv4Addr::from_bits(number as u32)),
+            Format::Ipv6 => write!(f, "{}", Ipv6Addr::from_bits(number)),
+            _ => write_hex(f, &bytes),
+        }
+    }
+
+    fn write_mask(self, f: &mut fmt::Formatter<'_>, mask: u128) -> fmt::Result {
+        let host = !mask & self.exact_mask();
+        let is_prefix = host & host.wrapping_add(1) == 0;
+        f.write_str("/")?;
+        match self.format() {
+            Format::Ipv4 | Format::Ipv6 if is_prefix => write!(f, "{}", mask.count_ones()),
+            _ => self.write_scalar(f, mask),
+        }
+    }
+}
+
+fn parse_fragment(token: &str) -> Result<(u128, u128), ParseError> {
+    FRAGMENTS
+        .iter()
+        .find(|(name, ..)| name.eq_ignore_ascii_case(token))
+        .map(|&(_, value, mask)| (value, mask))
+        .ok_or_else(|| lex::expected(token, "`no`, `yes`, `first`, `later` or `not_later`"))
+}
+
+fn fragment_name(value: u128, mask: Option<u128>) -> Option<&'static str> {
+    let wanted = (value, mask.map_or(3, |mask| mask & 3));
+    let found = FRAGMENTS.iter().find(|row| (row.1, row.2) == wanted);
+    found.map(|row| row.0)
+}
+
+fn parse_packet_type(token: &str) -> Result<u128, ParseError> {
+    // `packet_type(1,0x800)` arrives here without its parentheses.
+    let inner = token.strip_prefix('(').and_then(|t| t.strip_suffix(')'));
+    let (namespace, kind) = inner
+        .unwrap_or(token)
+        .split_once(',')
+        .ok_or_else(|| lex::expected(token, "a packet type such as (1,0x800)"))?;
+    let half = |text: &str| lex::number_up_to(text.trim(), "packet_type", 0xffff);
+    Ok(half(namespace)? << 16 | half(kind)?)
+}
+
+fn write_flags(
+    f: &mut fmt::Formatter<'_>,
+    names: &[&str],
+    value: u128,
+    mask: Option<u128>,
+) -> fmt::Result {
+    let shown = mask.unwrap_or(value);
+    if shown == 0 {
+        return f.write_str(if mask.is_some() { "0/0" } else { "0" });
+    }
+    let flags = names.iter().enumerate();
+    for (count, (bit, name)) in flags.filter(|(bit, _)| shown >> bit & 1 != 0).enumerate() {
+        let prefix = match mask {
+            Some(_) if value >> bit & 1 != 0 => "+",
+            Some(_) => "-",
+            None if count > 0 => "|",
+            None => "",
+        };
+        write!(f, "{prefix}{name}")?;
+    }
+    Ok(())
+}
+
+/// Writes a big-endian number as C's `%#x` does: zero has no prefix.
+pub(crate) fn write_hex(f: &mut fmt::Formatter<'_>, bytes: &[u8]) -> fmt::Result {
+    let Some((first, rest)) = trim_zeros(bytes).split_first() else {
+        return f.write_str("0");
+    };
+    write!(f, "{first:#x}")?;
+    rest.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+}

@@ -1,0 +1,185 @@
+//! Matches: the packets that a flow applies to.
+
+use bytes::{BufMut, BytesMut};
+use smallvec::SmallVec;
+
+use crate::field::{Field, Header, Layers, to_number};
+use crate::wire::{DecodeError, Reader, padding};
+
+/// The `ofp_match` type of a list of OXM fields.
+const MATCH_TYPE_OXM: u16 = 1;
+const MATCH_HEADER_LEN: usize = 4;
+
+/// One field with its value, as a match or a `set_field` action holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MatchField<'a> {
+    header: Header,
+    bytes: &'a [u8],
+}
+
+impl<'a> MatchField<'a> {
+    /// Splits off the field at the start of `bytes`; `None` if it is cut short.
+    pub(crate) fn split(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let header = Header::parse(bytes)?;
+        let (bytes, rest) = bytes.split_at_checked(header.entry_len())?;
+        Some((Self { header, bytes }, rest))
+    }
+
+    /// Which field it is; `None` for one that this crate does not know, or of the wrong length.
+    pub fn field(&self) -> Option<Field> {
+        self.header.field()
+    }
+
+    /// The value, in network order.
+    pub fn value(&self) -> &'a [u8] {
+        &self.bytes[self.header.size()..][..self.header.value_len()]
+    }
+
+    /// The mask, in network order, if there is one.
+    pub fn mask(&self) -> Option<&'a [u8]> {
+        let start = self.header.size() + self.header.value_len();
+        self.header.is_masked().then(|| &self.bytes[start..])
+    }
+
+    /// The header, value and mask as they are on the wire.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The value and the mask of a `field` of fixed length.
+    fn numbers(&self, field: Field) -> (u128, u128) {
+        let mask = self.mask().map_or(field.exact_mask(), to_number);
+        (to_number(self.value()), mask)
+    }
+}
+
+/// The fields of a match, in their order on the wire.
+#[derive(Clone, Debug)]
+pub struct MatchFields<'a>(&'a [u8]);
+
+impl<'a> Iterator for MatchFields<'a> {
+    type Item = MatchField<'a>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (field, rest) = MatchField::split(self.0)?;
+        self.0 = rest;
+        Some(field)
+    }
+}
+
+/// A borrowed match whose framing has been checked. The default matches every packet.
+///
+/// Views are equal when their bytes are; compare canonical forms to ignore order and spelling.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MatchView<'a>(&'a [u8]);
+
+impl<'a> MatchView<'a> {
+    /// Checks a list of OXM fields that has no `ofp_match` header.
+    pub fn new(fields: &'a [u8]) -> Result<Self, DecodeError> {
+        Self::decode_fields(Reader::new(fields))
+    }
+
+    /// Wraps fields that this crate encoded or has checked before.
+    pub(crate) fn from_checked(fields: &'a [u8]) -> Self {
+        Self(fields)
+    }
+
+    /// Checks all that `reader` holds as a list of OXM fields.
+    pub(crate) fn decode_fields(mut reader: Reader<'a>) -> Result<Self, DecodeError> {
+        let fields = reader.peek();
+        if fields.len() > usize::from(u16::MAX) - MATCH_HEADER_LEN {
+            return Err(reader.error("oversized match"));
+        }
+        while !reader.is_empty() {
+            let (field, _) = MatchField::split(reader.peek())
+                .ok_or_else(|| reader.error("bad match field length"))?;
+            reader.skip(field.bytes.len())?;
+        }
+        Ok(Self(fields))
+    }
+
+    /// Reads a padded `ofp_match`.
+    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let start = *reader;
+        let mut record = reader.record(2)?;
+        reader.skip(padding(record.len()))?;
+        if record.u16()? != MATCH_TYPE_OXM {
+            return Err(start.error("unknown match type"));
+        }
+        record.skip(2)?;
+        Self::decode_fields(record)
+    }
+
+    /// Writes a padded `ofp_match`.
+    pub(crate) fn encode(&self, out: &mut BytesMut) {
+        let length = MATCH_HEADER_LEN + self.0.len();
+        out.put_u16(MATCH_TYPE_OXM);
+        out.put_u16(length as u16);
+        out.put_slice(self.0);
+        out.put_bytes(0, padding(length));
+    }
+
+    /// How many bytes [`MatchView::encode`] writes.
+    pub(crate) fn encoded_len(&self) -> usize {
+        (MATCH_HEADER_LEN + self.0.len()).next_multiple_of(8)
+    }
+
+    /// The OXM fields, without the `ofp_match` header or padding.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.0
+    }
+
+    /// Whether it has no field, and so matches every packet.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The fields.
+    pub fn iter(&self) -> MatchFields<'a> {
+        MatchFields(self.0)
+    }
+
+    /// The entry for `field`. In a canonical match, look for `in_port_oxm`, `vlan_vid`, `vlan_pcp`,
+    /// `ip_dscp` and `reg` fields, which stand for their other spellings.
+    pub fn get(&self, field: impl Into<Field>) -> Option<MatchField<'a>> {
+        let field = Some(field.into());
+        self.iter().find(|entry| entry.field() == field)
+    }
+
+    /// What the match says about the packet's headers.
+    pub(crate) fn layers(&self) -> Layers {
+        let mut layers = Layers::default();
+        for entry in self.iter() {
+            if let Some(field) = entry.field() {
+                let (value, mask) = entry.numbers(field);
+                layers.note(field, value, mask);
+            }
+        }
+        layers
+    }
+}
+
+impl<'a> IntoIterator for MatchView<'a> {
+    type Item = MatchField<'a>;
+    type IntoIter = MatchFields<'a>;
+
+    fn into_iter(self) -> MatchFields<'a> {
+        self.iter()
+    }
+}
+
+/// An owned match in canonical form: the bytes that Open vSwitch dumps for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Match(SmallVec<[u8; 56]>);
+
+impl Match {
+    /// Borrows it.
+    pub fn view(&self) -> MatchView<'_> {
+        MatchView(&self.0)
+    }
+
+    /// The OXM fields, without the `ofp_match` header or padding.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}

@@ -1,0 +1,10 @@
+//! The text form: the syntax of `ovs-ofctl`.
+
+mod error;
+pub(crate) mod lex;
+mod ports;
+
+pub use error::ParseError;
+pub(crate) use error::{Quoted, parse_line};
+pub use ports::PortNames;
+pub(crate) use ports::{NoNames, parse_port, write_port, write_port_name};

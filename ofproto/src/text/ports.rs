@@ -1,0 +1,178 @@
+//! Ports in text: numbers, reserved words and names.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::{self, Write};
+use std::hash::BuildHasher;
+
+use super::{ParseError, Quoted, lex};
+use crate::{Port, PortNo};
+
+/// Gives printers the names of ports.
+pub trait PortNames {
+    /// The name to print in place of this number, if there is one.
+    fn name(&self, port: PortNo) -> Option<&str>;
+}
+
+impl<N: AsRef<str>, S: BuildHasher> PortNames for HashMap<PortNo, N, S> {
+    fn name(&self, port: PortNo) -> Option<&str> {
+        self.get(&port).map(AsRef::as_ref)
+    }
+}
+
+impl<N: AsRef<str>> PortNames for BTreeMap<PortNo, N> {
+    fn name(&self, port: PortNo) -> Option<&str> {
+        self.get(&port).map(AsRef::as_ref)
+    }
+}
+
+/// Prints every port as its number.
+pub(crate) struct NoNames;
+
+impl PortNames for NoNames {
+    fn name(&self, _: PortNo) -> Option<&str> {
+        None
+    }
+}
+
+/// Reads a decimal number, a reserved word such as `LOCAL`, a bare name, or a name quoted as in
+/// JSON. A number that it returns always has a 16-bit form.
+pub(crate) fn parse_port(token: &str) -> Result<Port, ParseError> {
+    if token.starts_with('"') {
+        return unquote(token)
+            .filter(|name| !name.is_empty())
+            .map(Port::named)
+            .ok_or_else(|| lex::expected(token, "a port's name, quoted as in JSON"));
+    }
+    if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_digit()) {
+        return port_number(token).map(Port::Number);
+    }
+    if let Some(port) = PortNo::from_keyword(token) {
+        return Ok(port.into());
+    }
+    // A name is not looked up until later, so refuse here what is surely a slip.
+    let is_slip = token.is_empty()
+        || token.starts_with(['-', '+'])
+        || token.contains(|c: char| "\"/()[]=,*>".contains(c) || c <= ' ')
+        || lex::number::<u128>(token, "port").is_ok();
+    if is_slip {
+        return Err(lex::expected(token, "a port")
+            .with_help("give a decimal number or a name, and put an unusual name in quotes"));
+    }
+    Ok(Port::named(token))
+}
+
+fn port_number(digits: &str) -> Result<PortNo, ParseError> {
+    let number = digits.parse::<u32>().ok();
+    number
+        .map(|n| u16::try_from(n).map_or(PortNo::new(n), PortNo::from_u16))
+        .filter(|port| port.to_u16().is_some())
+        .ok_or_else(|| {
+            ParseError::at(digits, format!("port {} is out of range", Quoted(digits)))
+                .with_help("Open vSwitch numbers its ports up to 65279")
+        })
+}
+
+fn unquote(token: &str) -> Option<String> {
+    let mut chars = token.strip_prefix('"')?.strip_suffix('"')?.chars();
+    let mut units = Vec::new();
+    while let Some(c) = chars.next() {
+        let c = match c {
+            '"' => return None,
+            '\\' => match chars.next()? {
+                'b' => '\u{8}',
+                'f' => '\u{c}',
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                'u' => {
+                    let mut digit = || chars.next()?.to_digit(16);
+                    let unit = (0..4).try_fold(0, |unit, _| Some(unit << 4 | digit()?))?;
+                    units.push(unit as u16);
+                    continue;
+                }
+                literal @ ('"' | '\\' | '/') => literal,
+                _ => return None,
+            },
+            _ => c,
+        };
+        units.extend_from_slice(c.encode_utf16(&mut [0; 2]));
+    }
+    String::from_utf16(&units).ok()
+}
+
+/// Writes the port's name if `names` has one, and else its number or reserved word.
+pub(crate) fn write_port(
+    f: &mut fmt::Formatter<'_>,
+    port: PortNo,
+    names: &dyn PortNames,
+) -> fmt::Result {
+    match names.name(port).filter(|_| !port.is_reserved()) {
+        Some(name) => write_port_name(f, name),
+        None => write!(f, "{port}"),
+    }
+}
+
+/// Writes a name, in quotes unless it is a plain word that can mean nothing else.
+pub(crate) fn write_port_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        && PortNo::from_keyword(name).is_none()
+        && crate::field::Field::from_name(name).is_none();
+    if is_plain {
+        return f.write_str(name);
+    }
+    f.write_char('"')?;
+    let mut previous = '"';
+    for c in name.chars() {
+        // ovs-ofctl cuts a line at these, and at `->`, without regard to quotes.
+        let cuts = " ,()#\"[=:".contains(c) || (previous, c) == ('-', '>');
+        match c {
+            '\\' => f.write_str("\\\\")?,
+            _ if cuts || c.is_control() => write!(f, "\\u{:04x}", u32::from(c))?,
+            _ => f.write_char(c)?,
+        }
+        previous = c;
+    }
+    f.write_char('"')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_reads_back_as_itself() {
+        for name in [
+            "tap0",
+            "patch-int",
+            "7",
+            "local",
+            "reg0",
+            "a, \"b\"\\\n#é😀",
+            "a->b",
+        ] {
+            let port = Port::named(name);
+            assert_eq!(parse_port(&port.to_string()), Ok(port));
+        }
+    }
+
+    #[test]
+    fn numbers_are_decimal_and_in_range() {
+        assert_eq!(parse_port("010"), Ok(PortNo::new(10).into()));
+        for local in ["65534", "4294967294", "local"] {
+            assert_eq!(parse_port(local), Ok(PortNo::LOCAL.into()));
+        }
+        for bad in [
+            "",
+            "-1",
+            "70000",
+            "99999999999",
+            "0x10",
+            "1/2",
+            "\"\"",
+            "\"a\\q\"",
+        ] {
+            assert!(parse_port(bad).is_err(), "{bad}");
+        }
+    }
+}
