@@ -1,0 +1,190 @@
+//! What a replica holds, and how to ask a server for it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use crate::error::abridged;
+use crate::schema::{Column, Layout, Schema, Table};
+use crate::{Condition, SessionError};
+
+/// The ways to follow a database, oldest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MonitorMethod {
+    /// `monitor`, from RFC 7047: a change repeats the whole row.
+    Plain,
+    /// `monitor_cond`, from OVS 2.6: a change is a difference, and rows can be filtered.
+    Conditional,
+    /// `monitor_cond_since`, from OVS 2.12: a clustered server can also resume after a gap.
+    #[default]
+    Resumable,
+}
+
+impl MonitorMethod {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "monitor",
+            Self::Conditional => "monitor_cond",
+            Self::Resumable => "monitor_cond_since",
+        }
+    }
+}
+
+/// The tables, columns and rows of one database that a replica follows.
+///
+/// ```
+/// use ovsdb_proto::{Monitor, TableMonitor};
+///
+/// let monitor = Monitor::new("Open_vSwitch")
+///     .table(TableMonitor::new("Bridge"))
+///     .table(TableMonitor::new("Interface").columns(["name", "ofport"]));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Monitor {
+    pub(crate) database: String,
+    pub(crate) method: MonitorMethod,
+    every_table: bool,
+    tables: BTreeMap<String, TableMonitor>,
+}
+
+impl Monitor {
+    /// Follows no table yet. Left like this, it suits a session that only makes transactions.
+    pub fn new(database: impl Into<String>) -> Self {
+        Self {
+            database: database.into(),
+            method: MonitorMethod::default(),
+            every_table: false,
+            tables: BTreeMap::new(),
+        }
+    }
+
+    /// Follows the whole database.
+    pub fn everything(database: impl Into<String>) -> Self {
+        Self {
+            every_table: true,
+            ..Self::new(database)
+        }
+    }
+
+    /// Follows a table, in place of any earlier choice for it.
+    #[must_use]
+    pub fn table(mut self, table: TableMonitor) -> Self {
+        self.tables.insert(table.name.clone(), table);
+        self
+    }
+
+    /// Sets the method to try first. Older ones are tried if the server does not know it.
+    #[must_use]
+    pub fn method(mut self, method: MonitorMethod) -> Self {
+        self.method = method;
+        self
+    }
+
+    /// Fits the choice to the schema that the server has now.
+    pub(crate) fn resolve(&self, schema: &Schema) -> Result<Selection, SessionError> {
+        if let Some(name) = self.tables.keys().find(|name| schema.table(name).is_none()) {
+            return Err(SessionError::NotInSchema(abridged(format_args!(
+                "table {name}"
+            ))));
+        }
+        let whole = TableMonitor::new("");
+        let chosen = schema.tables().filter_map(|table| {
+            let choice = self
+                .tables
+                .get(table.name())
+                .or(self.every_table.then_some(&whole))?;
+            Some(
+                choice
+                    .resolve(table)
+                    .map(|request| (table.name().to_owned(), request)),
+            )
+        });
+        chosen.collect::<Result<_, _>>().map(Selection)
+    }
+}
+
+/// The columns and rows to follow in one table: all of them, unless narrowed.
+#[derive(Clone, Debug)]
+pub struct TableMonitor {
+    name: String,
+    /// Each with whether the schema must have it.
+    columns: Option<BTreeMap<String, bool>>,
+    conditions: Vec<Condition>,
+}
+
+impl TableMonitor {
+    /// Follows the whole table.
+    pub fn new(table: impl Into<String>) -> Self {
+        Self {
+            name: table.into(),
+            columns: None,
+            conditions: Vec::new(),
+        }
+    }
+
+    /// Follows these columns, and no others but those named in other calls.
+    #[must_use]
+    pub fn columns(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.add_columns(names, true)
+    }
+
+    /// Like [`columns`](Self::columns), but it is no error if the server's schema lacks them.
+    #[must_use]
+    pub fn optional_columns(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.add_columns(names, false)
+    }
+
+    /// Follows only the rows that pass this condition *or* one from another call.
+    #[must_use]
+    pub fn rows(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
+    }
+
+    fn add_columns(mut self, names: impl IntoIterator<Item: Into<String>>, required: bool) -> Self {
+        let names = names.into_iter().map(|name| (name.into(), required));
+        self.columns.get_or_insert_default().extend(names);
+        self
+    }
+
+    fn resolve(&self, table: &Table) -> Result<TableRequest, SessionError> {
+        let layout = table.layout(|name| match &self.columns {
+            Some(columns) => columns.contains_key(name),
+            None => table.column(name).is_some(),
+        });
+        for (name, &required) in self.columns.iter().flatten() {
+            if required && !layout.positions.contains_key(name) {
+                let column = abridged(format_args!("column {}.{name}", table.name()));
+                return Err(SessionError::NotInSchema(column));
+            }
+        }
+        Ok(TableRequest {
+            layout,
+            conditions: self.conditions.clone(),
+        })
+    }
+}
+
+/// A monitor fitted to a schema. It serializes as the tables of a monitor request.
+#[derive(Debug, Default, PartialEq, Serialize)]
+pub(crate) struct Selection(BTreeMap<String, TableRequest>);
+
+#[derive(Debug, PartialEq, Serialize)]
+struct TableRequest {
+    #[serde(rename = "columns", serialize_with = "column_names")]
+    layout: Arc<Layout>,
+    #[serde(rename = "where", skip_serializing_if = "Vec::is_empty")]
+    conditions: Vec<Condition>,
+}
+
+fn column_names<S: Serializer>(layout: &Layout, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(layout.columns.iter().map(Column::name))
+}
+
+impl Selection {
+    pub(crate) fn layout(&self, table: &str) -> Option<&Arc<Layout>> {
+        self.0.get(table).map(|request| &request.layout)
+    }
+}

@@ -1,0 +1,148 @@
+//! A local copy of the monitored part of a database.
+
+mod update;
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+use uuid::Uuid;
+
+use crate::monitor::Selection;
+use crate::{DecodeError, Row};
+
+/// The rows that a [`Monitor`](crate::Monitor) selects, as the server last reported them.
+///
+/// It moves from one committed state to the next: an update that cannot be read changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Replica {
+    tables: BTreeMap<String, HashMap<Uuid, Row>>,
+}
+
+/// What happened to one row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RowEvent {
+    uuid: Uuid,
+    change: Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Change {
+    Inserted(Row),
+    Modified { before: Row, after: Row },
+    Deleted(Row),
+}
+
+impl RowEvent {
+    fn between(uuid: Uuid, before: Option<&Row>, after: Option<&Row>) -> Option<Self> {
+        let change = match (before, after) {
+            (None, Some(row)) => Change::Inserted(row.clone()),
+            (Some(row), None) => Change::Deleted(row.clone()),
+            (Some(before), Some(after)) if before != after => Change::Modified {
+                before: before.clone(),
+                after: after.clone(),
+            },
+            _ => return None,
+        };
+        Some(Self { uuid, change })
+    }
+
+    /// The row's table.
+    pub fn table(&self) -> &str {
+        let (Change::Inserted(row) | Change::Modified { after: row, .. } | Change::Deleted(row)) =
+            &self.change;
+        row.table()
+    }
+
+    /// The row's UUID.
+    pub fn uuid(&self) -> Uuid {
+        self.uuid
+    }
+
+    /// The row as it was, or `None` if it has just been inserted.
+    pub fn before(&self) -> Option<&Row> {
+        match &self.change {
+            Change::Modified { before: row, .. } | Change::Deleted(row) => Some(row),
+            Change::Inserted(_) => None,
+        }
+    }
+
+    /// The row as it is now, or `None` if it has been deleted.
+    pub fn after(&self) -> Option<&Row> {
+        match &self.change {
+            Change::Inserted(row) | Change::Modified { after: row, .. } => Some(row),
+            Change::Deleted(_) => None,
+        }
+    }
+}
+
+impl Replica {
+    /// One row.
+    pub fn row(&self, table: &str, uuid: Uuid) -> Option<&Row> {
+        self.tables.get(table)?.get(&uuid)
+    }
+
+    /// A table's rows, in no particular order. A table that is not monitored has none.
+    pub fn rows(&self, table: &str) -> impl Iterator<Item = (Uuid, &Row)> + use<'_> {
+        self.tables
+            .get(table)
+            .into_iter()
+            .flatten()
+            .map(|(uuid, row)| (*uuid, row))
+    }
+
+    /// The events that turn `earlier` into this replica.
+    pub fn changes_since(&self, earlier: &Self) -> Vec<RowEvent> {
+        let gone = earlier
+            .all_rows()
+            .filter(|(uuid, row)| self.row(row.table(), *uuid).is_none());
+        let deleted = gone.map(|(uuid, row)| RowEvent::between(uuid, Some(row), None));
+        let written = self
+            .all_rows()
+            .map(|(uuid, row)| RowEvent::between(uuid, earlier.row(row.table(), uuid), Some(row)));
+        deleted.chain(written).flatten().collect()
+    }
+
+    fn all_rows(&self) -> impl Iterator<Item = (Uuid, &Row)> {
+        self.tables.keys().flat_map(|table| self.rows(table))
+    }
+
+    /// Replaces everything with a snapshot, and reports how that differs from what was held.
+    pub(crate) fn load(
+        &mut self,
+        selection: &Selection,
+        json: &str,
+    ) -> Result<Vec<RowEvent>, DecodeError> {
+        let mut fresh = Self::default();
+        for (table, rows) in update::decode(&fresh, selection, json)? {
+            let mut present = HashMap::with_capacity(rows.len());
+            present.extend(
+                rows.into_iter()
+                    .filter_map(|(uuid, row)| Some((uuid, row?))),
+            );
+            fresh.tables.insert(table, present);
+        }
+        let events = fresh.changes_since(self);
+        *self = fresh;
+        Ok(events)
+    }
+
+    /// Applies the tables of an update, update2 or update3.
+    pub(crate) fn apply(
+        &mut self,
+        selection: &Selection,
+        json: &str,
+    ) -> Result<Vec<RowEvent>, DecodeError> {
+        let mut events = Vec::new();
+        for (table, rows) in update::decode(self, selection, json)? {
+            let table = self.tables.entry(table).or_default();
+            for (uuid, after) in rows {
+                let before = match &after {
+                    Some(row) => table.insert(uuid, row.clone()),
+                    None => table.remove(&uuid),
+                };
+                events.extend(RowEvent::between(uuid, before.as_ref(), after.as_ref()));
+            }
+        }
+        Ok(events)
+    }
+}

@@ -1,0 +1,203 @@
+//! JSON-RPC 1.0, as OVSDB uses it.
+
+use std::borrow::Cow;
+
+use bytes::{BufMut, BytesMut};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{DecodeError, EncodeError};
+
+/// One message in either direction. Its parts are JSON text, borrowed from the frame.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Message<'a> {
+    /// A call that expects a response.
+    Request {
+        /// Any value but null; the response repeats it.
+        id: &'a RawValue,
+        /// Such as `transact`.
+        method: Cow<'a, str>,
+        /// An array.
+        params: &'a RawValue,
+    },
+    /// A call that expects none.
+    Notification {
+        /// Such as `update`.
+        method: Cow<'a, str>,
+        /// An array.
+        params: &'a RawValue,
+    },
+    /// The answer to a request.
+    Response {
+        /// The request's id.
+        id: &'a RawValue,
+        /// The result or the error.
+        result: Result<&'a RawValue, &'a RawValue>,
+    },
+}
+
+/// A string that is borrowed unless it has escapes, which a bare `Cow` is only as a direct field.
+#[derive(Deserialize)]
+pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+
+impl<'a> Message<'a> {
+    /// Parses one whole message.
+    pub fn parse(json: &'a str) -> Result<Self, DecodeError> {
+        #[derive(Deserialize)]
+        struct Members<'a> {
+            #[serde(borrow)]
+            method: Option<Text<'a>>,
+            id: Option<&'a RawValue>,
+            params: Option<&'a RawValue>,
+            result: Option<&'a RawValue>,
+            error: Option<&'a RawValue>,
+        }
+        let Members {
+            method,
+            id,
+            params,
+            result,
+            error,
+        } = parse(json)?;
+        match (method, params, id) {
+            (Some(Text(method)), Some(params), id) if params.get().starts_with('[') => {
+                Ok(match id {
+                    Some(id) => Self::Request { id, method, params },
+                    None => Self::Notification { method, params },
+                })
+            }
+            (Some(_), ..) => Err(DecodeError::new("a call has no array of `params`")),
+            (None, _, Some(id)) => {
+                let result = error.map_or(Ok(result.unwrap_or(RawValue::NULL)), Err);
+                Ok(Self::Response { id, result })
+            }
+            (None, _, None) => Err(DecodeError::new("a message has neither `method` nor `id`")),
+        }
+    }
+
+    /// Appends the message to `out`, which an error leaves as it was.
+    pub fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        #[derive(Serialize)]
+        struct Response<'a> {
+            id: &'a RawValue,
+            result: Option<&'a RawValue>,
+            error: Option<&'a RawValue>,
+        }
+        match self {
+            Self::Request { id, method, params } => encode_call(id, method, params, out),
+            Self::Notification { method, params } => encode_call((), method, params, out),
+            Self::Response { id, result } => encode(
+                &Response {
+                    id,
+                    result: result.ok(),
+                    error: result.err(),
+                },
+                out,
+            ),
+        }
+    }
+}
+
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
+    serde_json::from_str(json).map_err(DecodeError::new)
+}
+
+pub(crate) fn encode_call(
+    id: impl Serialize,
+    method: &str,
+    params: impl Serialize,
+    out: &mut BytesMut,
+) -> Result<(), EncodeError> {
+    #[derive(Serialize)]
+    struct Call<'a, I, P> {
+        id: I,
+        method: &'a str,
+        params: P,
+    }
+    encode(&Call { id, method, params }, out)
+}
+
+/// Everything that is sent passes through here, so no NUL reaches ovsdb-server, which would close
+/// the connection without a reply.
+pub(crate) fn encode(value: &impl Serialize, out: &mut BytesMut) -> Result<(), EncodeError> {
+    let start = out.len();
+    let result = match serde_json::to_writer(out.writer(), value) {
+        Ok(()) if has_nul(&out[start..]) => {
+            Err("a string holds a NUL character, which OVSDB does not allow".to_owned())
+        }
+        result => result.map_err(|error| error.to_string()),
+    };
+    result
+        .map_err(EncodeError)
+        .inspect_err(|_| out.truncate(start))
+}
+
+fn has_nul(json: &[u8]) -> bool {
+    // After an odd number of backslashes, this one is itself escaped and the rest is plain text.
+    memchr::memmem::find_iter(json, br"\u0000").any(|at| {
+        json[..at]
+            .iter()
+            .rev()
+            .take_while(|&&byte| byte == b'\\')
+            .count()
+            % 2
+            == 0
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_kind_of_message_round_trips() {
+        for json in [
+            r#"{"id":"echo","method":"echo","params":[]}"#,
+            r#"{"id":null,"method":"update","params":[1,{}]}"#,
+            r#"{"id":1,"result":[{}],"error":null}"#,
+            r#"{"id":1,"result":null,"error":"unknown method"}"#,
+        ] {
+            let mut out = BytesMut::new();
+            Message::parse(json).unwrap().encode(&mut out).unwrap();
+            assert_eq!(out, json);
+        }
+    }
+
+    #[test]
+    fn a_method_is_borrowed_unless_it_has_escapes() {
+        let method = |json| match Message::parse(json).unwrap() {
+            Message::Notification { method, .. } => method,
+            other => panic!("{other:?}"),
+        };
+        assert!(matches!(
+            method(r#"{"method":"a","params":[]}"#),
+            Cow::Borrowed("a")
+        ));
+        assert_eq!(method(r#"{"method":"\u0061","params":[]}"#), "a");
+    }
+
+    #[test]
+    fn incomplete_messages_are_refused() {
+        for json in [
+            "{}",
+            r#"{"method":"a"}"#,
+            r#"{"method":"a","params":1}"#,
+            r#"{"id":1,}"#,
+        ] {
+            assert!(Message::parse(json).is_err(), "{json}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn exactly_the_strings_with_nul_are_refused(text in r#"(\\|u0000|\x00|"){0,6}"#) {
+            let mut out = BytesMut::from("earlier");
+            let refused = encode(&text, &mut out).is_err();
+            prop_assert_eq!(refused, text.contains('\0'));
+            prop_assert_eq!(refused, out == "earlier");
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! The life of one connection: fetch the schema, start the monitor, then follow it.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use bytes::{Bytes, BytesMut};
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use uuid::Uuid;
+
+use super::probe::Probe;
+use super::{Event, SessionError, State, TransactionId};
+use crate::frame::Framer;
+use crate::rpc::{self, Message};
+use crate::schema::Schema;
+use crate::value::UuidText;
+use crate::{DecodeError, MonitorMethod, RowEvent, ServerError, TransactError, Transaction};
+
+/// The id of requests whose replies do not matter.
+const UNHEEDED: u64 = 0;
+const NO_PARAMS: [(); 0] = [];
+/// With this much unsent, echoes go unanswered: the backlog is sign of life enough, and a peer
+/// that asks without reading must not fill our memory.
+const ECHO_BACKLOG: usize = 1 << 20;
+
+type Reply<'a> = Result<&'a RawValue, &'a RawValue>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Opened,
+    AwaitingSchema { request: u64 },
+    AwaitingRows { request: u64, method: MonitorMethod },
+    Synced,
+}
+
+#[derive(Debug)]
+pub(super) struct Connection {
+    phase: Phase,
+    framer: Framer,
+    probe: Probe,
+    input: BytesMut,
+    output: BytesMut,
+    outstanding: BTreeMap<u64, Transaction>,
+    /// Replies that came while there was no monitor. They wait for the replica to catch up, and
+    /// for the schema that describes their rows.
+    held: Vec<(u64, Result<Box<RawValue>, Box<RawValue>>)>,
+}
+
+impl Connection {
+    pub(super) fn new(framer: Framer, probe: Probe) -> Self {
+        Self {
+            phase: Phase::Opened,
+            framer,
+            probe,
+            input: BytesMut::new(),
+            output: BytesMut::new(),
+            outstanding: BTreeMap::new(),
+            held: Vec::new(),
+        }
+    }
+
+    pub(super) fn is_synced(&self) -> bool {
+        self.phase == Phase::Synced
+    }
+
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.probe.deadline()
+    }
+
+    pub(super) fn take_output(&mut self) -> Option<Bytes> {
+        (!self.output.is_empty()).then(|| std::mem::take(&mut self.output).freeze())
+    }
+
+    pub(super) fn start(&mut self, state: &mut State) -> Result<(), SessionError> {
+        // A server too old for this hangs up on a conversion instead, which also works.
+        rpc::encode_call(UNHEEDED, "set_db_change_aware", [true], &mut self.output)?;
+        self.request_schema(state)
+    }
+
+    pub(super) fn close(self, state: &mut State) {
+        let unknown = |id| Event::Completed(TransactionId(id), Err(TransactError::OutcomeUnknown));
+        state
+            .events
+            .extend(self.outstanding.into_keys().map(unknown));
+    }
+
+    pub(super) fn transact(
+        &mut self,
+        state: &mut State,
+        transaction: Transaction,
+    ) -> Result<TransactionId, TransactError> {
+        let id = state.next_request();
+        transaction.encode(id, &state.monitor.database, &mut self.output)?;
+        self.outstanding.insert(id, transaction);
+        Ok(TransactionId(id))
+    }
+
+    pub(super) fn tick(&mut self, now: Instant) -> Result<(), SessionError> {
+        if self.probe.should_ask(now)? {
+            rpc::encode_call(UNHEEDED, "echo", NO_PARAMS, &mut self.output)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn receive(
+        &mut self,
+        state: &mut State,
+        now: Instant,
+        bytes: &[u8],
+    ) -> Result<(), SessionError> {
+        if !bytes.is_empty() {
+            self.probe.heard(now);
+        }
+        self.input.extend_from_slice(bytes);
+        while let Some(frame) = self.framer.split(&mut self.input)? {
+            match frame.message()? {
+                Message::Request { id, method, params } => self.answer(id, &method, params)?,
+                Message::Notification { method, params } => self.notice(state, &method, params)?,
+                Message::Response { id, result } => {
+                    if let Ok(id) = id.get().parse() {
+                        self.handle_reply(state, id, result)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &mut self,
+        id: &RawValue,
+        method: &str,
+        params: &RawValue,
+    ) -> Result<(), SessionError> {
+        let result = match method {
+            "echo" => Ok(params),
+            _ => Err(rpc::parse(r#""unknown method""#)?),
+        };
+        if self.output.len() < ECHO_BACKLOG {
+            Message::Response { id, result }.encode(&mut self.output)?;
+        }
+        Ok(())
+    }
+
+    fn notice(
+        &mut self,
+        state: &mut State,
+        method: &str,
+        params: &RawValue,
+    ) -> Result<(), SessionError> {
+        if !self.is_synced() {
+            return Ok(());
+        }
+        let (position, tables): (Uuid, &RawValue) = match method {
+            "update" | "update2" => {
+                let (IgnoredAny, tables) = rpc::parse(params.get())?;
+                (Uuid::nil(), tables)
+            }
+            "update3" => {
+                let (IgnoredAny, UuidText(position), tables) = rpc::parse(params.get())?;
+                (position, tables)
+            }
+            "monitor_canceled" => {
+                state.position = Uuid::nil();
+                state.events.push_back(Event::Resyncing);
+                return self.request_schema(state);
+            }
+            _ => return Ok(()),
+        };
+        let changes = state.replica.apply(&state.selection, tables.get())?;
+        advance(state, position, changes);
+        Ok(())
+    }
+
+    fn handle_reply(
+        &mut self,
+        state: &mut State,
+        id: u64,
+        reply: Reply,
+    ) -> Result<(), SessionError> {
+        match self.phase {
+            Phase::AwaitingSchema { request } if request == id => self.handle_schema(state, reply),
+            Phase::AwaitingRows { request, method } if request == id => {
+                self.handle_rows(state, method, reply)
+            }
+            Phase::Synced => Ok(self.complete(state, id, reply)?),
+            _ => {
+                if self.outstanding.contains_key(&id) && self.held.len() < self.outstanding.len() {
+                    self.held
+                        .push((id, reply.map(ToOwned::to_owned).map_err(ToOwned::to_owned)));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn request_schema(&mut self, state: &mut State) -> Result<(), SessionError> {
+        let request = state.next_request();
+        self.phase = Phase::AwaitingSchema { request };
+        Ok(rpc::encode_call(
+            request,
+            "get_schema",
+            [&state.monitor.database],
+            &mut self.output,
+        )?)
+    }
+
+    fn handle_schema(&mut self, state: &mut State, reply: Reply) -> Result<(), SessionError> {
+        let json = reply.map_err(|error| SessionError::Refused {
+            method: "get_schema",
+            error: ServerError::from_json(error),
+        })?;
+        let schema: Schema = json.get().parse()?;
+        let selection = state.monitor.resolve(&schema)?;
+        if selection != state.selection {
+            // Differences cannot be applied to rows of another shape.
+            (state.selection, state.position) = (selection, Uuid::nil());
+        }
+        state.schema = Some(schema);
+        self.request_rows(state, state.monitor.method)
+    }
+
+    fn request_rows(
+        &mut self,
+        state: &mut State,
+        method: MonitorMethod,
+    ) -> Result<(), SessionError> {
+        let request = state.next_request();
+        self.phase = Phase::AwaitingRows { request, method };
+        // The request's id also serves as the monitor's.
+        let (database, tables, out) = (&state.monitor.database, &state.selection, &mut self.output);
+        Ok(if method == MonitorMethod::Resumable {
+            let params = (database, request, tables, state.position.to_string());
+            rpc::encode_call(request, method.name(), params, out)
+        } else {
+            rpc::encode_call(request, method.name(), (database, request, tables), out)
+        }?)
+    }
+
+    fn handle_rows(
+        &mut self,
+        state: &mut State,
+        method: MonitorMethod,
+        reply: Reply,
+    ) -> Result<(), SessionError> {
+        let json = match reply.map_err(ServerError::from_json) {
+            Ok(json) => json,
+            Err(error) => {
+                let older = match (error.kind(), method) {
+                    ("unknown method", MonitorMethod::Resumable) => MonitorMethod::Conditional,
+                    ("unknown method", MonitorMethod::Conditional) => MonitorMethod::Plain,
+                    _ => {
+                        return Err(SessionError::Refused {
+                            method: method.name(),
+                            error,
+                        });
+                    }
+                };
+                return self.request_rows(state, older);
+            }
+        };
+        let (resumed, UuidText(position), tables) = match method {
+            MonitorMethod::Resumable => rpc::parse(json.get())?,
+            _ => (false, UuidText(Uuid::nil()), json),
+        };
+        let changes = if resumed && !state.position.is_nil() {
+            state.replica.apply(&state.selection, tables.get())?
+        } else {
+            state.replica.load(&state.selection, tables.get())?
+        };
+        advance(state, position, changes);
+        self.phase = Phase::Synced;
+        state.events.push_back(Event::Synced);
+        for (id, reply) in std::mem::take(&mut self.held) {
+            self.complete(state, id, reply.as_deref().map_err(AsRef::as_ref))?;
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, state: &mut State, id: u64, reply: Reply) -> Result<(), DecodeError> {
+        if let (Some(transaction), Some(schema)) = (self.outstanding.get(&id), &state.schema) {
+            let verdict = transaction.verdict(schema, reply)?;
+            self.outstanding.remove(&id);
+            state
+                .events
+                .push_back(Event::Completed(TransactionId(id), verdict));
+        }
+        Ok(())
+    }
+}
+
+fn advance(state: &mut State, position: Uuid, changes: Vec<RowEvent>) {
+    state.position = position;
+    if !changes.is_empty() {
+        state.events.push_back(Event::Changed(changes));
+    }
+}

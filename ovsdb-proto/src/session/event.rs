@@ -1,0 +1,52 @@
+//! What a session tells its owner.
+
+use std::time::Duration;
+
+use crate::{DecodeError, EncodeError, Outcome, RowEvent, ServerError, TransactError};
+
+/// Pairs a transaction with its [`Event::Completed`]. A session never uses one twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TransactionId(pub(super) u64);
+
+/// Something that happened in a [`Session`](crate::Session).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// Rows changed together. After a gap, these are the net changes over the whole gap.
+    Changed(Vec<RowEvent>),
+    /// The replica has caught up with the server, and transactions are accepted.
+    Synced,
+    /// The server cancelled the monitor, as it does to convert the database to another schema.
+    /// The session starts again on the same connection.
+    Resyncing,
+    /// A transaction ended, with an outcome for each operation or an error. While the connection
+    /// lasts, this comes after the changes that the transaction made.
+    Completed(TransactionId, Result<Vec<Outcome>, TransactError>),
+}
+
+/// Why a connection is of no more use. The session has already let go of it: close the socket.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SessionError {
+    /// The server said nothing for this long, not even to an echo.
+    #[error("the server has not answered for {0:?}")]
+    Silent(Duration),
+    /// The server broke the protocol or a limit.
+    #[error("bad message from the server: {0}")]
+    Protocol(#[from] DecodeError),
+    /// The server refused to describe or monitor the database.
+    #[error("the server refused {method}: {error}")]
+    #[non_exhaustive]
+    Refused {
+        /// The request, such as `get_schema`.
+        method: &'static str,
+        /// The server's reason.
+        error: ServerError,
+    },
+    /// The monitor names a table or column that the database lacks.
+    #[error("the database's schema has no {0}")]
+    NotInSchema(String),
+    /// The monitor holds a value that OVSDB cannot carry.
+    #[error("the request cannot be sent: {0}")]
+    Unsendable(#[from] EncodeError),
+}

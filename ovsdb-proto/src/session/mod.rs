@@ -1,0 +1,200 @@
+//! A client's side of the protocol, across any number of connections.
+
+mod connection;
+mod event;
+mod probe;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use connection::Connection;
+pub use event::{Event, SessionError, TransactionId};
+use probe::Probe;
+
+use crate::frame::{DEFAULT_MAX_SIZE, Framer};
+use crate::monitor::Selection;
+use crate::schema::Schema;
+use crate::{Monitor, Replica, TransactError, Transaction};
+
+const DEFAULT_PROBE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Keeps a [`Replica`] of one database and carries transactions to it, with no socket or clock.
+///
+/// Report what happens through the `handle_` methods. After each call, and after
+/// [`transact`](Self::transact), send what [`poll_transmit`](Self::poll_transmit) gives, drain
+/// [`poll_event`](Self::poll_event) and set a timer for [`poll_timeout`](Self::poll_timeout).
+///
+/// On each connection it fetches the schema and starts a monitor. Between connections the replica
+/// keeps the last state that was known.
+///
+/// ```no_run
+/// use std::io::{Read, Write};
+/// use std::time::Instant;
+///
+/// use ovsdb_proto::{Monitor, Session};
+///
+/// let mut socket = std::os::unix::net::UnixStream::connect("db.sock")?;
+/// let mut session = Session::new(Monitor::everything("Open_vSwitch"));
+/// session.handle_connect(Instant::now())?;
+/// while !session.is_synced() {
+///     if let Some(bytes) = session.poll_transmit() {
+///         socket.write_all(&bytes)?;
+///     }
+///     let mut buffer = [0; 4096];
+///     match socket.read(&mut buffer)? {
+///         0 => return Err("the server hung up".into()),
+///         length => session.handle_input(Instant::now(), &buffer[..length])?,
+///     }
+/// }
+/// println!("{} bridges", session.replica().rows("Bridge").count());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Session {
+    probe_interval: Duration,
+    max_message_size: usize,
+    state: State,
+    connection: Option<Connection>,
+}
+
+/// What outlives a connection.
+#[derive(Debug)]
+struct State {
+    monitor: Monitor,
+    schema: Option<Schema>,
+    selection: Selection,
+    replica: Replica,
+    /// The server's id for the last transaction in the replica, or nil.
+    position: uuid::Uuid,
+    last_request: u64,
+    events: VecDeque<Event>,
+}
+
+impl Session {
+    /// A session that is not yet connected.
+    pub fn new(monitor: Monitor) -> Self {
+        Self {
+            probe_interval: DEFAULT_PROBE_INTERVAL,
+            max_message_size: DEFAULT_MAX_SIZE,
+            state: State {
+                monitor,
+                schema: None,
+                selection: Selection::default(),
+                replica: Replica::default(),
+                position: uuid::Uuid::nil(),
+                last_request: 0,
+                events: VecDeque::new(),
+            },
+            connection: None,
+        }
+    }
+
+    /// Sets how long a silence lasts before an echo is sent, and again before the server is given
+    /// up. The default is 5 seconds; zero turns probes off.
+    #[must_use]
+    pub fn probe_interval(mut self, interval: Duration) -> Self {
+        self.probe_interval = interval;
+        self
+    }
+
+    /// Sets the most bytes accepted in one message, in place of [`DEFAULT_MAX_SIZE`].
+    #[must_use]
+    pub fn max_message_size(mut self, bytes: usize) -> Self {
+        self.max_message_size = bytes;
+        self
+    }
+
+    /// The monitored rows. They are ahead of any events that have not been polled.
+    pub fn replica(&self) -> &Replica {
+        &self.state.replica
+    }
+
+    /// The schema that the server last gave.
+    pub fn schema(&self) -> Option<&Schema> {
+        self.state.schema.as_ref()
+    }
+
+    /// Whether the replica is following a server now.
+    pub fn is_synced(&self) -> bool {
+        self.connection.as_ref().is_some_and(Connection::is_synced)
+    }
+
+    /// Queues a transaction. Exactly one [`Event::Completed`] will follow; it is never sent twice.
+    pub fn transact(&mut self, transaction: Transaction) -> Result<TransactionId, TransactError> {
+        let connection = self
+            .connection
+            .as_mut()
+            .filter(|connection| connection.is_synced());
+        connection
+            .ok_or(TransactError::NotConnected)?
+            .transact(&mut self.state, transaction)
+    }
+
+    /// A connection has opened. It takes the place of any earlier one.
+    pub fn handle_connect(&mut self, now: Instant) -> Result<(), SessionError> {
+        self.handle_disconnect();
+        let framer = Framer::with_max_size(self.max_message_size);
+        self.connection = Some(Connection::new(
+            framer,
+            Probe::new(self.probe_interval, now),
+        ));
+        self.on_connection(Connection::start)
+    }
+
+    /// Bytes have arrived, cut anywhere.
+    pub fn handle_input(&mut self, now: Instant, bytes: &[u8]) -> Result<(), SessionError> {
+        self.on_connection(|connection, state| connection.receive(state, now, bytes))
+    }
+
+    /// Time has passed. It does no harm to call this early.
+    pub fn handle_timeout(&mut self, now: Instant) -> Result<(), SessionError> {
+        self.on_connection(|connection, _| connection.tick(now))
+    }
+
+    /// The connection has closed. Transactions that await a verdict end with
+    /// [`TransactError::OutcomeUnknown`].
+    pub fn handle_disconnect(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            connection.close(&mut self.state);
+        }
+    }
+
+    /// Takes all the bytes that are waiting to be sent.
+    pub fn poll_transmit(&mut self) -> Option<Bytes> {
+        self.connection.as_mut()?.take_output()
+    }
+
+    /// Takes the oldest event.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.state.events.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.connection.as_ref()?.deadline()
+    }
+
+    fn on_connection(
+        &mut self,
+        step: impl FnOnce(&mut Connection, &mut State) -> Result<(), SessionError>,
+    ) -> Result<(), SessionError> {
+        let Some(connection) = &mut self.connection else {
+            return Ok(());
+        };
+        step(connection, &mut self.state).inspect_err(|error| {
+            if matches!(error, SessionError::Protocol(_)) {
+                // Resuming would only fetch the same bad update again.
+                self.state.position = uuid::Uuid::nil();
+            }
+            self.handle_disconnect();
+        })
+    }
+}
+
+impl State {
+    fn next_request(&mut self) -> u64 {
+        self.last_request += 1;
+        self.last_request
+    }
+}

@@ -1,0 +1,9 @@
+//! The values that columns hold.
+
+mod atom;
+mod datum;
+mod decode;
+
+pub use atom::Atom;
+pub use datum::Datum;
+pub(crate) use decode::{AtomSeed, DatumSeed, UuidText};
