@@ -1,5 +1,6 @@
 //! Keeps an Open vSwitch bridge's flows as an agent desires them, through restarts.
 
+pub mod database;
 #[allow(dead_code)]
 mod inventory;
 #[allow(dead_code, unused_imports)]

@@ -1,0 +1,33 @@
+//! An asynchronous OVSDB client with a live replica, for any schema.
+//!
+//! ```no_run
+//! use flow_programmer::Remote;
+//! use flow_programmer::database::Client;
+//! use ovsdb_proto::{Monitor, Session, TableMonitor};
+//!
+//! # async fn watch() -> Result<(), Box<dyn std::error::Error>> {
+//! let monitor = Monitor::new("Open_vSwitch").table(TableMonitor::new("Port").columns(["name"]));
+//! let (client, driver) = Client::new(Remote::unix("db.sock"), Session::new(monitor));
+//! tokio::spawn(driver.run());
+//!
+//! let mut changes = client.changes();
+//! loop {
+//!     for event in changes.next().await?.iter() {
+//!         println!("{:?} -> {:?}", event.before(), event.after());
+//!     }
+//! }
+//! # }
+//! ```
+
+mod changes;
+mod client;
+mod driver;
+mod shared;
+#[allow(dead_code)]
+mod vswitch;
+
+pub use changes::{Changes, ChangesError};
+pub use client::{Client, Status};
+pub use driver::Driver;
+#[allow(unused_imports)]
+pub(crate) use vswitch::{Vswitch, VswitchState};
