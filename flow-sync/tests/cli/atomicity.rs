@@ -1,0 +1,68 @@
+//! A change that the switch refuses in part leaves the bridge untouched.
+
+use crate::support::{BASE, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and};
+
+/// Applies a file that adds, changes and deletes flows around `refused`, which is its line 3.
+/// Returns how many commits the switch was asked for.
+fn commits_for_refused(lab: &Lab, refused: &str, error: &str) -> usize {
+    let before = base_and(&[FOREIGN]);
+    lab.add_flows(&before);
+    lab.write("new.flows", &[DIVERTED, "# comment", refused, EXTRA, DROP]);
+    let witness = lab.witness();
+    lab.flow_sync("apply br0 new.flows --exclusive")
+        .fails_with("new.flows:3")
+        .fails_with(error);
+    lab.assert_flows(&before);
+    assert!(witness.log().contains(error), "not the switch's refusal");
+    witness.bundles().len()
+}
+
+/// The switch keeps table 254 for itself.
+const REFUSED_AT_ADD: &str = "table=254, priority=5 actions=drop";
+const REFUSED_AT_COMMIT: &str = "priority=5 actions=group:7";
+
+#[test]
+fn a_flow_refused_at_add_is_named_and_nothing_is_committed() {
+    let commits = commits_for_refused(&Lab::new(), REFUSED_AT_ADD, "OFPBRC_EPERM");
+    assert_eq!(commits, 0);
+}
+
+#[test]
+fn a_flow_refused_at_commit_is_named_and_nothing_changes() {
+    let commits = commits_for_refused(&Lab::new(), REFUSED_AT_COMMIT, "OFPBAC_BAD_OUT_GROUP");
+    assert_eq!(commits, 1);
+}
+
+#[test]
+fn a_full_table_is_named_and_nothing_changes() {
+    let lab = Lab::new();
+    lab.vsctl(
+        "-- --id=@table create flow_table flow_limit=0 overflow_policy=refuse \
+         -- set bridge br0 flow_tables:5=@table",
+    );
+    commits_for_refused(&lab, "table=5, actions=drop", "OFPFMFC_TABLE_FULL");
+}
+
+#[test]
+fn thousands_of_refused_flows_do_not_block_the_connection_or_flood_the_terminal() {
+    let lab = Lab::new();
+    let refused = (1..=5000).map(|priority| format!("table=254,priority={priority},actions=drop"));
+    lab.write("new.flows", &refused.collect::<Vec<_>>());
+    let applied = lab.flow_sync("apply br0 main.flows new.flows");
+    assert!(applied.fails_with("new.flows:").stderr.lines().count() < 500);
+    lab.assert_flows(&[""; 0]);
+}
+
+#[test]
+fn a_reload_that_the_switch_refuses_keeps_and_defends_the_last_good_flows() {
+    for refused in [REFUSED_AT_ADD, REFUSED_AT_COMMIT] {
+        let lab = Lab::new();
+        let mut daemon = lab.run("main.flows");
+        lab.write("main.flows", &[EXTRA, refused]);
+        daemon.wait_for_log("keeping the last good");
+        daemon.wait_for_mention("main.flows:2");
+        lab.assert_flows(&BASE);
+        lab.ofctl("del-flows br0");
+        lab.wait_for_flows(&BASE);
+    }
+}

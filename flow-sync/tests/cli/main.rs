@@ -1,0 +1,16 @@
+//! The `flow-sync` command as a user meets it, on a real switch, with `ovs-ofctl` as the witness.
+
+mod atomicity;
+mod check;
+mod connections;
+mod demo;
+mod diff;
+mod dump;
+mod inputs;
+mod ownership;
+mod ports;
+mod reload;
+mod repair;
+mod samples;
+mod startup;
+mod support;
