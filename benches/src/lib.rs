@@ -1,1 +1,5 @@
-//! Benchmarks for flow-sync.
+//! What flow-sync's benchmarks share.
+
+mod workload;
+
+pub use workload::Workload;
