@@ -122,7 +122,7 @@ impl Field {
                 .with_help("remove the mask"));
         }
         let value = value & mask;
-        if mask != 0 {
+        if mask != 0 && port_name.is_none() {
             self.check_value(value).map_err(|help| {
                 let message = format!("{} is out of range for {self}", Quoted(token));
                 ParseError::at(token, message).with_help(help)

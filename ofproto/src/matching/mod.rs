@@ -1,14 +1,22 @@
 //! Matches: the packets that a flow applies to.
 
+mod canonical;
+mod draft;
+mod text;
+
 use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
 
 use crate::field::{Field, Header, Layers, to_number};
 use crate::wire::{DecodeError, Reader, padding};
+use crate::port::{PortPlace, PortUse};
+pub(crate) use draft::{CANNOT_BE_MASKED, Draft, OUT_OF_RANGE, Spelling};
+pub(crate) use text::MatchParser;
 
 /// The `ofp_match` type of a list of OXM fields.
 const MATCH_TYPE_OXM: u16 = 1;
 const MATCH_HEADER_LEN: usize = 4;
+const MAX_FIELDS_LEN: usize = u16::MAX as usize - MATCH_HEADER_LEN;
 
 /// One field with its value, as a match or a `set_field` action holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +95,7 @@ impl<'a> MatchView<'a> {
     /// Checks all that `reader` holds as a list of OXM fields.
     pub(crate) fn decode_fields(mut reader: Reader<'a>) -> Result<Self, DecodeError> {
         let fields = reader.peek();
-        if fields.len() > usize::from(u16::MAX) - MATCH_HEADER_LEN {
+        if fields.len() > MAX_FIELDS_LEN {
             return Err(reader.error("oversized match"));
         }
         while !reader.is_empty() {
@@ -146,6 +154,18 @@ impl<'a> MatchView<'a> {
         self.iter().find(|entry| entry.field() == field)
     }
 
+    /// Every place in the fields that holds a port number.
+    pub(crate) fn port_places(&self) -> impl Iterator<Item = PortPlace> + use<'a> {
+        let mut end = 0;
+        self.iter().filter_map(move |entry| {
+            end += entry.bytes.len();
+            let field = entry.field().filter(|field| field.is_port() && entry.mask().is_none())?;
+            let usage = if field.bytes() == 2 { PortUse::Narrow } else { PortUse::Wide };
+            let offset = end - field.bytes();
+            Some(PortPlace { offset, usage })
+        })
+    }
+
     /// What the match says about the packet's headers.
     pub(crate) fn layers(&self) -> Layers {
         let mut layers = Layers::default();
@@ -181,5 +201,22 @@ impl Match {
     /// The OXM fields, without the `ofp_match` header or padding.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    fn push(&mut self, field: Field, value: &[u8], mask: Option<&[u8]>) {
+        // A draft stores the fields that have no header as `vlan_tci`.
+        let Some(header) = field.oxm_header() else { return };
+        let mut bytes = [0; 8];
+        header.with_value_len(value.len(), mask.is_some()).put(&mut &mut bytes[..]);
+        self.0.extend_from_slice(&bytes[..header.size()]);
+        self.0.extend_from_slice(value);
+        self.0.extend_from_slice(mask.unwrap_or_default());
+    }
+
+    fn push_number(&mut self, field: Field, value: u128, mask: u128) {
+        let start = size_of::<u128>() - field.bytes();
+        let mask = (mask != field.exact_mask()).then(|| mask.to_be_bytes());
+        let mask = mask.as_ref().map(|mask| &mask[start..]);
+        self.push(field, &value.to_be_bytes()[start..], mask);
     }
 }

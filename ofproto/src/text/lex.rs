@@ -158,6 +158,16 @@ pub(crate) struct Pair<'a> {
     pub(crate) text: &'a str,
 }
 
+impl Pair<'_> {
+    /// Fails if a word that stands alone was given a value.
+    pub(crate) fn expect_no_value(&self) -> Result<(), ParseError> {
+        match self.value {
+            "" => Ok(()),
+            value => Err(ParseError::at(value, format!("{} takes no value", Quoted(self.key)))),
+        }
+    }
+}
+
 /// The items of a list, which commas and white space separate.
 pub(crate) fn pairs(text: &str) -> Pairs<'_> {
     Pairs { rest: text }

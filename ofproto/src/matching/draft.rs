@@ -1,0 +1,433 @@
+//! A match being put together, and its canonical encoding.
+//!
+//! Text, the builder and received bytes all pass through a [`Draft`], so they agree by construction.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{MAX_FIELDS_LEN, Match};
+use crate::field::*;
+use crate::port::{NamedPort, PortPlace, PortUse};
+
+pub(super) const VLAN_ID: u128 = 0x0fff;
+pub(super) const VLAN_PRESENT: u128 = 0x1000;
+const VLAN_PRIORITY: u128 = 0xe000;
+const VLAN_PRIORITY_SHIFT: u32 = 13;
+
+const LACKS_PREREQUISITE: &str = "lacks its prerequisite";
+pub(crate) const OUT_OF_RANGE: &str = "is out of range";
+pub(crate) const CANNOT_BE_MASKED: &str = "cannot be masked";
+
+/// Fields that share storage in the switch. In text, any of a family stands for the member that
+/// suits the protocol: `udp,tp_dst=53`, `arp,nw_src=10.0.0.1`, `icmp6,icmp_type=135`.
+const FAMILIES: [&[Field]; 7] = [
+    &[IP_SRC.field(), ARP_SPA.field()],
+    &[IP_DST.field(), ARP_TPA.field()],
+    &[IP_PROTO.field(), ARP_OP.field()],
+    &[TCP_SRC.field(), UDP_SRC.field(), SCTP_SRC.field(), ICMP_TYPE.field(), ICMPV6_TYPE.field()],
+    &[TCP_DST.field(), UDP_DST.field(), SCTP_DST.field(), ICMP_CODE.field(), ICMPV6_CODE.field()],
+    &[ARP_SHA.field(), ND_SLL.field()],
+    &[ARP_THA.field(), ND_TLL.field()],
+];
+
+/// Whether a field may stand for another of its family.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Spelling {
+    Strict,
+    Legacy,
+}
+
+/// Why a draft is no valid match.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    /// The number of the item at fault, as given to [`Draft::begin_item`].
+    pub(crate) item: usize,
+    pub(crate) field: Field,
+    /// A predicate whose subject is the field.
+    pub(crate) problem: &'static str,
+    pub(crate) fix: &'static str,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Term {
+    field: Field,
+    item: usize,
+    value: u128,
+    mask: u128,
+}
+
+impl Term {
+    #[cold]
+    fn refuse(&self, problem: &'static str, fix: &'static str) -> Refusal {
+        Refusal {
+            item: self.item,
+            field: self.field,
+            problem,
+            fix,
+        }
+    }
+}
+
+/// Where the switch keeps a field that overlays 32-bit registers: the first of them, and how many.
+fn registers(field: Field) -> Option<(Field, u8)> {
+    let within = |first: Field, fields, count: u8| {
+        let index = field.index_from(first, fields)?;
+        Some((REG0.nth_after(index * count), count))
+    };
+    within(XREG0.field(), 8, 2).or_else(|| within(XXREG0.field(), 4, 4))
+}
+
+/// The fields so far. As in `ovs-ofctl`, a later value replaces an earlier one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Draft {
+    /// Fields as the switch stores them: all of the VLAN tag is `vlan_tci`. A `tun_metadata` term
+    /// only holds the place of its entry in `options`.
+    terms: SmallVec<[Term; 8]>,
+    options: Vec<(Field, ValueBytes, Option<ValueBytes>)>,
+    port_names: Vec<(Field, Arc<str>)>,
+    /// Whole entries that the table does not describe.
+    unknown: Vec<u8>,
+    item: usize,
+    /// Any mention of a field inside the packet limits the match to Ethernet, even a wildcard.
+    implies_ethernet: bool,
+    overwritten: bool,
+}
+
+impl Draft {
+    /// Numbers the fields that follow, so that a refusal can say where its field came from.
+    pub(crate) fn begin_item(&mut self, item: usize) {
+        self.item = item;
+    }
+
+    /// Whether any field has replaced bits of an earlier one.
+    pub(crate) fn has_overwritten(&self) -> bool {
+        self.overwritten
+    }
+
+    fn stored(&self, field: Field) -> (u128, u128) {
+        let term = self.terms.iter().find(|term| term.field == field);
+        term.map_or((0, 0), |term| (term.value, term.mask))
+    }
+
+    /// Replaces the bits in `span` of a stored field.
+    fn store(&mut self, field: Field, span: u128, value: u128, mask: u128) {
+        let mut new = Term {
+            field,
+            item: self.item,
+            value: value & mask & span,
+            mask: mask & span,
+        };
+        match self.terms.iter_mut().find(|term| term.field == field) {
+            Some(old) => {
+                self.overwritten |= old.mask & span != 0;
+                new.value |= old.value & !span;
+                new.mask |= old.mask & !span;
+                *old = new;
+            }
+            None => self.terms.push(new),
+        }
+    }
+
+    /// Matches a field of fixed length. A zero mask makes it a wildcard again.
+    pub(crate) fn set(&mut self, field: Field, value: u128, mask: u128) {
+        const ALL: u128 = u128::MAX;
+        self.implies_ethernet |= field.prerequisite() != Prerequisite::None;
+        let exact = |field: Field| if mask == 0 { 0 } else { field.exact_mask() };
+        if field.is_port() {
+            let port = field.value_port(value).get().into();
+            let field = stored_port(field);
+            self.port_names.retain(|(named, _)| *named != field);
+            self.store(field, ALL, port, exact(field));
+        } else if let Some((first, count)) = registers(field) {
+            for index in 0..count {
+                let shift = 32 * (count - 1 - index);
+                self.store(first.nth_after(index), ones(32), value >> shift, mask >> shift);
+            }
+        } else if field == DL_VLAN || field == VLAN_VID {
+            self.set_vlan_id(field, value, mask);
+        } else if field == DL_VLAN_PCP || field == VLAN_PCP {
+            let tci = VLAN_TCI.field();
+            self.store(tci, VLAN_PRIORITY, value << VLAN_PRIORITY_SHIFT, exact(tci));
+            if mask != 0 && self.stored(tci).0 & VLAN_PRESENT == 0 {
+                self.store(tci, VLAN_PRESENT, ALL, ALL);
+            }
+        } else if field == NW_TOS {
+            self.store(IP_DSCP.field(), ALL, value >> 2, mask);
+        } else if field == CT_STATE || field == TUN_FLAGS {
+            // The switch keeps only the flags that it has, and so dumps even an exact match masked.
+            self.store(field, field.max_value(), value, mask);
+        } else if (field == IP_FRAG || field == IPV6_LABEL) && !mask & field.max_value() == 0 {
+            self.store(field, ALL, value, field.exact_mask());
+        } else if field == IP_FRAG {
+            self.store(field, ALL, value, mask & field.max_value());
+        } else {
+            self.store(field, ALL, value, mask);
+        }
+    }
+
+    fn set_vlan_id(&mut self, field: Field, value: u128, mask: u128) {
+        let tci = VLAN_TCI.field();
+        if mask == 0 && self.stored(tci).1 & VLAN_PRIORITY != 0 {
+            self.store(tci, VLAN_ID, 0, 0);
+        } else if field == VLAN_VID {
+            self.store(tci, VLAN_PRESENT | VLAN_ID, value, mask);
+        } else if value > VLAN_ID {
+            self.store(tci, tci.exact_mask(), 0, mask);
+        } else {
+            self.store(tci, VLAN_PRESENT | VLAN_ID, VLAN_PRESENT | value, mask);
+        }
+    }
+
+    /// Matches a port field against a name.
+    pub(crate) fn set_port_name(&mut self, field: Field, name: Arc<str>) {
+        let field = stored_port(field);
+        let placeholder = crate::PortNo::placeholder(&name).get().into();
+        self.set(field, placeholder, field.exact_mask());
+        self.port_names.push((field, name));
+    }
+
+    /// Matches a `tun_metadata` field. Even with a zero mask, the option must be present.
+    ///
+    /// The switch dumps such a field at the length of its TLV mapping, which a flow does not know,
+    /// so the canonical form is the shortest one.
+    pub(crate) fn set_option(&mut self, field: Field, value: &[u8], mask: Option<&[u8]>) {
+        let mask = mask.map(trim_zeros).filter(|mask| {
+            mask.len() < field.bytes() || mask.iter().any(|&byte| byte != 0xff)
+        });
+        let value = match mask {
+            Some(mask) => {
+                let padded = value.iter().rev().chain(std::iter::repeat(&0));
+                let mut masked: ValueBytes =
+                    mask.iter().rev().zip(padded).map(|(m, v)| m & v).collect();
+                masked.reverse();
+                masked
+            }
+            None => trim_zeros(value).into(),
+        };
+        self.store(field, 1, 0, 1);
+        self.options.retain(|option| option.0 != field);
+        self.options.push((field, value, mask.map(Into::into)));
+    }
+
+    /// Matches some bits of a field against a big-endian `value`, and keeps what is known of the
+    /// others. An error is the problem and its fix.
+    pub(crate) fn try_set_bits(
+        &mut self,
+        subfield: Subfield,
+        value: &[u8],
+    ) -> Result<(), (&'static str, String)> {
+        let (field, bits, value) = (subfield.field(), subfield.bits(), trim_zeros(value));
+        let unused = value.first().map_or(0, |byte| byte.leading_zeros() as usize);
+        if 8 * value.len() - unused > bits.into() {
+            return Err((OUT_OF_RANGE, format!("the value must fit in {bits} bits")));
+        }
+        if field.is_variable_length() {
+            self.set_option_bits(subfield, value);
+            return Ok(());
+        }
+        let number = to_number(value) << subfield.offset();
+        field.check_value(number).map_err(|fix| (OUT_OF_RANGE, fix))?;
+        if field.is_maskable() {
+            self.set_bits(subfield, number);
+        } else if !subfield.is_whole() {
+            return Err((CANNOT_BE_MASKED, format!("match all of `{field}`")));
+        } else {
+            self.set(field, number, field.exact_mask());
+        }
+        Ok(())
+    }
+
+    fn set_bits(&mut self, subfield: Subfield, shifted: u128) {
+        let (field, offset) = (subfield.field(), usize::from(subfield.offset()));
+        let (old_value, old_mask) = match registers(field) {
+            Some((first, count)) => (0..count).fold((0, 0), |(value, mask), index| {
+                let register = self.stored(first.nth_after(index));
+                (value << 32 | register.0, mask << 32 | register.1)
+            }),
+            None if field == VLAN_VID => {
+                let (value, mask) = self.stored(VLAN_TCI.field());
+                (value & VLAN_ID, mask & VLAN_ID)
+            }
+            None => self.stored(field),
+        };
+        let span = ones(subfield.bits().into()) << offset;
+        self.set(field, old_value & !span | shifted, old_mask | span);
+    }
+
+    fn set_option_bits(&mut self, subfield: Subfield, bits: &[u8]) {
+        let field = subfield.field();
+        let widen = |bytes: &[u8]| {
+            let mut wide = vec![0; field.bytes() - bytes.len()];
+            wide.extend_from_slice(bytes);
+            wide
+        };
+        let (mut value, mut mask) = match self.options.iter().find(|option| option.0 == field) {
+            Some((_, value, Some(mask))) => (widen(value), widen(mask)),
+            Some((_, value, None)) => (widen(value), vec![0xff; field.bytes()]),
+            None => (widen(&[]), widen(&[])),
+        };
+        let (bits, last) = (widen(bits), field.bytes() - 1);
+        for from in 0..usize::from(subfield.bits()) {
+            let to = from + usize::from(subfield.offset());
+            let (byte, bit) = (last - to / 8, to % 8);
+            value[byte] = value[byte] & !(1 << bit) | (bits[last - from / 8] >> (from % 8) & 1) << bit;
+            mask[byte] |= 1 << bit;
+        }
+        self.set_option(field, &value, Some(&mask));
+    }
+
+    /// Keeps a whole entry as it is. Such entries follow the known ones, in their own order.
+    pub(crate) fn push_unknown(&mut self, entry: &[u8]) {
+        self.unknown.extend_from_slice(entry);
+    }
+
+    /// Checks the prerequisites and encodes. The places of named ports are added to `ports`.
+    pub(crate) fn finish(
+        &mut self,
+        spelling: Spelling,
+        ports: &mut Vec<NamedPort>,
+    ) -> Result<Match, Refusal> {
+        self.terms.retain(|term| term.mask != 0);
+        self.terms.sort_unstable_by_key(|term| term.field);
+        self.settle_packet_type();
+        self.meet_prerequisites(spelling)?;
+
+        let mut out = Match::default();
+        for term in &self.terms {
+            let field = term.field;
+            if field == VLAN_TCI {
+                put_vlan(&mut out, term)?;
+            } else if let Some((_, value, mask)) = self.options.iter().find(|o| o.0 == field) {
+                out.push(field, value, mask.as_deref());
+            } else {
+                out.push_number(field, term.value, term.mask);
+            }
+            if let Some((_, name)) = self.port_names.iter().find(|(named, _)| *named == field) {
+                let place = PortPlace {
+                    offset: out.0.len() - field.bytes(),
+                    usage: PortUse::Wide,
+                };
+                let name = name.clone();
+                ports.push(NamedPort { place, name });
+            }
+        }
+        out.0.extend_from_slice(&self.unknown);
+        if out.0.len() > MAX_FIELDS_LEN {
+            return Err(Refusal {
+                item: self.item,
+                field: PACKET_TYPE.field(),
+                problem: "makes the match too large",
+                fix: "a match holds at most 65531 bytes",
+            });
+        }
+        Ok(out)
+    }
+
+    /// "Ethernet" is written out exactly when it is meant and no other field implies it.
+    fn settle_packet_type(&mut self) {
+        match self.terms.first() {
+            Some(first) if first.field == PACKET_TYPE && first.value != 0 => return,
+            Some(first) if first.field == PACKET_TYPE => drop(self.terms.remove(0)),
+            _ if !self.implies_ethernet => return,
+            _ => {}
+        }
+        let is_outside_packet = |term: &Term| term.field.prerequisite() == Prerequisite::None;
+        if self.terms.iter().all(is_outside_packet) {
+            self.set(PACKET_TYPE.field(), 0, PACKET_TYPE.exact_mask());
+            self.terms.rotate_right(1);
+        }
+    }
+
+    /// In table order every prerequisite comes before the fields that need it.
+    fn meet_prerequisites(&mut self, spelling: Spelling) -> Result<(), Refusal> {
+        let mut layers = Layers::default();
+        let (mut respelled, mut has_ct_protocol) = (false, false);
+        for term in &mut self.terms {
+            if !term.field.prerequisite().holds(&layers) {
+                respell(term, &layers, spelling)?;
+                respelled = true;
+            }
+            // The switch would drop these without a word.
+            if term.field == CT_NW_PROTO && term.value == 0 {
+                return Err(term.refuse("cannot be 0", "give the number of a protocol"));
+            }
+            has_ct_protocol |= term.field == CT_NW_PROTO;
+            if (term.field == CT_TP_SRC || term.field == CT_TP_DST) && !has_ct_protocol {
+                return Err(term.refuse(LACKS_PREREQUISITE, "add `ct_nw_proto` to the match"));
+            }
+            layers.note(term.field, term.value, term.mask);
+        }
+        if respelled {
+            self.terms.sort_unstable_by_key(|term| (term.field, std::cmp::Reverse(term.item)));
+            self.terms.dedup_by_key(|term| term.field);
+            // Dropping the earlier of two values can take a prerequisite away.
+            return self.meet_prerequisites(Spelling::Strict);
+        }
+        Ok(())
+    }
+}
+
+fn stored_port(field: Field) -> Field {
+    if field == IN_PORT { IN_PORT_OXM.field() } else { field }
+}
+
+/// Turns a term whose prerequisite fails into the member of its family that suits the packet.
+fn respell(term: &mut Term, layers: &Layers, spelling: Spelling) -> Result<(), Refusal> {
+    let suitable = |layers: &Layers| {
+        let family = FAMILIES.iter().find(|family| family.contains(&term.field));
+        let members = family.filter(|_| spelling == Spelling::Legacy).copied();
+        let mut members = members.unwrap_or_default().iter().chain([&term.field]);
+        members.find(|member| member.prerequisite().holds(layers)).copied()
+    };
+    let Some(member) = suitable(layers) else {
+        let whole = Layers {
+            is_later_fragment: false,
+            ..*layers
+        };
+        let fix = match suitable(&whole) {
+            Some(_) => "later fragments have no transport header; remove `ip_frag=later`",
+            None => term.field.prerequisite().fix(),
+        };
+        return Err(term.refuse(LACKS_PREREQUISITE, fix));
+    };
+    if term.mask == term.field.exact_mask() {
+        term.mask = member.exact_mask();
+    } else if !member.is_maskable() {
+        return Err(term.refuse("cannot be masked in this protocol", "remove the mask"));
+    }
+    if member.check_value(term.value).is_err() {
+        return Err(term.refuse("is out of range in this protocol", "the largest value is 255"));
+    }
+    term.field = member;
+    Ok(())
+}
+
+/// OpenFlow 1.3 splits the tag into `vlan_vid` and `vlan_pcp`, which cannot say all that
+/// `vlan_tci` can. Where `ovs-ofctl` would install a different match, this refuses.
+fn put_vlan(out: &mut Match, tci: &Term) -> Result<(), Refusal> {
+    let id_mask = tci.mask & !VLAN_PRIORITY;
+    if id_mask != 0 {
+        let is_exact = id_mask == VLAN_PRESENT | VLAN_ID;
+        let mask = if is_exact { VLAN_VID.exact_mask() } else { id_mask };
+        out.push_number(VLAN_VID.field(), tci.value & id_mask, mask);
+    }
+    let is_untagged = tci.value == 0 && tci.mask & VLAN_PRESENT != 0;
+    if tci.mask & VLAN_PRIORITY == 0 || is_untagged {
+        Ok(())
+    } else if tci.value & VLAN_PRESENT == 0 {
+        Err(tci.refuse(
+            "matches a priority but no tag, which OpenFlow 1.3 cannot express",
+            "set bit 0x1000 in the value and the mask, or use `dl_vlan` and `dl_vlan_pcp`",
+        ))
+    } else if tci.mask & VLAN_PRIORITY != VLAN_PRIORITY {
+        Err(tci.refuse(
+            "masks part of the priority, which OpenFlow 1.3 cannot express",
+            "write one flow for each `dl_vlan_pcp`",
+        ))
+    } else {
+        let priority = tci.value >> VLAN_PRIORITY_SHIFT;
+        out.push_number(VLAN_PCP.field(), priority, VLAN_PCP.exact_mask());
+        Ok(())
+    }
+}
