@@ -12,6 +12,8 @@ const FIRST_RESERVED_16: u16 = 0xff00;
 const RESERVED_OFFSET: u32 = 0xffff_0000;
 const FIRST_RESERVED: u32 = RESERVED_OFFSET + FIRST_RESERVED_16 as u32;
 
+pub(crate) const PORT_RANGE_HELP: &str = "Open vSwitch numbers its ports up to 65279";
+
 const RESERVED_NAMES: [(&str, PortNo); 10] = [
     ("IN_PORT", PortNo::IN_PORT),
     ("TABLE", PortNo::TABLE),

@@ -50,7 +50,7 @@ impl Field {
         if value > max && !(self == DL_VLAN && value == NO_VLAN) {
             Err(format!("the largest value is {max} ({max:#x})"))
         } else if self.is_port() && self.value_port(value).to_u16().is_none() {
-            Err("Open vSwitch numbers its ports up to 65279".into())
+            Err(crate::port::PORT_RANGE_HELP.into())
         } else if self == NW_TOS && value & 3 != 0 {
             Err("use a multiple of 4; the low two bits are `nw_ecn`".into())
         } else if self == NSH_MDTYPE && !matches!(value, 1 | 2) {

@@ -25,8 +25,20 @@ const FAMILIES: [&[Field]; 7] = [
     &[IP_SRC.field(), ARP_SPA.field()],
     &[IP_DST.field(), ARP_TPA.field()],
     &[IP_PROTO.field(), ARP_OP.field()],
-    &[TCP_SRC.field(), UDP_SRC.field(), SCTP_SRC.field(), ICMP_TYPE.field(), ICMPV6_TYPE.field()],
-    &[TCP_DST.field(), UDP_DST.field(), SCTP_DST.field(), ICMP_CODE.field(), ICMPV6_CODE.field()],
+    &[
+        TCP_SRC.field(),
+        UDP_SRC.field(),
+        SCTP_SRC.field(),
+        ICMP_TYPE.field(),
+        ICMPV6_TYPE.field(),
+    ],
+    &[
+        TCP_DST.field(),
+        UDP_DST.field(),
+        SCTP_DST.field(),
+        ICMP_CODE.field(),
+        ICMPV6_CODE.field(),
+    ],
     &[ARP_SHA.field(), ND_SLL.field()],
     &[ARP_THA.field(), ND_TLL.field()],
 ];
@@ -142,7 +154,12 @@ impl Draft {
         } else if let Some((first, count)) = registers(field) {
             for index in 0..count {
                 let shift = 32 * (count - 1 - index);
-                self.store(first.nth_after(index), ones(32), value >> shift, mask >> shift);
+                self.store(
+                    first.nth_after(index),
+                    ones(32),
+                    value >> shift,
+                    mask >> shift,
+                );
             }
         } else if field == DL_VLAN || field == VLAN_VID {
             self.set_vlan_id(field, value, mask);
@@ -192,9 +209,9 @@ impl Draft {
     /// The switch dumps such a field at the length of its TLV mapping, which a flow does not know,
     /// so the canonical form is the shortest one.
     pub(crate) fn set_option(&mut self, field: Field, value: &[u8], mask: Option<&[u8]>) {
-        let mask = mask.map(trim_zeros).filter(|mask| {
-            mask.len() < field.bytes() || mask.iter().any(|&byte| byte != 0xff)
-        });
+        let mask = mask
+            .map(trim_zeros)
+            .filter(|mask| mask.len() < field.bytes() || mask.iter().any(|&byte| byte != 0xff));
         let value = match mask {
             Some(mask) => {
                 let padded = value.iter().rev().chain(std::iter::repeat(&0));
@@ -218,7 +235,9 @@ impl Draft {
         value: &[u8],
     ) -> Result<(), (&'static str, String)> {
         let (field, bits, value) = (subfield.field(), subfield.bits(), trim_zeros(value));
-        let unused = value.first().map_or(0, |byte| byte.leading_zeros() as usize);
+        let unused = value
+            .first()
+            .map_or(0, |byte| byte.leading_zeros() as usize);
         if 8 * value.len() - unused > bits.into() {
             return Err((OUT_OF_RANGE, format!("the value must fit in {bits} bits")));
         }
@@ -227,7 +246,9 @@ impl Draft {
             return Ok(());
         }
         let number = to_number(value) << subfield.offset();
-        field.check_value(number).map_err(|fix| (OUT_OF_RANGE, fix))?;
+        field
+            .check_value(number)
+            .map_err(|fix| (OUT_OF_RANGE, fix))?;
         if field.is_maskable() {
             self.set_bits(subfield, number);
         } else if !subfield.is_whole() {
@@ -271,7 +292,8 @@ impl Draft {
         for from in 0..usize::from(subfield.bits()) {
             let to = from + usize::from(subfield.offset());
             let (byte, bit) = (last - to / 8, to % 8);
-            value[byte] = value[byte] & !(1 << bit) | (bits[last - from / 8] >> (from % 8) & 1) << bit;
+            value[byte] =
+                value[byte] & !(1 << bit) | (bits[last - from / 8] >> (from % 8) & 1) << bit;
             mask[byte] |= 1 << bit;
         }
         self.set_option(field, &value, Some(&mask));
@@ -359,7 +381,8 @@ impl Draft {
             layers.note(term.field, term.value, term.mask);
         }
         if respelled {
-            self.terms.sort_unstable_by_key(|term| (term.field, std::cmp::Reverse(term.item)));
+            self.terms
+                .sort_unstable_by_key(|term| (term.field, std::cmp::Reverse(term.item)));
             self.terms.dedup_by_key(|term| term.field);
             // Dropping the earlier of two values can take a prerequisite away.
             return self.meet_prerequisites(Spelling::Strict);
@@ -369,7 +392,11 @@ impl Draft {
 }
 
 fn stored_port(field: Field) -> Field {
-    if field == IN_PORT { IN_PORT_OXM.field() } else { field }
+    if field == IN_PORT {
+        IN_PORT_OXM.field()
+    } else {
+        field
+    }
 }
 
 /// Turns a term whose prerequisite fails into the member of its family that suits the packet.
@@ -378,7 +405,9 @@ fn respell(term: &mut Term, layers: &Layers, spelling: Spelling) -> Result<(), R
         let family = FAMILIES.iter().find(|family| family.contains(&term.field));
         let members = family.filter(|_| spelling == Spelling::Legacy).copied();
         let mut members = members.unwrap_or_default().iter().chain([&term.field]);
-        members.find(|member| member.prerequisite().holds(layers)).copied()
+        members
+            .find(|member| member.prerequisite().holds(layers))
+            .copied()
     };
     let Some(member) = suitable(layers) else {
         let whole = Layers {
@@ -397,7 +426,10 @@ fn respell(term: &mut Term, layers: &Layers, spelling: Spelling) -> Result<(), R
         return Err(term.refuse("cannot be masked in this protocol", "remove the mask"));
     }
     if member.check_value(term.value).is_err() {
-        return Err(term.refuse("is out of range in this protocol", "the largest value is 255"));
+        return Err(term.refuse(
+            "is out of range in this protocol",
+            "the largest value is 255",
+        ));
     }
     term.field = member;
     Ok(())
@@ -409,7 +441,11 @@ fn put_vlan(out: &mut Match, tci: &Term) -> Result<(), Refusal> {
     let id_mask = tci.mask & !VLAN_PRIORITY;
     if id_mask != 0 {
         let is_exact = id_mask == VLAN_PRESENT | VLAN_ID;
-        let mask = if is_exact { VLAN_VID.exact_mask() } else { id_mask };
+        let mask = if is_exact {
+            VLAN_VID.exact_mask()
+        } else {
+            id_mask
+        };
         out.push_number(VLAN_VID.field(), tci.value & id_mask, mask);
     }
     let is_untagged = tci.value == 0 && tci.mask & VLAN_PRESENT != 0;

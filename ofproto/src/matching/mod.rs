@@ -8,8 +8,8 @@ use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
 
 use crate::field::{Field, Header, Layers, to_number};
-use crate::wire::{DecodeError, Reader, padding};
 use crate::port::{PortPlace, PortUse};
+use crate::wire::{DecodeError, Reader, padding};
 pub(crate) use draft::{CANNOT_BE_MASKED, Draft, OUT_OF_RANGE, Spelling};
 pub(crate) use text::MatchParser;
 
@@ -159,8 +159,14 @@ impl<'a> MatchView<'a> {
         let mut end = 0;
         self.iter().filter_map(move |entry| {
             end += entry.bytes.len();
-            let field = entry.field().filter(|field| field.is_port() && entry.mask().is_none())?;
-            let usage = if field.bytes() == 2 { PortUse::Narrow } else { PortUse::Wide };
+            let field = entry
+                .field()
+                .filter(|field| field.is_port() && entry.mask().is_none())?;
+            let usage = if field.bytes() == 2 {
+                PortUse::Narrow
+            } else {
+                PortUse::Wide
+            };
             let offset = end - field.bytes();
             Some(PortPlace { offset, usage })
         })
@@ -205,9 +211,13 @@ impl Match {
 
     fn push(&mut self, field: Field, value: &[u8], mask: Option<&[u8]>) {
         // A draft stores the fields that have no header as `vlan_tci`.
-        let Some(header) = field.oxm_header() else { return };
+        let Some(header) = field.oxm_header() else {
+            return;
+        };
         let mut bytes = [0; 8];
-        header.with_value_len(value.len(), mask.is_some()).put(&mut &mut bytes[..]);
+        header
+            .with_value_len(value.len(), mask.is_some())
+            .put(&mut &mut bytes[..]);
         self.0.extend_from_slice(&bytes[..header.size()]);
         self.0.extend_from_slice(value);
         self.0.extend_from_slice(mask.unwrap_or_default());

@@ -82,7 +82,10 @@ impl<'a> MatchParser<'a> {
             key if key.contains('[') => self.subfield(pair),
             key => {
                 let fields = Field::all_spellings().chain(SHORTHANDS.iter().map(|row| row.0));
-                let known = keywords.iter().copied().chain(fields.map(|name| -> &str { name }));
+                let known = keywords
+                    .iter()
+                    .copied()
+                    .chain(fields.map(|name| -> &str { name }));
                 Err(ParseError::unknown(key, "field", known))
             }
         }
@@ -98,14 +101,17 @@ impl<'a> MatchParser<'a> {
         let token = match pair.value {
             "" if is_number && pair.text == pair.key => "*",
             "" => {
-                return Err(ParseError::at(pair.text, format!("`{}` needs a value", pair.key))
-                    .with_help("give one, or `*` for any"));
+                return Err(
+                    ParseError::at(pair.text, format!("`{}` needs a value", pair.key))
+                        .with_help("give one, or `*` for any"),
+                );
             }
             value => value,
         };
         if field.is_variable_length() {
             let parsed = field.parse_value(token)?;
-            self.draft.set_option(field, &parsed.value, parsed.mask.as_deref());
+            self.draft
+                .set_option(field, &parsed.value, parsed.mask.as_deref());
             return Ok(());
         }
         let parsed = field.parse_number(token)?;
@@ -121,9 +127,11 @@ impl<'a> MatchParser<'a> {
         let field = subfield.field();
         let mut value = ValueBytes::from_elem(0, field.bytes());
         lex::wide_number(pair.value, field.name(), &mut value)?;
-        self.draft.try_set_bits(subfield, &value).map_err(|(problem, fix)| {
-            ParseError::at(pair.text, format!("{} {problem}", Quoted(pair.text))).with_help(fix)
-        })
+        self.draft
+            .try_set_bits(subfield, &value)
+            .map_err(|(problem, fix)| {
+                ParseError::at(pair.text, format!("{} {problem}", Quoted(pair.text))).with_help(fix)
+            })
     }
 
     fn unknown_field(&mut self, hex: &str) -> Result<(), ParseError> {
@@ -134,17 +142,22 @@ impl<'a> MatchParser<'a> {
                 self.draft.push_unknown(entry.as_bytes());
                 Ok(())
             }
-            _ => Err(lex::expected(hex, "the bytes of one OXM entry that has no name")),
+            _ => Err(lex::expected(
+                hex,
+                "the bytes of one OXM entry that has no name",
+            )),
         }
     }
 
     /// Checks the prerequisites and encodes. The places of named ports are added to `ports`.
     pub(crate) fn finish(&mut self, ports: &mut Vec<NamedPort>) -> Result<Match, ParseError> {
-        self.draft.finish(Spelling::Legacy, ports).map_err(|refusal| {
-            let (key, _) = lex::pairs(&self.list[refusal.item..]).peek_key();
-            ParseError::at(key, format!("{} {}", Quoted(key), refusal.problem))
-                .with_help(refusal.fix)
-        })
+        self.draft
+            .finish(Spelling::Legacy, ports)
+            .map_err(|refusal| {
+                let (key, _) = lex::pairs(&self.list[refusal.item..]).peek_key();
+                ParseError::at(key, format!("{} {}", Quoted(key), refusal.problem))
+                    .with_help(refusal.fix)
+            })
     }
 }
 
@@ -178,7 +191,9 @@ impl MatchView<'_> {
         };
         let shorthand = |protocol: Option<u128>| {
             let wanted = (exact(ETH_TYPE.field())?, protocol);
-            SHORTHANDS.iter().find(|row| (row.1.into(), row.2.map(Into::into)) == wanted)
+            SHORTHANDS
+                .iter()
+                .find(|row| (row.1.into(), row.2.map(Into::into)) == wanted)
         };
         let shorthand = shorthand(exact(IP_PROTO.field())).or_else(|| shorthand(None));
         let has_priority = self.get(VLAN_PCP).is_some();
@@ -202,7 +217,10 @@ impl MatchView<'_> {
                 (Some(field), _) => write_field(f, field, entry, names)?,
                 (None, _) => {
                     write!(f, "{UNKNOWN_FIELD}=")?;
-                    entry.as_bytes().iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                    entry
+                        .as_bytes()
+                        .iter()
+                        .try_for_each(|byte| write!(f, "{byte:02x}"))?;
                 }
             }
         }

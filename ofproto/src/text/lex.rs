@@ -163,7 +163,10 @@ impl Pair<'_> {
     pub(crate) fn expect_no_value(&self) -> Result<(), ParseError> {
         match self.value {
             "" => Ok(()),
-            value => Err(ParseError::at(value, format!("{} takes no value", Quoted(self.key)))),
+            value => Err(ParseError::at(
+                value,
+                format!("{} takes no value", Quoted(self.key)),
+            )),
         }
     }
 }

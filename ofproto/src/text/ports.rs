@@ -68,7 +68,7 @@ fn port_number(digits: &str) -> Result<PortNo, ParseError> {
         .filter(|port| port.to_u16().is_some())
         .ok_or_else(|| {
             ParseError::at(digits, format!("port {} is out of range", Quoted(digits)))
-                .with_help("Open vSwitch numbers its ports up to 65279")
+                .with_help(crate::port::PORT_RANGE_HELP)
         })
 }
 

@@ -1,0 +1,113 @@
+//! The named ports of a flow or a group, and how they get their numbers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::PortNo;
+use crate::port::{NamedPort, PortPlace, PortUse};
+
+/// The places in some encoded bytes whose numbers come from names, in order of offset. It takes no
+/// heap when there are none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct PortLinks(Box<[NamedPort]>);
+
+impl From<Vec<NamedPort>> for PortLinks {
+    fn from(mut ports: Vec<NamedPort>) -> Self {
+        ports.sort_unstable_by_key(|port| port.place.offset);
+        Self(ports.into())
+    }
+}
+
+impl PortLinks {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, NamedPort> {
+        self.0.iter()
+    }
+
+    fn name_at(&self, offset: usize) -> Option<&Arc<str>> {
+        let index = self
+            .0
+            .binary_search_by_key(&offset, |port| port.place.offset);
+        index.ok().map(|index| &self.0[index].name)
+    }
+
+    /// Writes each name's number, or else its placeholder. Returns the sorted offsets of the plain
+    /// outputs to absent ports, or `None` if an absent port is used in any other way.
+    pub(crate) fn link(
+        &self,
+        bytes: &mut [u8],
+        mut resolve: impl FnMut(&str) -> Option<PortNo>,
+    ) -> Option<Vec<usize>> {
+        let (mut absent, mut is_blocked) = (Vec::new(), false);
+        for NamedPort { place, name } in self.iter() {
+            let is_usable = |port: &PortNo| port.to_u16().is_some() && *port != PortNo::ANY;
+            let number = resolve(name).filter(is_usable);
+            place.write(bytes, number.unwrap_or_else(|| PortNo::placeholder(name)));
+            match (number, place.usage) {
+                (Some(_), _) => {}
+                (None, PortUse::Output) => absent.push(place.offset),
+                (None, _) => is_blocked = true,
+            }
+        }
+        (!is_blocked).then_some(absent)
+    }
+
+    /// Of all the `places` in `bytes`, names those that hold an ordinary number and have no name.
+    pub(crate) fn add_names(
+        &mut self,
+        bytes: &[u8],
+        places: Vec<PortPlace>,
+        mut name: impl FnMut(PortNo) -> Option<Arc<str>>,
+    ) {
+        let named = places.into_iter().filter_map(|place| {
+            let number = Some(place.read(bytes)).filter(|number| !number.is_reserved());
+            let name = self
+                .name_at(place.offset)
+                .cloned()
+                .or_else(|| name(number?))?;
+            Some(NamedPort { place, name })
+        });
+        *self = named.collect::<Vec<_>>().into();
+    }
+
+    /// The links of a copy that lacks the outputs at the `absent` offsets, given all the places of
+    /// the original and of the copy.
+    pub(crate) fn without(
+        &self,
+        absent: &[usize],
+        old: Vec<PortPlace>,
+        new: Vec<PortPlace>,
+    ) -> Self {
+        let kept = old
+            .iter()
+            .filter(|place| absent.binary_search(&place.offset).is_err());
+        let moved = kept.zip(new).filter_map(|(old, place)| {
+            let name = self.name_at(old.offset)?.clone();
+            Some(NamedPort { place, name })
+        });
+        moved.collect::<Vec<_>>().into()
+    }
+
+    /// Prepares a copy of the bytes for printing: gives each name a number that no other of the
+    /// `places` holds, and returns the names by those numbers. The real numbers will not do, as
+    /// a port may be absent, or also be written as a number.
+    pub(crate) fn renumber_for_printing(
+        &self,
+        copy: &mut [u8],
+        places: Vec<PortPlace>,
+    ) -> BTreeMap<PortNo, &str> {
+        let taken: BTreeSet<_> = places.iter().map(|place| place.read(copy)).collect();
+        let mut free = (1..)
+            .map(PortNo::new)
+            .filter(|number| !taken.contains(number));
+        let mut names = BTreeMap::new();
+        for (port, number) in self.iter().zip(&mut free) {
+            port.place.write(copy, number);
+            names.insert(number, &*port.name);
+        }
+        names
+    }
+}
