@@ -1,0 +1,26 @@
+//! What a file's `modify` and `delete` lines need of a flow.
+
+use std::convert::Infallible;
+
+use super::Flow;
+use crate::port::NamedPort;
+
+impl Flow {
+    /// This flow with the instructions, and so the line, of `source`.
+    pub(crate) fn with_instructions_of(&self, source: &Self) -> Self {
+        let (ours, theirs) = (usize::from(self.match_len), usize::from(source.match_len));
+        let in_match = self.ports.iter().filter(|port| port.place.offset < ours);
+        let in_instructions = source.ports.iter().filter_map(|port| {
+            let mut port: NamedPort = port.clone();
+            port.place.offset = port.place.offset.checked_sub(theirs)? + ours;
+            Some(port)
+        });
+        let ports = in_match.cloned().chain(in_instructions).collect();
+        let Ok(mut flow) = Self::assemble(&self.view(), ports, |out, _| {
+            out.extend_from_slice(source.view().instructions().as_bytes());
+            Ok::<_, Infallible>(())
+        });
+        flow.line = source.line;
+        flow
+    }
+}

@@ -1,0 +1,227 @@
+//! Owned groups, whose ports may be named.
+
+mod text;
+
+use std::sync::Arc;
+
+use bytes::BytesMut;
+
+use crate::message::{ANY_GROUP, Bucket, Entries, Entry, GroupType, GroupView};
+use crate::port::{NamedPort, PortPlace, PortUse};
+use crate::port_links::PortLinks;
+use crate::{ActionsView, PortNo};
+
+/// Offsets within a bucket on the wire.
+const WATCH_PORT_AT: usize = 4;
+const ACTIONS_AT: usize = 16;
+
+/// Lists of actions that flows share, and a rule for which of the lists get a packet.
+///
+/// Open vSwitch takes a `selection_method` only over other versions of OpenFlow, and does not
+/// show it in a 1.3 dump, so text that has one is refused.
+///
+/// ```
+/// use ofproto::{Group, GroupLink, PortNo};
+///
+/// let mut group: Group = "group_id=1,type=all,bucket=output:tap0".parse()?;
+/// assert_eq!(group.link(|_name| Some(PortNo::new(7))), GroupLink::Complete);
+/// assert_eq!(group.view().to_string(), "group_id=1,type=all,bucket=actions=output:7");
+/// # Ok::<(), ofproto::text::ParseError>(())
+/// ```
+#[derive(Clone, Eq)]
+pub struct Group {
+    id: u32,
+    kind: GroupType,
+    buckets: BytesMut,
+    ports: PortLinks,
+    line: Option<u32>,
+}
+
+/// What [`Group::link`] could do.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum GroupLink {
+    /// Every named port has its number.
+    Complete,
+    /// This is the group without its plain outputs to absent ports, and without the buckets that
+    /// only an absent port could make live. It holds port numbers, and no names.
+    Partial(Group),
+    /// An absent port is used in some other way, so the group cannot be installed.
+    Blocked,
+}
+
+impl Group {
+    /// The number by which flows name it.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// Its line in the file that it came from.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// Borrows it. Named ports appear as the numbers that [`Group::link`] last wrote.
+    pub fn view(&self) -> GroupView<'_> {
+        GroupView::new(self.id, self.kind, Entries::trusted(&self.buckets))
+    }
+
+    /// The groups that its buckets watch or send packets to, once for each use.
+    pub fn groups(&self) -> impl Iterator<Item = u32> {
+        self.view().buckets().into_iter().flat_map(|bucket| {
+            let watched = Some(bucket.watch_group()).filter(|&id| id != ANY_GROUP);
+            watched.into_iter().chain(bucket.actions().groups())
+        })
+    }
+
+    /// Whether `dumped`, from the switch, is this group as it was last linked.
+    pub fn same_as_dumped(&self, dumped: &Self) -> bool {
+        let canonical = |group: &Self| {
+            let mut buckets = BytesMut::new();
+            for bucket in group.view().buckets() {
+                put_bucket(bucket, bucket.actions().canonical().view(), &mut buckets);
+            }
+            buckets
+        };
+        (self.id, self.kind) == (dumped.id, dumped.kind)
+            && (self.buckets == dumped.buckets || canonical(self) == canonical(dumped))
+    }
+
+    /// The names of the ports that it uses, once for each use.
+    pub fn port_names(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.ports.iter().map(|port| &port.name)
+    }
+
+    /// Writes the numbers of its named ports in place, as [`Flow::link`](crate::Flow::link) does.
+    pub fn link(&mut self, resolve: impl FnMut(&str) -> Option<PortNo>) -> GroupLink {
+        let mut resolve = resolve;
+        let mut is_present = Vec::new();
+        self.ports.link(&mut self.buckets, |name| {
+            let number = resolve(name).filter(|&it| it.to_u16().is_some() && it != PortNo::ANY);
+            is_present.push(number.is_some());
+            number
+        });
+        let absent: Vec<_> = std::iter::zip(self.ports.iter(), is_present)
+            .filter_map(|(NamedPort { place, .. }, is_present)| (!is_present).then_some(*place))
+            .collect();
+        if absent.is_empty() {
+            return GroupLink::Complete;
+        }
+        self.without(&absent)
+            .map_or(GroupLink::Blocked, GroupLink::Partial)
+    }
+
+    /// A copy that does without the ports at the `absent` places, which are in order.
+    fn without(&self, mut absent: &[PortPlace]) -> Option<Self> {
+        let mut copy = Self::empty(self.id, self.kind);
+        copy.line = self.line;
+        for (start, mut bucket) in self.buckets_with_offsets() {
+            let count = absent.partition_point(|place| place.offset < start + length(bucket));
+            let mut here = absent.split_off(..count)?;
+            if here.first().is_some_and(|it| it.offset == start + WATCH_PORT_AT) {
+                // Leaving out a bucket that cannot be live lets the group fail over.
+                if bucket.watch_group() == ANY_GROUP {
+                    continue;
+                }
+                bucket = bucket.with_watch(PortNo::ANY, bucket.watch_group());
+                here = &here[1..];
+            }
+            if here.iter().any(|place| place.usage != PortUse::Output) {
+                return None;
+            }
+            let is_absent = |offset| {
+                let offset = start + ACTIONS_AT + offset;
+                here.binary_search_by_key(&offset, |it| it.offset).is_ok()
+            };
+            let mut actions = BytesMut::new();
+            bucket.actions().put_without_outputs(&is_absent, &mut actions);
+            put_bucket(bucket, ActionsView::trusted(&actions), &mut copy.buckets);
+        }
+        Some(copy)
+    }
+
+    /// The reverse of [`Group::link`], for a dumped group, as
+    /// [`Flow::name_ports`](crate::Flow::name_ports) is for a flow.
+    pub fn name_ports(&mut self, name: impl FnMut(PortNo) -> Option<Arc<str>>) {
+        let places = self.port_places();
+        self.ports.add_names(&self.buckets, places, name);
+    }
+
+    fn empty(id: u32, kind: GroupType) -> Self {
+        Self {
+            id,
+            kind,
+            buckets: BytesMut::new(),
+            ports: PortLinks::default(),
+            line: None,
+        }
+    }
+
+    fn buckets_with_offsets(&self) -> impl Iterator<Item = (usize, Bucket<'_>)> {
+        self.view().buckets().into_iter().scan(0, |next, bucket| {
+            Some((std::mem::replace(next, *next + length(bucket)), bucket))
+        })
+    }
+
+    fn port_places(&self) -> Vec<PortPlace> {
+        let mut places = Vec::new();
+        for (start, bucket) in self.buckets_with_offsets() {
+            places.push(watch_place(start));
+            places.extend(bucket.actions().port_places().into_iter().map(|place| {
+                let offset = start + ACTIONS_AT + place.offset;
+                PortPlace { offset, ..place }
+            }));
+        }
+        places
+    }
+}
+
+fn length(bucket: Bucket<'_>) -> usize {
+    ACTIONS_AT + bucket.actions().as_bytes().len()
+}
+
+fn watch_place(bucket_start: usize) -> PortPlace {
+    PortPlace {
+        offset: bucket_start + WATCH_PORT_AT,
+        usage: PortUse::Wide,
+    }
+}
+
+/// Appends `bucket` with other actions, or with its own if those are too long for a bucket.
+fn put_bucket(bucket: Bucket<'_>, actions: ActionsView<'_>, out: &mut BytesMut) {
+    let changed = Bucket::new(actions)
+        .with_weight(bucket.weight())
+        .with_watch(bucket.watch_port(), bucket.watch_group());
+    (changed.encode(out))
+        .or_else(|_| bucket.encode(out))
+        .expect("a group's own buckets fit their length fields");
+}
+
+impl GroupView<'_> {
+    /// A copy, byte for byte.
+    ///
+    /// # Panics
+    ///
+    /// If a bucket is too long to encode, which that of a decoded or parsed group never is.
+    pub fn to_group(&self) -> Group {
+        let mut group = Group::empty(self.id(), self.kind());
+        for bucket in self.buckets() {
+            put_bucket(bucket, bucket.actions(), &mut group.buckets);
+        }
+        group
+    }
+}
+
+impl<'a> From<&'a Group> for GroupView<'a> {
+    fn from(group: &'a Group) -> Self {
+        group.view()
+    }
+}
+
+/// Ignores the [`line`](Self::line).
+impl PartialEq for Group {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.kind, &self.buckets, &self.ports)
+            == (other.id, other.kind, &other.buckets, &other.ports)
+    }
+}

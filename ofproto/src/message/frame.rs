@@ -1,0 +1,60 @@
+//! Cutting a byte stream into messages.
+
+use bytes::{Bytes, BytesMut};
+
+use super::{Message, kind};
+use crate::wire::{DecodeError, Reader};
+
+pub(super) const HEADER_LEN: usize = 8;
+pub(super) const LENGTH_AT: usize = 2;
+/// OpenFlow 1.0 to 1.5.
+const KNOWN_VERSIONS: std::ops::RangeInclusive<u8> = 1..=6;
+
+/// The bytes of one whole message, whose body has not been looked at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame(Bytes);
+
+impl Frame {
+    /// Takes the first message off the front of `buffer` without copying it, or gives `None` if
+    /// it has not all arrived.
+    ///
+    /// # Errors
+    ///
+    /// The buffer does not start with an OpenFlow header. The stream cannot be put back in step,
+    /// so close the connection.
+    #[inline]
+    pub fn split(buffer: &mut BytesMut) -> Result<Option<Self>, DecodeError> {
+        let Some(&[version, kind, high, low, ..]) = buffer.first_chunk::<HEADER_LEN>() else {
+            return Ok(None);
+        };
+        // Garbage is refused here, rather than after a wait for the length that it claims.
+        if !KNOWN_VERSIONS.contains(&version) && kind != kind::HELLO {
+            return Err(DecodeError::new(0, "unknown OpenFlow version"));
+        }
+        let length = usize::from(u16::from_be_bytes([high, low]));
+        if length < HEADER_LEN {
+            return Err(DecodeError::new(LENGTH_AT, "bad message length"));
+        }
+        Ok((length <= buffer.len()).then(|| Self(buffer.split_to(length).freeze())))
+    }
+
+    /// The wire version: [`VERSION`](super::VERSION) for OpenFlow 1.3.
+    pub fn version(&self) -> u8 {
+        self.0[0]
+    }
+
+    /// The transaction id, which pairs a reply or an error with its request.
+    pub fn xid(&self) -> u32 {
+        u32::from_be_bytes([self.0[4], self.0[5], self.0[6], self.0[7]])
+    }
+
+    /// The whole message, header included.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Checks the whole body and gives a view of it.
+    pub fn message(&self) -> Result<Message<'_>, DecodeError> {
+        Message::decode(Reader::new(&self.0))
+    }
+}

@@ -1,0 +1,68 @@
+//! Declarations that every message repeats.
+
+/// Declares a `Copy` struct whose fields are private, each with a documented getter.
+macro_rules! record {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident $(<$life:lifetime>)? {
+            $($(#[$doc:meta])* $field:ident: $type:ty,)*
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct $name $(<$life>)? {
+            $($field: $type,)*
+        }
+
+        impl $(<$life>)? $name $(<$life>)? {
+            $(
+                $(#[$doc])*
+                #[inline]
+                pub fn $field(&self) -> $type {
+                    self.$field
+                }
+            )*
+        }
+    };
+}
+
+/// Declares an enum for a number on the wire, which keeps the values that it does not know.
+macro_rules! wire_enum {
+    (
+        $(#[$meta:meta])*
+        pub enum $name:ident: $repr:ty {
+            $($(#[$doc:meta])* $variant:ident = $value:literal,)*
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$doc])* $variant,)*
+            /// A value with no name here.
+            Other($repr),
+        }
+
+        impl From<$repr> for $name {
+            #[inline]
+            fn from(value: $repr) -> Self {
+                match value {
+                    $($value => Self::$variant,)*
+                    other => Self::Other(other),
+                }
+            }
+        }
+
+        impl From<$name> for $repr {
+            #[inline]
+            fn from(value: $name) -> Self {
+                match value {
+                    $($name::$variant => $value,)*
+                    $name::Other(other) => other,
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use {record, wire_enum};

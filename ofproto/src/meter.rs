@@ -1,0 +1,285 @@
+//! Owned meters and their text form.
+
+use std::fmt;
+use std::str::FromStr;
+
+use bytes::BytesMut;
+
+use crate::message::{ALL_METERS, Band, BandType, Entries, Entry, MeterFlags, MeterView};
+use crate::text::lex::{self, Pair};
+use crate::text::{ParseError, parse_line};
+
+const LAST_ID: u32 = 0xffff_0000;
+const RESERVED_IDS: [(&str, u32); 3] = [
+    ("slowpath", 0xffff_fffd),
+    ("controller", 0xffff_fffe),
+    ("all", ALL_METERS),
+];
+const FLAGS: [(&str, MeterFlags); 4] = [
+    ("kbps", MeterFlags::KBPS),
+    ("pktps", MeterFlags::PKTPS),
+    ("burst", MeterFlags::BURST),
+    ("stats", MeterFlags::STATS),
+];
+const BAND_TYPES: [(&str, BandType); 2] = [
+    ("drop", BandType::Drop),
+    ("dscp_remark", BandType::DscpRemark),
+];
+/// A switch states its limit in one byte.
+const MOST_BANDS: usize = u8::MAX as usize;
+
+/// A rate limit that flows can send their packets through.
+///
+/// ```
+/// let text = "meter=1,kbps,burst,bands=type=drop,rate=1000,burst_size=100";
+/// let meter: ofproto::Meter = text.parse()?;
+/// assert_eq!(meter.id(), 1);
+/// assert_eq!(meter.to_string(), text);
+/// # Ok::<(), ofproto::text::ParseError>(())
+/// ```
+#[derive(Clone, Debug, Eq)]
+pub struct Meter {
+    id: u32,
+    flags: MeterFlags,
+    bands: BytesMut,
+    line: Option<u32>,
+}
+
+impl Meter {
+    /// The number by which flows name it.
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// Its line in the file that it came from.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// Borrows the meter, to read its bands or to send it.
+    pub fn view(&self) -> MeterView<'_> {
+        MeterView::new(self.id, self.flags, Entries::trusted(&self.bands))
+    }
+
+    fn without_bands(id: u32, flags: MeterFlags) -> Self {
+        Self {
+            id,
+            flags,
+            bands: BytesMut::new(),
+            line: None,
+        }
+    }
+
+    fn push(&mut self, band: Band<'_>) {
+        band.encode(&mut self.bands)
+            .expect("a band is 16 bytes long, or came with its own 16-bit length");
+    }
+}
+
+impl MeterView<'_> {
+    /// An owned copy. Without [`MeterFlags::BURST`] it has no burst sizes: they then mean nothing,
+    /// and Open vSwitch dumps values of its own.
+    pub fn to_meter(&self) -> Meter {
+        let mut meter = Meter::without_bands(self.id(), self.flags());
+        let has_burst = self.flags().contains(MeterFlags::BURST);
+        for band in self.bands() {
+            meter.push(if has_burst {
+                band
+            } else {
+                band.with_burst_size(0)
+            });
+        }
+        meter
+    }
+}
+
+impl<'a> From<&'a Meter> for MeterView<'a> {
+    fn from(meter: &'a Meter) -> Self {
+        meter.view()
+    }
+}
+
+/// Ignores the [`line`](Self::line).
+impl PartialEq for Meter {
+    fn eq(&self, other: &Self) -> bool {
+        (self.id, self.flags, &self.bands) == (other.id, other.flags, &other.bands)
+    }
+}
+
+impl Meter {
+    /// Whether a line that starts with `key` is a meter.
+    pub(crate) fn starts_with_key(key: &str) -> bool {
+        key == "meter" || look_up(&FLAGS, key).is_some()
+    }
+
+    /// Whether `text` is a band on a line of its own, as in a dump.
+    pub(crate) fn is_band(text: &str) -> bool {
+        matches!(
+            lex::pairs(text).next(),
+            Some(Ok(Pair { key: "type", value, .. })) if look_up(&BAND_TYPES, value).is_some()
+        )
+    }
+
+    pub(crate) fn at_line(self, line: u32) -> Self {
+        let line = Some(line);
+        Self { line, ..self }
+    }
+
+    /// Reads a meter's number or reserved name, `all` included.
+    pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
+        match look_up(&RESERVED_IDS, token) {
+            Some(id) => Ok(id),
+            None => match lex::number_up_to(token, "meter", LAST_ID.into())? {
+                0 => Err(lex::expected(token, "a meter number from 1")),
+                id => Ok(id as u32),
+            },
+        }
+    }
+
+    /// Reads a meter, which may have no bands yet: a dump has them on the lines that follow.
+    pub(crate) fn parse(text: &str) -> Result<Self, ParseError> {
+        let (mut id, mut flags) = (None, MeterFlags::empty());
+        let mut items = lex::pairs(text);
+        let bands = loop {
+            if let ("band" | "bands", rest) = items.peek_key() {
+                let missing = || lex::expected(rest, "`=` after `bands`");
+                break rest.trim_start().strip_prefix('=').ok_or_else(missing)?;
+            }
+            let item = items.next().ok_or_else(|| no_bands(text))??;
+            match (item.key, look_up(&FLAGS, item.text)) {
+                ("meter", _) => id = Some(Self::parse_id(item.value)?),
+                (_, Some(flag)) => flags |= flag,
+                _ => {
+                    let known = FLAGS.iter().map(|flag| flag.0).chain(["meter", "bands"]);
+                    return Err(ParseError::unknown(item.text, "meter keyword", known));
+                }
+            }
+        };
+        let head = &text[..text.len() - bands.len()];
+        let id = id.filter(|&id| id != ALL_METERS).ok_or_else(|| {
+            ParseError::at(head, "this meter has no number").with_help("add `meter=1` or the like")
+        })?;
+        if flags.contains(MeterFlags::KBPS) == flags.contains(MeterFlags::PKTPS) {
+            return Err(ParseError::at(head, "a meter needs exactly one unit")
+                .with_help("give either `kbps` or `pktps`"));
+        }
+        let mut meter = Self::without_bands(id, flags);
+        meter.parse_bands(bands)?;
+        Ok(meter)
+    }
+
+    /// Adds the bands in `text`, each of which starts with `type=`.
+    pub(crate) fn parse_bands(&mut self, text: &str) -> Result<(), ParseError> {
+        let mut items = lex::pairs(text);
+        while let Some(first) = items.next().transpose()? {
+            if first.key != "type" {
+                return Err(lex::expected(first.text, "`type=` to start a band"));
+            }
+            if self.view().bands().iter().count() == MOST_BANDS {
+                let message = format!("a meter can have at most {MOST_BANDS} bands");
+                return Err(ParseError::at(first.text, message));
+            }
+            let band = parse_band(first, &mut items, self.flags)?;
+            self.push(band);
+        }
+        Ok(())
+    }
+
+    /// Fails, at `text`, if no bands have come.
+    pub(crate) fn check_complete(&self, text: &str) -> Result<(), ParseError> {
+        if self.bands.is_empty() {
+            return Err(no_bands(text));
+        }
+        Ok(())
+    }
+}
+
+fn look_up<T: Copy>(names: &[(&str, T)], token: &str) -> Option<T> {
+    names.iter().find(|row| row.0 == token).map(|row| row.1)
+}
+
+fn no_bands(text: &str) -> ParseError {
+    ParseError::at(text, "this meter has no bands")
+        .with_help("end it with `bands=type=drop,rate=1000` or the like")
+}
+
+/// Reads the band that `start`, its `type=` item, begins.
+fn parse_band(
+    start: Pair<'_>,
+    items: &mut lex::Pairs<'_>,
+    flags: MeterFlags,
+) -> Result<Band<'static>, ParseError> {
+    let kind = look_up(&BAND_TYPES, start.value)
+        .ok_or_else(|| ParseError::unknown(start.value, "band type", BAND_TYPES.map(|t| t.0)))?;
+    let (mut rate, mut burst_size, mut levels) = (0, 0, 0);
+    while items.peek_key().0 != "type"
+        && let Some(Pair { key, value, .. }) = items.next().transpose()?
+    {
+        match key {
+            "rate" => rate = lex::number(value, key)?,
+            "burst_size" => burst_size = lex::number(value, key)?,
+            "prec_level" => levels = lex::number(value, key)?,
+            _ => {
+                let known = ["type", "rate", "burst_size", "prec_level"];
+                return Err(ParseError::unknown(key, "band keyword", known));
+            }
+        }
+    }
+    let is_remark = kind == BandType::DscpRemark;
+    let problem = match (flags.contains(MeterFlags::BURST), burst_size, levels) {
+        _ if rate == 0 => "this band needs a `rate` above zero",
+        (true, 0, _) => "this band needs a `burst_size` above zero, as its meter has `burst`",
+        (false, 1.., _) => "`burst_size` needs the `burst` flag before `bands=`",
+        (_, _, 0) if is_remark => "a `dscp_remark` band needs a `prec_level` above zero",
+        (_, _, 0) => return Ok(Band::drop(rate, burst_size)),
+        _ if is_remark => return Ok(Band::dscp_remark(rate, burst_size, levels)),
+        _ => "only a `dscp_remark` band can have a `prec_level`",
+    };
+    Err(ParseError::at(start.text, problem))
+}
+
+impl FromStr for Meter {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        parse_line(text, 1, |text| {
+            let meter = Self::parse(text)?;
+            meter.check_complete(text).map(|()| meter)
+        })
+    }
+}
+
+/// One line, as `ovs-ofctl add-meter` takes it.
+impl fmt::Display for MeterView<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match RESERVED_IDS.iter().find(|row| row.1 == self.id()) {
+            Some((name, _)) => write!(f, "meter={name}")?,
+            None => write!(f, "meter={}", self.id())?,
+        }
+        for (name, _) in FLAGS.iter().filter(|row| self.flags().contains(row.1)) {
+            write!(f, ",{name}")?;
+        }
+        let mut separator = ",bands=";
+        for band in self.bands() {
+            match BAND_TYPES.iter().find(|row| row.1 == band.kind()) {
+                Some((name, _)) => write!(f, "{separator}type={name}")?,
+                None => write!(f, "{separator}type={}", u16::from(band.kind()))?,
+            }
+            write!(f, ",rate={}", band.rate())?;
+            if self.flags().contains(MeterFlags::BURST) {
+                write!(f, ",burst_size={}", band.burst_size())?;
+            }
+            if let (BandType::DscpRemark, [levels, ..]) = (band.kind(), band.data()) {
+                write!(f, ",prec_level={levels}")?;
+            }
+            separator = ",";
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Meter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().fmt(f)
+    }
+}

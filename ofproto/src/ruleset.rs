@@ -1,0 +1,71 @@
+//! The contents of a flow file.
+
+use std::str::FromStr;
+
+use crate::text::{FileParser, ParseError};
+use crate::{Flow, Group, Meter, TlvMapping};
+
+/// Flows, with the groups, meters and TLV mappings that go with them. [`FileParser`] describes
+/// the text that it is read from.
+///
+/// ```
+/// let ruleset: ofproto::Ruleset = "
+///     group_id=1,type=all,bucket=output:1,bucket=output:2
+///     priority=10,arp,actions=group:1  # flood
+/// ".parse()?;
+/// assert_eq!((ruleset.flows().len(), ruleset.groups().len()), (1, 1));
+/// # Ok::<(), ofproto::text::ParseError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ruleset {
+    pub(crate) flows: Vec<Flow>,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) meters: Vec<Meter>,
+    pub(crate) tlv_mappings: Vec<TlvMapping>,
+}
+
+impl Ruleset {
+    /// The flows, in the order of their lines. Of two with the same table, priority and match,
+    /// the later one counts.
+    pub fn flows(&self) -> &[Flow] {
+        &self.flows
+    }
+
+    /// The groups, by id.
+    pub fn groups(&self) -> &[Group] {
+        &self.groups
+    }
+
+    /// The meters, by id.
+    pub fn meters(&self) -> &[Meter] {
+        &self.meters
+    }
+
+    /// The TLV mappings, by field number.
+    pub fn tlv_mappings(&self) -> &[TlvMapping] {
+        &self.tlv_mappings
+    }
+
+    /// Gives up the four lists.
+    pub fn into_parts(self) -> (Vec<Flow>, Vec<Group>, Vec<Meter>, Vec<TlvMapping>) {
+        (self.flows, self.groups, self.meters, self.tlv_mappings)
+    }
+}
+
+impl FromStr for Ruleset {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        FileParser::new().read_all(text)
+    }
+}
+
+/// Reads a file that holds flows only. For one with groups, meters or TLV mappings too, parse a
+/// [`Ruleset`].
+///
+/// # Errors
+///
+/// The first line that is wrong, or that is not a flow.
+pub fn parse_flows(text: &str) -> Result<Vec<Flow>, ParseError> {
+    Ok(FileParser::flows_only().read_all(text)?.flows)
+}

@@ -1,0 +1,337 @@
+//! Whole files: flows, groups, meters and TLV mappings, written by hand or pasted from dumps.
+
+use std::collections::BTreeMap;
+
+use super::edit::FlowList;
+use super::flow::parse_flow_line;
+use super::{ParseError, Quoted, lex, parse_line};
+use crate::message::{ALL_GROUPS, ALL_METERS};
+use crate::{Group, Meter, Ruleset, TlvMapping};
+
+/// How the header lines of `ovs-ofctl`'s dumps begin.
+const DUMP_HEADERS: [&str; 6] = [
+    "OFPST_FLOW reply (",
+    "NXST_FLOW reply (",
+    "OFPST_GROUP_DESC reply (",
+    "NXST_GROUP_DESC reply (",
+    "OFPST_METER_CONFIG reply (",
+    "NXT_TLV_TABLE_REPLY (",
+];
+/// How the lines above the table in `dump-tlv-map` begin.
+const TLV_CAPTIONS: [&str; 5] = [
+    "max option space=",
+    "allocated option space=",
+    "mapping table:",
+    "class ",
+    "------",
+];
+/// How many bytes of Geneve options Open vSwitch can map.
+const TLV_SPACE: usize = 256;
+
+/// Reads a flow file line by line.
+///
+/// A line holds a flow, a group, a meter or TLV mappings, in the syntax of `ovs-ofctl`. `#` starts
+/// a comment. The output of `dump-flows`, `dump-groups`, `dump-meters` and `dump-tlv-map` can be
+/// pasted as it is. A group, meter or mapping may be repeated, but not with other contents.
+///
+/// A flow may follow `add`, `modify`, `modify_strict`, `delete` or `delete_strict`, and a group
+/// or meter `add`, `modify`, `add_or_mod` or `delete`. These act on the earlier lines, so that the
+/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge.
+#[derive(Debug, Default)]
+pub struct FileParser {
+    lines: u32,
+    flows_only: bool,
+    flows: FlowList,
+    groups: BTreeMap<u32, Group>,
+    meters: BTreeMap<u32, Meter>,
+    tlv_mappings: BTreeMap<u16, TlvMapping>,
+    open_meter: Option<OpenMeter>,
+    /// The first fault that showed only after its line had passed.
+    late_error: Option<ParseError>,
+}
+
+/// A meter whose bands are on the lines that follow it, as in a dump.
+#[derive(Debug)]
+struct OpenMeter {
+    meter: Meter,
+    command: Command,
+    line: String,
+}
+
+/// The first word of a line, as groups, meters and mappings see it. Flows read it themselves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Command {
+    Add,
+    AddOrModify,
+    Modify,
+    Delete,
+    Strict,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Flow,
+    Group,
+    Meter,
+    TlvMappings,
+    TlvRow,
+}
+
+impl FileParser {
+    /// The longest line, in bytes. A reader need not buffer more than one byte beyond this.
+    pub const MAX_LINE_LEN: usize = 1 << 20;
+
+    /// A parser at the start of a file.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn flows_only() -> Self {
+        Self {
+            flows_only: true,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn read_all(mut self, text: &str) -> Result<Ruleset, ParseError> {
+        text.lines().try_for_each(|line| self.line(line))?;
+        self.finish()
+    }
+
+    /// Reads the next line, with or without its ending.
+    ///
+    /// # Errors
+    ///
+    /// The line is wrong. The parser can go on, to find the faults of later lines.
+    pub fn line(&mut self, line: &str) -> Result<(), ParseError> {
+        self.lines = self.lines.saturating_add(1);
+        let line = line.strip_suffix('\n').unwrap_or(line);
+        let line = line.strip_suffix('\r').unwrap_or(line);
+        if line.len() > Self::MAX_LINE_LEN {
+            let message = format!("this line is longer than {} bytes", Self::MAX_LINE_LEN);
+            return parse_line("", self.lines, |line| Err(ParseError::at(line, message)));
+        }
+        parse_line(line, self.lines, |line| self.read(line))
+    }
+
+    /// Ends the file.
+    ///
+    /// # Errors
+    ///
+    /// A meter that spans lines has no bands, or contradicts an earlier one.
+    pub fn finish(mut self) -> Result<Ruleset, ParseError> {
+        self.close_meter();
+        self.late_error.map_or(Ok(()), Err)?;
+        Ok(Ruleset {
+            flows: self.flows.into_flows(),
+            groups: self.groups.into_values().collect(),
+            meters: self.meters.into_values().collect(),
+            tlv_mappings: self.tlv_mappings.into_values().collect(),
+        })
+    }
+
+    fn read(&mut self, line: &str) -> Result<(), ParseError> {
+        let text = content(line)?;
+        if text.is_empty() {
+            return Ok(());
+        }
+        if let Some(open) = &mut self.open_meter {
+            if Meter::is_band(text) {
+                return open.meter.parse_bands(text);
+            }
+            self.close_meter();
+        }
+        if is_dump_caption(text) {
+            return Ok(());
+        }
+        let (command, rest) = split_command(text);
+        let subject = subject(rest);
+        if self.flows_only && subject != Subject::Flow {
+            return Err(ParseError::at(text, "only flows are expected here")
+                .with_help("parse a `Ruleset` to have groups, meters and TLV mappings too"));
+        }
+        let number = self.lines;
+        match (subject, command) {
+            (Subject::Flow, _) => self.flows.apply(parse_flow_line(text, number)?, text)?,
+            (Subject::Group, Command::Delete) => self.delete_group(rest)?,
+            (Subject::Meter, Command::Delete) => self.delete_meter(rest)?,
+            (_, Command::Strict) => return Err(unsuitable_command(text)),
+            (Subject::Group, _) => {
+                let group = Group::parse(rest)?.at_line(number);
+                store(&mut self.groups, group.id(), group, command, Group::line, text)?;
+            }
+            (Subject::Meter, _) => self.read_meter(rest, command, line)?,
+            (Subject::TlvRow, Command::Add) => self.map_tlv(TlvMapping::parse_row(rest)?, rest)?,
+            (Subject::TlvMappings, Command::Add) => {
+                let mut rest = rest;
+                while !rest.is_empty() {
+                    let (mapping, after) = TlvMapping::parse_first(rest)?;
+                    self.map_tlv(mapping, rest)?;
+                    rest = after;
+                }
+            }
+            _ => return Err(unsuitable_command(text)),
+        }
+        Ok(())
+    }
+
+    fn read_meter(&mut self, text: &str, command: Command, line: &str) -> Result<(), ParseError> {
+        if Meter::is_band(text) {
+            return Err(ParseError::at(text, "this band belongs to no meter")
+                .with_help("put it after a meter's line that ends with `bands=`"));
+        }
+        let meter = Meter::parse(text)?.at_line(self.lines);
+        if meter.view().bands().is_empty() {
+            let line = line.to_owned();
+            self.open_meter = Some(OpenMeter {
+                meter,
+                command,
+                line,
+            });
+            return Ok(());
+        }
+        self.store_meter(meter, command, text)
+    }
+
+    fn close_meter(&mut self) {
+        if let Some(open) = self.open_meter.take() {
+            let number = open.meter.line().unwrap_or(self.lines);
+            let stored = parse_line(&open.line, number, |line| {
+                self.store_meter(open.meter, open.command, line)
+            });
+            self.late_error = self.late_error.take().or(stored.err());
+        }
+    }
+
+    fn store_meter(&mut self, meter: Meter, command: Command, text: &str) -> Result<(), ParseError> {
+        meter.check_complete(text)?;
+        store(&mut self.meters, meter.id(), meter, command, Meter::line, text)
+    }
+
+    fn delete_group(&mut self, text: &str) -> Result<(), ParseError> {
+        let id = Group::parse_id(sole_value(text, "group_id")?)?;
+        let goes = |group: u32| id == ALL_GROUPS || group == id;
+        self.groups.retain(|&group, _| !goes(group));
+        self.flows.remove_where(|flow| flow.groups().any(goes));
+        Ok(())
+    }
+
+    fn delete_meter(&mut self, text: &str) -> Result<(), ParseError> {
+        let id = Meter::parse_id(sole_value(text, "meter")?)?;
+        let goes = |meter: u32| id == ALL_METERS || meter == id;
+        self.meters.retain(|&meter, _| !goes(meter));
+        self.flows.remove_where(|flow| flow.meter().is_some_and(goes));
+        Ok(())
+    }
+
+    fn map_tlv(&mut self, mapping: TlvMapping, text: &str) -> Result<(), ParseError> {
+        let option = |it: &TlvMapping| (it.class(), it.option_type());
+        let mut space = usize::from(mapping.length());
+        for other in self.tlv_mappings.values() {
+            if other.index() == mapping.index() {
+                continue;
+            }
+            if option(other) == option(&mapping) {
+                let message = format!("this option is already mapped, as {other}");
+                return Err(ParseError::at(text, message));
+            }
+            space += usize::from(other.length());
+        }
+        if space > TLV_SPACE {
+            let message = format!("the mapped options add up to more than {TLV_SPACE} bytes");
+            return Err(ParseError::at(text, message));
+        }
+        let (index, mapping) = (mapping.index(), mapping.at_line(self.lines));
+        let mappings = &mut self.tlv_mappings;
+        store(mappings, index, mapping, Command::Add, TlvMapping::line, text)
+    }
+}
+
+/// The line without its comment, its outer spaces, and the byte-order mark that starts a file
+/// or each of several joined files.
+fn content(line: &str) -> Result<&str, ParseError> {
+    // Otherwise a comment would hide the whole of a file that has no line feeds.
+    if let Some(at) = memchr::memchr(b'\r', line.trim_end().as_bytes()) {
+        return Err(ParseError::at(&line[at..=at], "a carriage return within a line")
+            .with_help("save the file with LF or CRLF line endings"));
+    }
+    let end = memchr::memchr(b'#', line.as_bytes()).unwrap_or(line.len());
+    Ok(line[..end].trim_start_matches('\u{feff}').trim())
+}
+
+/// Whether `text` is one of the lines that a dump prints around its contents.
+fn is_dump_caption(text: &str) -> bool {
+    let starts_with = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
+    if starts_with(&DUMP_HEADERS) {
+        // Anything else after the header is an entry, which must not be dropped unseen.
+        return matches!(text.split_once("):"), Some((_, "" | " flags=[more]")));
+    }
+    starts_with(&TLV_CAPTIONS) && !text.contains("action")
+}
+
+fn split_command(text: &str) -> (Command, &str) {
+    let (word, rest) = lex::pairs(text).peek_key();
+    let command = match word {
+        _ if rest.starts_with(['=', ':', '(']) => return (Command::Add, text),
+        "add" => Command::Add,
+        "add_or_mod" => Command::AddOrModify,
+        "modify" => Command::Modify,
+        "delete" => Command::Delete,
+        "modify_strict" | "delete_strict" => Command::Strict,
+        _ => return (Command::Add, text),
+    };
+    (command, lex::pairs(rest).rest())
+}
+
+fn unsuitable_command(text: &str) -> ParseError {
+    let (word, _) = lex::pairs(text).peek_key();
+    let message = format!("{} does not apply to this kind of line", Quoted(word));
+    ParseError::at(word, message)
+}
+
+fn subject(text: &str) -> Subject {
+    match lex::pairs(text).peek_key().0 {
+        "type" if Meter::is_band(text) => Subject::Meter,
+        key if Group::starts_with_key(key) => Subject::Group,
+        key if Meter::starts_with_key(key) => Subject::Meter,
+        key if key.starts_with('{') => Subject::TlvMappings,
+        key if key.starts_with('0') && text.contains(" tun_metadata") => Subject::TlvRow,
+        _ => Subject::Flow,
+    }
+}
+
+/// The value in a list that must be just `key=value`.
+fn sole_value<'a>(text: &'a str, key: &str) -> Result<&'a str, ParseError> {
+    let mut items = lex::pairs(text);
+    match (items.next().transpose()?, items.rest()) {
+        (Some(item), "") if item.key == key => Ok(item.value),
+        _ => Err(lex::expected(text, &format!("just `{key}=` and a number"))),
+    }
+}
+
+/// Adds or replaces a group, a meter or a TLV mapping, which `text` describes.
+fn store<K: Ord, T: PartialEq>(
+    stored: &mut BTreeMap<K, T>,
+    number: K,
+    item: T,
+    command: Command,
+    line_of: fn(&T) -> Option<u32>,
+    text: &str,
+) -> Result<(), ParseError> {
+    match (command, stored.get(&number)) {
+        (Command::Add, Some(earlier)) if *earlier == item => Ok(()),
+        (Command::Add, Some(earlier)) => {
+            let line = line_of(earlier).unwrap_or_default();
+            let message = format!("line {line} defines the same number differently");
+            Err(ParseError::at(text, message).with_help("remove or renumber one of the two"))
+        }
+        (Command::Modify, None) => {
+            Err(ParseError::at(text, "no earlier line defines what this one modifies")
+                .with_help("remove the word `modify`"))
+        }
+        _ => {
+            stored.insert(number, item);
+            Ok(())
+        }
+    }
+}
