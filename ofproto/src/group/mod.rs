@@ -13,7 +13,7 @@ use crate::{ActionsView, PortNo};
 
 /// Offsets within a bucket on the wire.
 const WATCH_PORT_AT: usize = 4;
-const ACTIONS_AT: usize = 16;
+const ACTIONS_AT: usize = Bucket::HEADER_LEN;
 
 /// Lists of actions that flows share, and a rule for which of the lists get a packet.
 ///
@@ -93,8 +93,7 @@ impl Group {
     }
 
     /// Writes the numbers of its named ports in place, as [`Flow::link`](crate::Flow::link) does.
-    pub fn link(&mut self, resolve: impl FnMut(&str) -> Option<PortNo>) -> GroupLink {
-        let mut resolve = resolve;
+    pub fn link(&mut self, mut resolve: impl FnMut(&str) -> Option<PortNo>) -> GroupLink {
         let mut is_present = Vec::new();
         self.ports.link(&mut self.buckets, |name| {
             let number = resolve(name).filter(|&it| it.to_u16().is_some() && it != PortNo::ANY);
@@ -189,20 +188,16 @@ fn watch_place(bucket_start: usize) -> PortPlace {
 
 /// Appends `bucket` with other actions, or with its own if those are too long for a bucket.
 fn put_bucket(bucket: Bucket<'_>, actions: ActionsView<'_>, out: &mut BytesMut) {
-    let changed = Bucket::new(actions)
+    Bucket::new(actions)
+        .unwrap_or(bucket)
         .with_weight(bucket.weight())
-        .with_watch(bucket.watch_port(), bucket.watch_group());
-    (changed.encode(out))
-        .or_else(|_| bucket.encode(out))
-        .expect("a group's own buckets fit their length fields");
+        .with_watch(bucket.watch_port(), bucket.watch_group())
+        .encode(out)
+        .expect("a bucket's length was checked when it was made");
 }
 
 impl GroupView<'_> {
     /// A copy, byte for byte.
-    ///
-    /// # Panics
-    ///
-    /// If a bucket is too long to encode, which that of a decoded or parsed group never is.
     pub fn to_group(&self) -> Group {
         let mut group = Group::empty(self.id(), self.kind());
         for bucket in self.buckets() {

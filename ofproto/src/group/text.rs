@@ -100,10 +100,13 @@ impl Group {
         parse_without(text, &not_actions, |text| {
             parse_bucket_actions(text, &mut actions, &mut named)
         })?;
-        let bucket = Bucket::new(ActionsView::trusted(&actions))
-            .with_weight(settings.weight)
-            .with_watch(settings.watch_port.number(), settings.watch_group);
-        if bucket.encode(&mut self.buckets).is_err() || self.buckets.len() > MAX_BUCKETS_LEN {
+        let encoded = Bucket::new(ActionsView::trusted(&actions)).and_then(|bucket| {
+            bucket
+                .with_weight(settings.weight)
+                .with_watch(settings.watch_port.number(), settings.watch_group)
+                .encode(&mut self.buckets)
+        });
+        if encoded.is_err() || self.buckets.len() > MAX_BUCKETS_LEN {
             let message = format!("the group is too large: its buckets pass {MAX_BUCKETS_LEN} bytes");
             return Err(ParseError::at(text, message).with_help("move some to another group"));
         }

@@ -6,7 +6,7 @@ use super::macros::{record, wire_enum};
 use super::{ANY_GROUP, Entries, Entry};
 use crate::PortNo;
 use crate::action::ActionsView;
-use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader};
+use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader, length_field};
 
 wire_enum! {
     /// Which of a group's buckets get a packet.
@@ -37,14 +37,21 @@ record! {
 }
 
 impl<'a> Bucket<'a> {
+    pub(crate) const HEADER_LEN: usize = 16;
+
     /// A bucket that has no weight and watches nothing.
-    pub fn new(actions: ActionsView<'a>) -> Self {
-        Self {
+    ///
+    /// # Errors
+    ///
+    /// The actions are too long for a bucket.
+    pub fn new(actions: ActionsView<'a>) -> Result<Self, EncodeError> {
+        length_field(Self::HEADER_LEN + actions.as_bytes().len())?;
+        Ok(Self {
             weight: 0,
             watch_port: PortNo::ANY,
             watch_group: ANY_GROUP,
             actions,
-        }
+        })
     }
 
     /// Sets the [`weight`](Self::weight).
