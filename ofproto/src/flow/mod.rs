@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::{BufMut, BytesMut};
 
-use crate::field::TUN_METADATA0;
+use crate::field::{DP_HASH, Field, RECIRC_ID, TUN_METADATA0, to_number};
 use crate::port::NamedPort;
 use crate::port_links::PortLinks;
 use crate::{Cookie, InstructionsView, MatchView, PortNo};
@@ -112,6 +112,9 @@ impl Flow {
         } else if self.cookie.get() == u64::MAX {
             Err(BuildError::new("a cookie of all ones is reserved")
                 .with_help("to the switch it means \"keep the old cookie\"; choose another"))
+        } else if let Some(field) = internal_field(view.matching) {
+            Err(BuildError::new(format!("the switch keeps `{field}` for its own flows"))
+                .with_help("remove it from the match"))
         } else if size > MAX_BODY_LEN {
             let message = format!("the flow takes {size} bytes, and at most {MAX_BODY_LEN} fit");
             Err(BuildError::new(message).with_help("move some actions to a group or another table"))
@@ -202,7 +205,7 @@ impl Flow {
     /// four bytes.
     pub fn fit_to_tlv_lengths(&mut self, length: impl Fn(u8) -> Option<u8>) {
         let view = self.view();
-        let length = |field: crate::field::Field| {
+        let length = |field: Field| {
             length(field.index_from(TUN_METADATA0.field(), 64)?).map(usize::from)
         };
         let Some(matching) = view.matching.without_full_option_masks(length) else {
@@ -216,6 +219,15 @@ impl Flow {
         fitted.line = self.line;
         *self = fitted;
     }
+}
+
+/// The field, if any, for which the switch would answer `OFPBRC_EPERM`.
+fn internal_field(canonical: MatchView<'_>) -> Option<Field> {
+    canonical
+        .iter()
+        .map_while(|entry| Some((entry.field().filter(|&f| f <= *RECIRC_ID)?, entry.value())))
+        .find(|&(field, value)| field == DP_HASH || (field == RECIRC_ID && to_number(value) != 0))
+        .map(|(field, _)| field)
 }
 
 impl PartialEq for Flow {

@@ -145,12 +145,16 @@ impl Draft {
     pub(crate) fn set(&mut self, field: Field, value: u128, mask: u128) {
         const ALL: u128 = u128::MAX;
         self.implies_ethernet |= field.prerequisite() != Prerequisite::None;
-        let exact = |field: Field| if mask == 0 { 0 } else { field.exact_mask() };
         if field.is_port() {
             let port = field.value_port(value).get().into();
             let field = stored_port(field);
             self.port_names.retain(|(named, _)| *named != field);
-            self.store(field, ALL, port, exact(field));
+            self.store(
+                field,
+                ALL,
+                port,
+                if mask == 0 { 0 } else { field.exact_mask() },
+            );
         } else if let Some((first, count)) = registers(field) {
             for index in 0..count {
                 let shift = 32 * (count - 1 - index);
@@ -164,11 +168,7 @@ impl Draft {
         } else if field == DL_VLAN || field == VLAN_VID {
             self.set_vlan_id(field, value, mask);
         } else if field == DL_VLAN_PCP || field == VLAN_PCP {
-            let tci = VLAN_TCI.field();
-            self.store(tci, VLAN_PRIORITY, value << VLAN_PRIORITY_SHIFT, exact(tci));
-            if mask != 0 && self.stored(tci).0 & VLAN_PRESENT == 0 {
-                self.store(tci, VLAN_PRESENT, ALL, ALL);
-            }
+            self.set_vlan_priority(value, mask);
         } else if field == NW_TOS {
             self.store(IP_DSCP.field(), ALL, value >> 2, mask);
         } else if field == CT_STATE || field == TUN_FLAGS {
@@ -193,6 +193,28 @@ impl Draft {
             self.store(tci, tci.exact_mask(), 0, mask);
         } else {
             self.store(tci, VLAN_PRESENT | VLAN_ID, VLAN_PRESENT | value, mask);
+        }
+    }
+
+    fn set_vlan_priority(&mut self, value: u128, mask: u128) {
+        let tci = VLAN_TCI.field();
+        let (old_value, old_mask) = self.stored(tci);
+        if mask == 0 {
+            let span = if old_mask & VLAN_ID == 0 {
+                tci.exact_mask()
+            } else {
+                VLAN_PRIORITY
+            };
+            return self.store(tci, span, 0, 0);
+        }
+        self.store(
+            tci,
+            VLAN_PRIORITY,
+            value << VLAN_PRIORITY_SHIFT,
+            VLAN_PRIORITY,
+        );
+        if old_value & VLAN_PRESENT == 0 {
+            self.store(tci, VLAN_PRESENT, VLAN_PRESENT, VLAN_PRESENT);
         }
     }
 
@@ -378,6 +400,9 @@ impl Draft {
             if (term.field == CT_TP_SRC || term.field == CT_TP_DST) && !has_ct_protocol {
                 return Err(term.refuse(LACKS_PREREQUISITE, "add `ct_nw_proto` to the match"));
             }
+            if let Some(version) = ct_address_version(term.field).filter(|v| !v.holds(&layers)) {
+                return Err(term.refuse(LACKS_PREREQUISITE, version.fix()));
+            }
             layers.note(term.field, term.value, term.mask);
         }
         if respelled {
@@ -388,6 +413,15 @@ impl Draft {
             return self.meet_prerequisites(Spelling::Strict);
         }
         Ok(())
+    }
+}
+
+/// In a match, though not in an action, a connection's address must be of the packet's IP version.
+fn ct_address_version(field: Field) -> Option<Prerequisite> {
+    match (field.prerequisite(), field.format()) {
+        (Prerequisite::Connection, Format::Ipv4) => Some(Prerequisite::Ipv4),
+        (Prerequisite::Connection, Format::Ipv6) => Some(Prerequisite::Ipv6),
+        _ => None,
     }
 }
 

@@ -7,7 +7,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till, take_while, take_while_m_n};
 use nom::character::complete::{char, digit1, hex_digit1, oct_digit1};
-use nom::combinator::{all_consuming, opt};
+use nom::combinator::{all_consuming, not, opt};
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
@@ -20,13 +20,13 @@ type Lexed<'a, T> = IResult<&'a [u8], T, ()>;
 /// The digits and the radix of an integer as C writes it: `0x1f`, `037` or `31`.
 fn digits(input: &[u8]) -> Lexed<'_, (&[u8], u32)> {
     let hex = preceded(alt((tag("0x"), tag("0X"))), hex_digit1);
-    let octal = preceded(char('0'), digit1).and_then(all_consuming(oct_digit1));
-    let decimal = nom::combinator::verify(digit1, |d: &[u8]| d.len() == 1 || d[0] != b'0');
+    let decimal = preceded(not(char('0')), digit1);
     let any = alt((
-        decimal.and_then(all_consuming(digit1)).map(|d| (d, 10)),
-        octal.map(|d| (d, 8)),
+        decimal.map(|digits| (digits, 10)),
+        hex.map(|digits| (digits, 16)),
+        oct_digit1.map(|digits| (digits, 8)),
     ));
-    all_consuming(preceded(opt(char('+')), alt((hex.map(|d| (d, 16)), any)))).parse(input)
+    all_consuming(preceded(opt(char('+')), any)).parse(input)
 }
 
 fn digit_value(digit: u8) -> u8 {
