@@ -43,6 +43,16 @@ const FAMILIES: [&[Field]; 7] = [
     &[ARP_THA.field(), ND_TLL.field()],
 ];
 
+/// Open vSwitch (3.1 to 3.7 at least) stores the value of these as their mask too, and so matches
+/// only the bits that are set. The canonical form follows it, or it would never equal its dump.
+const SELF_MASKED: [Field; 5] = [
+    TUN_ERSPAN_VER.field(),
+    TUN_ERSPAN_DIR.field(),
+    TUN_ERSPAN_HWID.field(),
+    TUN_GTPU_FLAGS.field(),
+    TUN_GTPU_MSGTYPE.field(),
+];
+
 /// Whether a field may stand for another of its family.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Spelling {
@@ -392,9 +402,13 @@ impl Draft {
                 respell(term, &layers, spelling)?;
                 respelled = true;
             }
+            if SELF_MASKED.contains(&term.field) {
+                term.mask = term.value;
+            }
             // The switch would drop these without a word.
-            if term.field == CT_NW_PROTO && term.value == 0 {
-                return Err(term.refuse("cannot be 0", "give the number of a protocol"));
+            if term.mask == 0 || (term.field == CT_NW_PROTO && term.value == 0) {
+                let fix = "the switch would take that for any value; match the other values first";
+                return Err(term.refuse("cannot be matched against 0", fix));
             }
             has_ct_protocol |= term.field == CT_NW_PROTO;
             if (term.field == CT_TP_SRC || term.field == CT_TP_DST) && !has_ct_protocol {
