@@ -202,8 +202,8 @@ fields! {
     TUN_ERSPAN_VER: u8 = ["tun_erspan_ver"], 1, 4, Decimal, Masked, Write, None, 32, [NXOXM_ET_ERSPAN_VER(12)];
     TUN_ERSPAN_DIR: u8 = ["tun_erspan_dir"], 1, 1, Decimal, Masked, Write, None, 33, [NXOXM_ET_ERSPAN_DIR(13)];
     TUN_ERSPAN_HWID: u8 = ["tun_erspan_hwid"], 1, 6, Hex, Masked, Write, None, 33, [NXOXM_ET_ERSPAN_HWID(14)];
-    TUN_GTPU_FLAGS: u8 = ["tun_gtpu_flags"], 1, 8, Hex, Masked, Read, None, 33, [NXOXM_ET_GTPU_FLAGS(15)];
-    TUN_GTPU_MSGTYPE: u8 = ["tun_gtpu_msgtype"], 1, 8, Decimal, Masked, Read, None, 33, [NXOXM_ET_GTPU_MSGTYPE(16)];
+    TUN_GTPU_FLAGS: u8 = ["tun_gtpu_flags", "gtpu_flags"], 1, 8, Hex, Masked, Read, None, 33, [NXOXM_ET_GTPU_FLAGS(15)];
+    TUN_GTPU_MSGTYPE: u8 = ["tun_gtpu_msgtype", "gtpu_msgtype"], 1, 8, Decimal, Masked, Read, None, 33, [NXOXM_ET_GTPU_MSGTYPE(16)];
 
     // Network service header
     NSH_FLAGS: u8 = ["nsh_flags"], 1, 8, Decimal, Masked, Write, Nsh, 50, [NXOXM_NSH_FLAGS(1)];
