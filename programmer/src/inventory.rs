@@ -21,7 +21,7 @@ pub(crate) struct Inventory {
 pub(crate) struct BridgeRecord {
     pub(crate) uuid: Uuid,
     pub(crate) name: String,
-    /// Unset until ovs-vswitchd has created the bridge.
+    /// Unset until ovs-vswitchd has created the bridge, and for a while after ovsdb-server restarts.
     pub(crate) datapath_id: Option<u64>,
     /// Whether `fail_mode` is `secure`.
     pub(crate) secure: bool,

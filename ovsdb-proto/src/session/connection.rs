@@ -24,6 +24,7 @@ const NO_PARAMS: [(); 0] = [];
 const ECHO_BACKLOG: usize = 1 << 20;
 
 type Reply<'a> = Result<&'a RawValue, &'a RawValue>;
+type OwnedReply = Result<Box<RawValue>, Box<RawValue>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
@@ -43,7 +44,7 @@ pub(super) struct Connection {
     outstanding: BTreeMap<u64, Transaction>,
     /// Replies that came while there was no monitor. They wait for the replica to catch up, and
     /// for the schema that describes their rows.
-    held: Vec<(u64, Result<Box<RawValue>, Box<RawValue>>)>,
+    held: Vec<(u64, OwnedReply)>,
 }
 
 impl Connection {

@@ -3,6 +3,8 @@
 mod connection;
 mod event;
 mod probe;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};

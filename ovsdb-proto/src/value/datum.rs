@@ -205,8 +205,8 @@ mod tests {
 
         #[test]
         fn a_map_difference_adds_replaces_and_removes(
-            old in btree_map(0..8, 0..3, 0..6),
-            new in btree_map(0..8, 0..3, 0..6),
+            old in btree_map(0..8i64, 0..3i64, 0..6),
+            new in btree_map(0..8i64, 0..3i64, 0..6),
         ) {
             let removed = old.iter().filter(|(key, _)| !new.contains_key(key));
             let written = new.iter().filter(|(key, value)| old.get(key) != Some(value));

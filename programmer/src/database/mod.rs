@@ -23,6 +23,8 @@ mod changes;
 mod client;
 mod driver;
 mod shared;
+#[cfg(test)]
+mod tests;
 #[allow(dead_code)]
 mod vswitch;
 

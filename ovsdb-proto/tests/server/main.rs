@@ -1,0 +1,5 @@
+//! The session against a real ovsdb-server, with `ovsdb-client` as the witness.
+
+mod harness;
+mod replica;
+mod transactions;
