@@ -6,16 +6,21 @@ use super::Flow;
 use crate::port::NamedPort;
 
 impl Flow {
+    /// The named ports of its match.
+    pub(crate) fn matched_ports(&self) -> impl Iterator<Item = &NamedPort> {
+        let end = usize::from(self.match_len);
+        self.ports.iter().take_while(move |port| port.place.offset < end)
+    }
+
     /// This flow with the instructions, and so the line, of `source`.
     pub(crate) fn with_instructions_of(&self, source: &Self) -> Self {
         let (ours, theirs) = (usize::from(self.match_len), usize::from(source.match_len));
-        let in_match = self.ports.iter().filter(|port| port.place.offset < ours);
         let in_instructions = source.ports.iter().filter_map(|port| {
-            let mut port: NamedPort = port.clone();
+            let mut port = port.clone();
             port.place.offset = port.place.offset.checked_sub(theirs)? + ours;
             Some(port)
         });
-        let ports = in_match.cloned().chain(in_instructions).collect();
+        let ports = self.matched_ports().cloned().chain(in_instructions).collect();
         let Ok(mut flow) = Self::assemble(&self.view(), ports, |out, _| {
             out.extend_from_slice(source.view().instructions().as_bytes());
             Ok::<_, Infallible>(())

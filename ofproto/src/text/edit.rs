@@ -29,6 +29,11 @@ fn key(flow: &Flow) -> Key<'_> {
     (view.table(), view.priority(), view.matching())
 }
 
+/// Unlinked names are hashed into the match, so the names themselves settle a tie.
+fn has_names_of(flow: &Flow, pattern: &Flow) -> bool {
+    (pattern.matched_ports()).all(|wanted| flow.matched_ports().any(|it| it.name == wanted.name))
+}
+
 impl FlowList {
     /// Carries out a line, whose text is `text`.
     pub(super) fn apply(&mut self, line: FlowLine, text: &str) -> Result<(), ParseError> {
@@ -38,8 +43,7 @@ impl FlowList {
         }
         self.settle();
         self.in_ports.check(in_port(line.flow.view()), text)?;
-        let positions = self.select(&line, text)?;
-        for bucket in positions {
+        for bucket in self.select(&line, text)? {
             let Ok(mut entry) = self.settled.get_bucket_entry(bucket) else {
                 continue;
             };
@@ -69,7 +73,7 @@ impl FlowList {
                 .filter_map(|table| {
                     let wanted = (table, priority, pattern);
                     let hash = self.hasher.hash_one(wanted);
-                    self.settled.find_bucket_index(hash, |it| key(&it.1) == wanted)
+                    self.settled.find_bucket_index(hash, |(_, flow)| key(flow) == wanted && has_names_of(flow, &line.flow))
                 })
                 .collect(),
             _ => (self.settled.iter_buckets())
@@ -83,6 +87,7 @@ impl FlowList {
         let mut selected = Vec::new();
         for bucket in candidates {
             if let Some(flow) = flow_in(bucket)
+                && has_names_of(flow, &line.flow)
                 && passes_filters(flow.view(), line, text)?
             {
                 selected.push(bucket);
@@ -101,8 +106,9 @@ impl FlowList {
         for flow in self.added.drain(..) {
             self.in_ports.note(in_port(flow.view()));
             self.next_position += 1;
+            let is_same = |old: &Flow| key(old) == key(&flow) && has_names_of(old, &flow);
             self.settled
-                .entry(hash(&flow), |it| key(&it.1) == key(&flow), |it| hash(&it.1))
+                .entry(hash(&flow), |it| is_same(&it.1), |it| hash(&it.1))
                 .insert((self.next_position, flow));
         }
     }

@@ -36,7 +36,8 @@ const TLV_SPACE: usize = 256;
 ///
 /// A flow may follow `add`, `modify`, `modify_strict`, `delete` or `delete_strict`, and a group
 /// or meter `add`, `modify`, `add_or_mod` or `delete`. These act on the earlier lines, so that the
-/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge.
+/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge. A loose `modify` or
+/// `delete` looks at every earlier flow; the strict forms take constant time.
 #[derive(Debug, Default)]
 pub struct FileParser {
     lines: u32,
