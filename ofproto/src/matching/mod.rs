@@ -16,6 +16,7 @@ pub(crate) use text::MatchParser;
 /// The `ofp_match` type of a list of OXM fields.
 const MATCH_TYPE_OXM: u16 = 1;
 const MATCH_HEADER_LEN: usize = 4;
+const MAX_ENTRY_LEN: usize = 4 + u8::MAX as usize;
 const MAX_FIELDS_LEN: usize = u16::MAX as usize - MATCH_HEADER_LEN;
 
 /// One field with its value, as a match or a `set_field` action holds it.
@@ -214,13 +215,15 @@ impl Match {
         let Some(header) = field.oxm_header() else {
             return;
         };
-        let mut bytes = [0; 8];
-        header
-            .with_value_len(value.len(), mask.is_some())
-            .put(&mut &mut bytes[..]);
-        self.0.extend_from_slice(&bytes[..header.size()]);
-        self.0.extend_from_slice(value);
-        self.0.extend_from_slice(mask.unwrap_or_default());
+        let header = header.with_value_len(value.len(), mask.is_some());
+        let mut entry = [0; MAX_ENTRY_LEN];
+        let mut rest = &mut entry[..];
+        header.put(&mut rest);
+        rest.put_slice(value);
+        if let Some(mask) = mask {
+            rest.put_slice(mask);
+        }
+        self.0.extend_from_slice(&entry[..header.entry_len()]);
     }
 
     fn push_number(&mut self, field: Field, value: u128, mask: u128) {

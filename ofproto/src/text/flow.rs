@@ -178,7 +178,9 @@ pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, Parse
     let mut matching = MatchParser::new(text);
     let actions = loop {
         // The actions run to the end of the line, commas and all.
-        if let (key @ ("actions" | "action"), tail) = items.peek_key() {
+        if items.rest().starts_with("action")
+            && let (key @ ("actions" | "action"), tail) = items.peek_key()
+        {
             let actions = tail.trim_ascii_start().strip_prefix('=');
             break Some(
                 actions

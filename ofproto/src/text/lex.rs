@@ -75,9 +75,13 @@ pub(crate) fn number_up_to(token: &str, what: &str, max: u128) -> Result<u128, P
         return Ok(max);
     }
     let (digits, radix) = number_digits(token, what)?;
-    digits
-        .iter()
-        .try_fold(0_u128, |sum, &digit| {
+    // Sixteen digits cannot overflow 64 bits, and checked 128-bit arithmetic is slow.
+    let (head, tail) = digits.split_at(digits.len().min(16));
+    let head = head.iter().fold(0, |sum, &digit| {
+        sum * u64::from(radix) + u64::from(digit_value(digit))
+    });
+    tail.iter()
+        .try_fold(u128::from(head), |sum, &digit| {
             sum.checked_mul(radix.into())?
                 .checked_add(digit_value(digit).into())
         })
@@ -182,11 +186,42 @@ pub(crate) struct Pairs<'a> {
     rest: &'a str,
 }
 
+/// A set of bytes with one look-up for a test: most of parsing is spent scanning for these.
+const fn byte_set(members: &[u8]) -> [bool; 256] {
+    let mut set = [false; 256];
+    let mut index = 0;
+    while index < members.len() {
+        set[members[index] as usize] = true;
+        index += 1;
+    }
+    set
+}
+
+static SEPARATORS: [bool; 256] = byte_set(b", \t\r\n");
+static KEY_ENDS: [bool; 256] = byte_set(b", \t\r\n=:(");
+static VALUE_STOPS: [bool; 256] = byte_set(b", \t\r\n(\"");
+
 fn is_separator(byte: u8) -> bool {
-    matches!(byte, b',' | b' ' | b'\t' | b'\r' | b'\n')
+    SEPARATORS[usize::from(byte)]
+}
+
+#[inline]
+fn split_key(item: &str) -> (&str, &str) {
+    split(item, take_till(|byte| KEY_ENDS[usize::from(byte)]))
+}
+
+/// Splits at the first separator outside brackets. Most values have no bracket.
+#[inline]
+fn split_value(text: &str) -> Result<(&str, &str), ParseError> {
+    let (value, rest) = split(text, take_till(|byte| VALUE_STOPS[usize::from(byte)]));
+    match rest.as_bytes().first() {
+        Some(b'(' | b'"') => split_outside_brackets(text, is_separator),
+        _ => Ok((value, rest)),
+    }
 }
 
 /// Splits off the bytes that `lexer` takes, which must end next to an ASCII character.
+#[inline]
 fn split<'a>(
     text: &'a str,
     mut lexer: impl Parser<&'a [u8], Output = &'a [u8], Error = ()>,
@@ -203,21 +238,20 @@ impl<'a> Pairs<'a> {
 
     /// The next key, and all the text after it. Nothing is consumed.
     pub(crate) fn peek_key(&self) -> (&'a str, &'a str) {
-        let ends_key = |byte| is_separator(byte) || matches!(byte, b'=' | b':' | b'(');
-        split(self.rest(), take_till(ends_key))
+        split_key(self.rest())
     }
 
-    fn read(&self) -> Result<Pair<'a>, ParseError> {
-        let item = self.rest();
-        let (key, tail) = self.peek_key();
+    #[inline]
+    fn read(item: &'a str) -> Result<Pair<'a>, ParseError> {
+        let (key, tail) = split_key(item);
         let mut target = None;
         let (value, rest) = match tail.as_bytes().first() {
-            Some(b'=' | b':') => split_outside_brackets(&tail[1..], is_separator)?,
+            Some(b'=' | b':') => split_value(&tail[1..])?,
             Some(b'(') => {
                 let (value, rest) = split_outside_brackets(&tail[1..], |byte| byte == b')')?;
                 let mut rest = rest.strip_prefix(')').ok_or_else(|| unclosed(&tail[..1]))?;
                 if let Some(after_arrow) = rest.strip_prefix("->") {
-                    let (name, after) = split_outside_brackets(after_arrow, is_separator)?;
+                    let (name, after) = split_value(after_arrow)?;
                     (target, rest) = (Some(name), after);
                 }
                 (value, rest)
@@ -242,7 +276,7 @@ impl<'a> Iterator for Pairs<'a> {
         if self.rest.is_empty() {
             return None;
         }
-        let pair = self.read();
+        let pair = Self::read(self.rest);
         let used = pair.as_ref().map_or(self.rest.len(), |p| p.text.len());
         self.rest = &self.rest[used..];
         Some(pair)
