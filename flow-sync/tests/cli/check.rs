@@ -18,7 +18,9 @@ fn check_needs_no_switch_even_for_named_ports() {
     lab.ovs.stop(Daemon::Switch).unwrap();
     lab.ovs.stop(Daemon::Database).unwrap();
     lab.write("named.flows", &["in_port=here,actions=output:there"]);
-    lab.flow_sync("check main.flows named.flows").exits(0);
+    lab.flow_sync("check main.flows named.flows")
+        .exits(0)
+        .says("4 flows");
 }
 
 #[test]

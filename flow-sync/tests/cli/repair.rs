@@ -166,8 +166,10 @@ fn a_standalone_bridge_gets_a_warning_and_a_desired_drop_replaces_its_normal_flo
 
 #[test]
 fn a_secure_bridge_gets_no_warning() {
-    let applied = Lab::new().flow_sync("apply br0 main.flows");
+    let lab = Lab::new();
+    let applied = lab.flow_sync("apply br0 main.flows");
     assert_eq!(applied.exits(0).stderr, "");
+    lab.assert_flows(&BASE);
 }
 
 #[test]
