@@ -1,47 +1,100 @@
-use smallvec::SmallVec;
+//! The lists inside actions.
 
-use crate::wire::{DecodeError, Reader};
+use super::prelude::*;
+use crate::wire::Reader;
 
-/// A borrowed list of actions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ActionsView<'a>(&'a [u8]);
+/// An item of a [`List`].
+pub(super) trait Element<'a>: Clone {
+    fn read(list: &mut Decoder<'a, '_>) -> Decoded<Self>;
+}
 
-impl<'a> ActionsView<'a> {
-    /// Checks and takes the rest of the reader.
-    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let bytes = reader.peek();
-        while !reader.is_empty() {
-            let at = *reader;
-            if reader.record(2)?.len() % 8 != 0 {
-                return Err(at.error("bad length"));
-            }
-        }
-        Ok(Self(bytes))
-    }
+/// A list inside an action, borrowed from a message or from the caller's slice. It is its own
+/// iterator.
+#[derive(Clone)]
+pub struct List<'a, T>(Source<'a, T>);
 
-    /// Views bytes that this crate encoded or has already checked.
-    pub(crate) fn trusted(bytes: &'a [u8]) -> Self {
-        Self(bytes)
-    }
+#[derive(Clone)]
+enum Source<'a, T> {
+    Wire(&'a [u8]),
+    Slice(&'a [T]),
+}
 
-    /// The wire form.
-    pub fn as_bytes(&self) -> &'a [u8] {
-        self.0
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+impl<'a, T> List<'a, T> {
+    /// A list of encoded items that are known to be readable.
+    pub(super) fn trusted(bytes: &'a [u8]) -> Self {
+        Self(Source::Wire(bytes))
     }
 }
 
-/// An owned list of actions.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Actions(SmallVec<[u8; 64]>);
+impl<'a> Decoder<'a, '_> {
+    /// Reads items for as long as `has_more` says so of the unread bytes.
+    pub(super) fn list<T: Element<'a>>(
+        &mut self,
+        mut has_more: impl FnMut(&[u8]) -> bool,
+    ) -> Decoded<List<'a, T>> {
+        let bytes = self.peek();
+        while has_more(self.peek()) {
+            T::read(self)?;
+        }
+        Ok(List::trusted(&bytes[..bytes.len() - self.len()]))
+    }
 
-impl Actions {
-    /// Borrows the list.
-    pub fn view(&self) -> ActionsView<'_> {
-        ActionsView(&self.0)
+    /// Reads `count` items.
+    pub(super) fn counted<T: Element<'a>>(&mut self, count: u16) -> Decoded<List<'a, T>> {
+        let mut left = 0..count;
+        self.list(|_| left.next().is_some())
+    }
+}
+
+impl<'a, T: Element<'a>> Iterator for List<'a, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        match &mut self.0 {
+            Source::Slice(items) => items.split_off_first().cloned(),
+            Source::Wire([]) => None,
+            Source::Wire(bytes) => {
+                let mut decoder = Decoder::new(Reader::new(bytes), None);
+                let item = T::read(&mut decoder).ok()?;
+                *bytes = decoder.peek();
+                Some(item)
+            }
+        }
+    }
+}
+
+impl<T> Default for List<'_, T> {
+    fn default() -> Self {
+        Self(Source::Slice(&[]))
+    }
+}
+
+impl<'a, T> From<&'a [T]> for List<'a, T> {
+    fn from(items: &'a [T]) -> Self {
+        Self(Source::Slice(items))
+    }
+}
+
+impl<'a, T: Element<'a> + PartialEq> PartialEq for List<'a, T> {
+    fn eq(&self, other: &Self) -> bool {
+        Iterator::eq(self.clone(), other.clone())
+    }
+}
+
+impl<'a, T: Element<'a> + fmt::Debug> fmt::Debug for List<'a, T> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.clone()).finish()
+    }
+}
+
+impl Element<'_> for u16 {
+    fn read(list: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        Ok(list.u16()?)
+    }
+}
+
+impl Element<'_> for Port {
+    fn read(list: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        list.port16()
     }
 }

@@ -1,7 +1,84 @@
 //! Actions and instructions: what a flow does with a packet.
+//!
+//! Every action of ovs-actions(7) that OpenFlow 1.3 can carry has a type here. Builders take
+//! these types, and [`ActionsView`] gives them out without allocating. Older spellings such as
+//! `mod_dl_src` exist only in text, and become what the switch makes of them.
+//!
+//! ```
+//! use ofproto::action::{Action, Conntrack, Nat, SetField};
+//! use ofproto::{Actions, field::CT_MARK};
+//!
+//! let on_commit = [Nat::source().into(), SetField::new(CT_MARK, 1).into()];
+//! let track = Action::from(Conntrack::new().with_commit(true).with_actions(&on_commit));
+//! assert_eq!(track.to_string(), "ct(commit,nat(src),exec(set_field:0x1->ct_mark))");
+//!
+//! let parsed: Actions = "ct(commit,nat(src),exec(set_field:1->ct_mark))".parse()?;
+//! assert_eq!(parsed.view().iter().next(), Some(track));
+//! # Ok::<(), ofproto::text::ParseError>(())
+//! ```
 
+#[macro_use]
+mod macros;
+
+mod builder;
+mod coding;
+mod context;
 mod instructions;
 mod list;
+mod parser;
+mod registry;
+mod syntax;
+mod value;
+mod view;
 
-pub use instructions::{Instructions, InstructionsView};
-pub use list::{Actions, ActionsView};
+// The families. Each action's wire form, text form and checks are together in one of these.
+mod conntrack;
+mod control;
+mod controller;
+mod copy;
+mod encap;
+mod headers;
+mod learn;
+mod learn_spec;
+mod legacy;
+mod nat;
+mod observe;
+mod output;
+mod selection;
+mod set_field;
+mod unknown;
+
+pub(crate) use builder::InstructionsBuilder;
+pub(crate) use context::Refusal;
+pub use instructions::{Instruction, Instructions, InstructionsView};
+pub use list::List;
+pub(crate) use parser::{parse_bucket_actions, parse_instructions};
+pub use registry::Action;
+pub use value::Value;
+pub use view::{Actions, ActionsView};
+pub use {
+    conntrack::*, control::*, controller::*, copy::*, encap::*, headers::*, learn::*,
+    learn_spec::*, nat::*, observe::*, output::*, selection::*, set_field::*, unknown::*,
+};
+
+/// How deep lists of actions may lie within each other, counting the outermost. `ovs-ofctl` has
+/// the same limit.
+pub const MAX_NESTING: usize = 100;
+
+/// What every family of actions needs.
+mod prelude {
+    pub(super) use std::fmt::{self, Formatter};
+
+    pub(super) use bytes::BufMut;
+
+    pub(super) use super::coding::{Decoded, Decoder, Encoder, Form, Opaque};
+    pub(super) use super::context::{Checked, Context, Role, ensure};
+    pub(super) use super::list::{Element, List};
+    pub(super) use super::parser::{Parsed, Parser, Syntax};
+    pub(super) use super::registry::{Action, Kind};
+    pub(super) use super::syntax::{self, Options};
+    pub(super) use crate::field::{Field, Prerequisite, Subfield};
+    pub(super) use crate::text::lex::{self, Pair};
+    pub(super) use crate::text::{ParseError, PortNames, parse_port};
+    pub(super) use crate::{Port, PortNo};
+}

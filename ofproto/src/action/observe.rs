@@ -1,0 +1,207 @@
+//! Actions that measure or annotate, and leave the packet's headers alone.
+
+use super::learn::check_result_bit;
+use super::prelude::*;
+use super::syntax::HexBytes;
+
+parameters! {
+    /// `note:HEX`: does nothing, but holds bytes.
+    #[derive(Copy, Eq)]
+    pub struct Note<'a> {
+        new(
+            /// The bytes. On the wire, zeros pad them to 6, 14, 22 and so on, and stay.
+            bytes: &'a [u8],
+        )
+    }
+}
+
+impl<'a> Kind<'a> for Note<'a> {
+    const FORMS: &'static [Form] = &[Form::nicira(8, 16).or_longer()];
+    const SYNTAX: &'static [Syntax] = &[("note", |parser, item| {
+        parser.emit(item, Note::new(&syntax::hex_bytes(item.value)?))
+    })];
+
+    fn decode(_: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
+        Ok(Self::new(body.rest()))
+    }
+
+    fn encode(&self, out: &mut Encoder<'_>) -> Checked {
+        out.record(Self::FORMS[0], |out| {
+            out.put_slice(self.bytes);
+            Ok(())
+        })
+    }
+
+    fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
+        write!(f, "note:{}", HexBytes(self.bytes, "."))
+    }
+
+    fn role(&self) -> Role {
+        Role::Note
+    }
+}
+
+keywords! {
+    /// The way that a sampled packet is going.
+    pub enum SampleDirection: u8, "option" {
+        /// Into the switch.
+        Ingress = 1, "ingress",
+        /// Out of it.
+        Egress = 2, "egress",
+    }
+}
+
+parameters! {
+    /// `sample(...)`: sends some packets to IPFIX collectors.
+    pub struct Sample {
+        new(
+            /// How many packets in 65535 to send; at least 1.
+            probability: u16,
+        )
+        /// The id of a row of `Flow_Sample_Collector_Set`.
+        collector_set, with_collector_set: u32 = 0,
+        /// The observation domain to report.
+        domain, with_domain: u32 = 0,
+        /// The observation point to report.
+        point, with_point: u32 = 0,
+        /// The output port whose tunnel header to report.
+        port, with_port: Option<Port> as Port = None,
+        /// The direction to report.
+        direction, with_direction: Option<SampleDirection> as SampleDirection = None,
+    }
+}
+
+impl Sample {
+    const PLAIN: Form = Form::nicira(29, 24);
+    const WITH_PORT: Form = Form::nicira(38, 32);
+    const WITH_DIRECTION: Form = Form::nicira(41, 32);
+    const KEYS: [&str; 7] = [
+        "probability",
+        "collector_set_id",
+        "obs_domain_id",
+        "obs_point_id",
+        "sampling_port",
+        "ingress",
+        "egress",
+    ];
+
+    fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
+        let mut sample = Self::new(0);
+        for option in syntax::options(item.value) {
+            let option = option?;
+            match option.key {
+                "probability" => sample.probability = syntax::number(&option)?,
+                "collector_set_id" => sample.collector_set = syntax::number(&option)?,
+                "obs_domain_id" => sample.domain = syntax::number(&option)?,
+                "obs_point_id" => sample.point = syntax::number(&option)?,
+                "sampling_port" => sample.port = Some(parse_port(option.value)?),
+                "ingress" | "egress" => {
+                    syntax::flag(&option)?;
+                    sample.direction = Some(SampleDirection::parse(option.key)?);
+                }
+                key => return Err(syntax::not_one_of(key, "option", &Self::KEYS)),
+            }
+        }
+        parser.emit(item, sample)
+    }
+}
+
+impl Kind<'_> for Sample {
+    const FORMS: &'static [Form] = &[Self::PLAIN, Self::WITH_PORT, Self::WITH_DIRECTION];
+    const SYNTAX: &'static [Syntax] = &[("sample", Self::parse)];
+
+    fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        let mut sample = Self::new(body.u16()?)
+            .with_collector_set(body.u32()?)
+            .with_domain(body.u32()?)
+            .with_point(body.u32()?);
+        if form != Self::PLAIN {
+            sample.port = Some(body.port16()?).filter(|port| port.number() != PortNo::ANY);
+        }
+        if form == Self::WITH_DIRECTION {
+            let direction = Some(body.u8()?).filter(|&direction| direction != 0);
+            sample.direction = direction.map(SampleDirection::from_wire).transpose()?;
+        }
+        Ok(sample)
+    }
+
+    fn encode(&self, out: &mut Encoder<'_>) -> Checked {
+        ensure!(
+            self.probability > 0,
+            "`sample` needs a probability",
+            "add `probability=N`, from 1 to 65535"
+        );
+        let port = self.port.as_ref().unwrap_or(&Port::Number(PortNo::ANY));
+        let form = match self.direction {
+            Some(_) => Self::WITH_DIRECTION,
+            None if port.number() != PortNo::ANY => Self::WITH_PORT,
+            None => Self::PLAIN,
+        };
+        out.record(form, |out| {
+            out.put_u16(self.probability);
+            out.put_u32(self.collector_set);
+            out.put_u32(self.domain);
+            out.put_u32(self.point);
+            if form != Self::PLAIN {
+                out.port16(port)?;
+                out.put_u8(self.direction.map_or(0, SampleDirection::to_wire));
+            }
+            Ok(())
+        })
+    }
+
+    fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
+        write!(f, "sample(probability={}", self.probability)?;
+        write!(f, ",collector_set_id={}", self.collector_set)?;
+        write!(f, ",obs_domain_id={},obs_point_id={}", self.domain, self.point)?;
+        if let Some(port) = &self.port {
+            f.write_str(",sampling_port=")?;
+            syntax::print_port(f, port, names)?;
+        }
+        self.direction.map_or(Ok(()), |direction| write!(f, ",{direction}"))?;
+        f.write_str(")")
+    }
+}
+
+parameters! {
+    /// `check_pkt_larger(LENGTH)->FIELD[BIT]`: notes whether the packet is longer than a limit.
+    #[derive(Copy, Eq)]
+    pub struct CheckPacketLarger {
+        new(
+            /// The limit in bytes.
+            length: u16,
+            /// The bit that is set to 1 if the packet is longer, and else to 0.
+            result: Subfield,
+        )
+    }
+}
+
+impl Kind<'_> for CheckPacketLarger {
+    const FORMS: &'static [Form] = &[Form::nicira(49, 24).or_longer()];
+    const SYNTAX: &'static [Syntax] = &[("check_pkt_larger", |parser, item| {
+        let (length, result) = match item.target {
+            Some(target) => (item.value, target),
+            None => syntax::arrow(item.value, "check_pkt_larger(LENGTH)->FIELD[BIT]")?,
+        };
+        let length = lex::number(length.trim_ascii(), "a length")?;
+        parser.emit(item, Self::new(length, Subfield::parse(result)?))
+    })];
+
+    fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        let (length, offset) = (body.u16()?, body.u16()?);
+        Ok(Self::new(length, body.subfield(offset, 1)?))
+    }
+
+    fn encode(&self, out: &mut Encoder<'_>) -> Checked {
+        check_result_bit(self.result)?;
+        out.record(Self::FORMS[0], |out| {
+            out.put_u16(self.length);
+            out.put_u16(self.result.offset());
+            out.field(self.result.field())
+        })
+    }
+
+    fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
+        write!(f, "check_pkt_larger({})->{}", self.length, self.result)
+    }
+}

@@ -1,0 +1,353 @@
+//! Actions that write a constant to a field.
+
+use super::coding::{has_short_header, usable_header};
+use super::context::writable;
+use super::prelude::*;
+use super::value::port_use;
+use super::{Refusal, Value};
+use crate::field::{
+    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number, write_hex,
+};
+
+/// The bit of `vlan_vid` and `vlan_tci` which says that there is a tag.
+pub(super) const VLAN_PRESENT: u16 = 0x1000;
+
+const SET_FIELD: Form = Form::standard(25, 8).or_longer();
+const LOAD: Form = Form::nicira(7, 24);
+/// `load` for fields with a long header or a variable length. It holds a value and a mask.
+const LOAD_ENTRY: Form = Form::nicira(33, 16).or_longer();
+
+fn needs_load_entry(field: Field) -> bool {
+    field.is_variable_length() || !has_short_header(field)
+}
+
+/// Checks a write to `field`; `sets_vlan_present` is what it makes of that bit in `vlan_tci`.
+#[inline]
+fn check_write(field: Field, sets_vlan_present: bool, context: &mut Context) -> Checked {
+    context.require_field(field)?;
+    if field == VLAN_VID {
+        context.require(field.name(), Prerequisite::Vlan)?;
+    } else if field == VLAN_TCI {
+        context.change(|layers| layers.has_vlan = sets_vlan_present);
+    }
+    Ok(())
+}
+
+/// `set_field:VALUE[/MASK]->FIELD`: writes a field.
+///
+/// OpenFlow 1.3 has no masked form, so for most fields a mask makes it a [`Load`] for each run
+/// of bits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SetField<'a> {
+    field: Field,
+    value: Value<'a>,
+    mask: Option<Value<'a>>,
+    /// Whether the switch knows it as a `load`, which it keeps apart from `set_field`.
+    is_load: bool,
+}
+
+impl<'a> SetField<'a> {
+    /// Writes the whole field. A value of `vlan_vid` includes the bit 0x1000.
+    pub fn new<T: FieldValue>(field: TypedField<T>, value: T) -> Self {
+        Self::untyped(field.field(), Value::of(field, value))
+    }
+
+    /// Writes the bits that are set in `mask`.
+    pub fn masked<T: FieldValue>(field: TypedField<T>, value: T, mask: T) -> Self {
+        Self::new(field, value).with_mask(Some(Value::of(field, mask)))
+    }
+
+    /// Writes the whole of a field that is chosen at run time.
+    pub fn untyped(field: Field, value: Value<'a>) -> Self {
+        Self {
+            field,
+            value,
+            mask: None,
+            is_load: false,
+        }
+    }
+
+    /// The field.
+    pub fn field(&self) -> Field {
+        self.field
+    }
+
+    /// The new value.
+    pub fn value(&self) -> &Value<'a> {
+        &self.value
+    }
+
+    /// The bits to write, unless it writes them all.
+    pub fn mask(&self) -> Option<&Value<'a>> {
+        self.mask.as_ref()
+    }
+
+    fn with_mask(mut self, mask: Option<Value<'a>>) -> Self {
+        let is_exact = |mask: &Value<'_>| {
+            mask.len() == self.field.bytes() && mask.iter().all(|&byte| byte == 0xff)
+        };
+        self.is_load |= mask.as_ref().is_some_and(|mask| !is_exact(mask));
+        self.mask = mask.filter(|mask| !is_exact(mask));
+        self
+    }
+
+    /// `load` of a value that fits `target`, in the form that any field and width can take.
+    fn loading(target: Subfield, value: &Value<'_>) -> Self {
+        let length = target.field().bytes();
+        let spread = |bit: &dyn Fn(u16) -> bool| {
+            let mut bytes = ValueBytes::from_elem(0, length);
+            for index in (0..target.bits()).filter(|&index| bit(index)) {
+                let at = usize::from(target.offset() + index);
+                bytes[length - 1 - at / 8] |= 1 << (at % 8);
+            }
+            Value::owned(bytes, None)
+        };
+        let mut action = Self::untyped(target.field(), spread(&|index| value.bit(index)));
+        action.is_load = true;
+        action.with_mask(Some(spread(&|_| true)))
+    }
+
+    /// The runs of bits that it writes, lowest first, none longer than `limit`.
+    pub(crate) fn runs(&self, limit: u16) -> impl Iterator<Item = Subfield> {
+        let is_written = |&bit: &u16| self.mask.as_ref().is_none_or(|mask| mask.bit(bit));
+        let (mut next, end) = (0, self.field.bits());
+        std::iter::from_fn(move || {
+            let first = (next..end).find(is_written)?;
+            let bits = (first..end).take(limit.into()).take_while(is_written).count() as u16;
+            next = first + bits;
+            Subfield::new(self.field, first, bits)
+        })
+    }
+
+    /// The loads that stand for it on the wire, if any do.
+    fn loads(&self) -> Option<impl Iterator<Item = Load>> {
+        (self.is_load && !needs_load_entry(self.field)).then(|| {
+            self.runs(64).map(|run| {
+                let value = to_number(&self.value) >> run.offset() & ones(run.bits().into());
+                Load::new(run, value as u64)
+            })
+        })
+    }
+
+    fn emit(self, parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
+        // One by one, as the switch will check them.
+        if let Some(mut loads) = self.loads() {
+            writable(self.field).map_err(|why| why.at(item.text))?;
+            return loads.try_for_each(|load| parser.emit(item, load));
+        }
+        parser.emit(item, self)
+    }
+
+    fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
+        let (value, name) = syntax::arrow(item.value, "set_field:VALUE->FIELD")?;
+        let field = Field::parse(name).map_err(|error| match name.contains('[') {
+            true => error.with_help("to write some of a field's bits, use `load` or a mask"),
+            false => error,
+        })?;
+        writable(field).map_err(|why| why.at(name))?;
+        let parsed = field.parse_value(value)?;
+        SetField::untyped(field, Value::owned(parsed.value, parsed.port_name))
+            .with_mask(parsed.mask.map(|mask| Value::owned(mask, None)))
+            .emit(parser, item)
+    }
+
+    /// Refuses what the switch refuses in a `set_field`, though not in a `load`.
+    fn check_whole_value(&self) -> Checked {
+        let (field, number) = (self.field, to_number(&self.value));
+        ensure!(
+            field != IN_PORT_OXM,
+            "`set_field` cannot write {field}",
+            "write in_port"
+        );
+        if !field.is_variable_length() {
+            let refuse = |help| Refusal::new(format!("the value is out of range for {field}"), help);
+            field.check_value(number).map_err(refuse)?;
+        }
+        let tagged = number | u128::from(VLAN_PRESENT);
+        ensure!(
+            field != VLAN_VID || number == tagged,
+            "a value of vlan_vid must include 0x1000, which says that there is a tag",
+            "write {tagged}, or use `mod_vlan_vid:{number}`"
+        );
+        Ok(())
+    }
+
+    fn put_entry(&self, form: Form, out: &mut Encoder<'_>) -> Checked {
+        let field = self.field;
+        let header = if self.is_load { field.nxm_header() } else { field.oxm_header() };
+        let length = match field.is_variable_length() {
+            true => self.mask.as_ref().unwrap_or(&self.value).width().div_ceil(8),
+            false => field.bytes(),
+        };
+        let header = usable_header(field, header)?.with_value_len(length, self.mask.is_some());
+        out.record(form, |out| {
+            header.put(&mut **out);
+            let start = out.len();
+            self.value.put(field, length, out);
+            if let Some(mask) = &self.mask {
+                mask.put(field, length, out);
+                let (value, mask) = out[start..].split_at_mut(length);
+                value.iter_mut().zip(mask).for_each(|(value, mask)| *value &= *mask);
+            }
+            Ok(())
+        })
+    }
+
+    /// Prints it as one `load`, if it writes one run of bits.
+    fn print_as_load(&self, f: &mut Formatter<'_>) -> Option<fmt::Result> {
+        let mut runs = self.runs(u16::MAX);
+        let run = runs.next().filter(|_| runs.next().is_none())?;
+        let byte = |low: u16| {
+            let bits = (low..run.bits().min(low + 8)).rev();
+            bits.fold(0, |byte, bit| byte << 1 | u8::from(self.value.bit(run.offset() + bit)))
+        };
+        let value: ValueBytes = (0..run.bits()).step_by(8).rev().map(byte).collect();
+        Some(print_load(f, &value, run))
+    }
+}
+
+pub(super) fn print_load(f: &mut Formatter<'_>, value: &[u8], target: Subfield) -> fmt::Result {
+    f.write_str("load:")?;
+    write_hex(f, value)?;
+    write!(f, "->{target}")
+}
+
+impl<'a> Kind<'a> for SetField<'a> {
+    const FORMS: &'static [Form] = &[SET_FIELD, LOAD_ENTRY];
+    const SYNTAX: &'static [Syntax] = &[("set_field", Self::parse)];
+
+    fn decode(form: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
+        let header = body.header()?;
+        let field = header.field().ok_or(Opaque)?;
+        if form == SET_FIELD && field.is_port() {
+            body.note_port(0, port_use(field));
+        }
+        let mut action = Self::untyped(field, body.take(header.value_len())?.into());
+        if form == SET_FIELD {
+            return if header.is_masked() { Err(Opaque) } else { Ok(action) };
+        }
+        action.is_load = true;
+        if header.is_masked() {
+            action = action.with_mask(Some(body.take(header.value_len())?.into()));
+        }
+        // Text could not say what it does to bits that no subfield reaches, or to none.
+        let reach = action.mask.as_ref().map_or(8 * field.bytes(), Value::width);
+        let is_sayable = (1..=usize::from(field.bits())).contains(&reach);
+        is_sayable.then_some(action).ok_or(Opaque)
+    }
+
+    fn encode(&self, out: &mut Encoder<'_>) -> Checked {
+        let field = self.field;
+        writable(field)?;
+        let fits = |value: &Value<'_>| value.width() <= 8 * field.bytes();
+        let bytes = field.bytes();
+        ensure!(
+            fits(&self.value) && self.mask.as_ref().is_none_or(fits),
+            "the value is out of range for {field}",
+            "it holds {bytes} bytes"
+        );
+        if !self.is_load {
+            self.check_whole_value()?;
+            return self.put_entry(SET_FIELD, out);
+        }
+        let has_name = self.mask.iter().chain([&self.value]).any(|v| v.port_name().is_some());
+        ensure!(!has_name, "a named port cannot be masked", "remove the mask");
+        match self.loads() {
+            Some(mut loads) => loads.try_for_each(|load| load.encode(out)),
+            None => self.put_entry(LOAD_ENTRY, out),
+        }
+    }
+
+    fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
+        if let Some(loads) = self.loads() {
+            return Options::after(f, "")?.actions(loads.map(Action::from), names);
+        }
+        if let Some(printed) = self.is_load.then(|| self.print_as_load(f)).flatten() {
+            return printed;
+        }
+        f.write_str("set_field:")?;
+        match &self.mask {
+            Some(mask) => self.field.write_value(f, &self.value, Some(mask), names)?,
+            None => self.value.print(self.field, f, names)?,
+        }
+        write!(f, "->{}", self.field)
+    }
+
+    fn role(&self) -> Role {
+        Role::writing(self.field)
+    }
+
+    fn check(&self, context: &mut Context) -> Checked {
+        check_write(self.field, self.value.bit(VLAN_PRESENT.ilog2() as u16), context)
+    }
+}
+
+parameters! {
+    /// `load:VALUE->FIELD[FIRST..LAST]`: writes some bits of a field.
+    #[derive(Copy, Eq)]
+    pub struct Load {
+        new(
+            /// The bits to write.
+            target: Subfield as impl Into<Subfield>,
+            /// Their new value.
+            value: u64,
+        )
+    }
+}
+
+fn fits_one_load(target: Subfield) -> bool {
+    target.bits() <= 64 && !needs_load_entry(target.field())
+}
+
+impl Kind<'_> for Load {
+    const FORMS: &'static [Form] = &[LOAD];
+    const SYNTAX: &'static [Syntax] = &[("load", |parser, item| {
+        let (value, target) = syntax::arrow(item.value, "load:VALUE->FIELD[FIRST..LAST]")?;
+        let target = Subfield::parse(target)?;
+        let value = syntax::immediate(value, target).map_err(|error| match value {
+            _ if syntax::is_subfield(value) => error.with_help("to copy a field, use `move`"),
+            _ if value.contains([':', '.']) => error.with_help("for an address, use `set_field`"),
+            _ => error,
+        })?;
+        match fits_one_load(target) {
+            true => parser.emit(item, Self::new(target, to_number(&value) as u64)),
+            false => SetField::loading(target, &value).emit(parser, item),
+        }
+    })];
+
+    fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        Ok(Self::new(body.packed_subfield()?, body.u64()?))
+    }
+
+    fn encode(&self, out: &mut Encoder<'_>) -> Checked {
+        let Self { target, value } = *self;
+        let max = ones(target.bits().into());
+        writable(target.field())?;
+        ensure!(
+            u128::from(value) <= max,
+            "{value:#x} does not fit in {target}",
+            "the largest value is {max:#x}"
+        );
+        if !fits_one_load(target) {
+            return SetField::loading(target, &u128::from(value).into()).encode(out);
+        }
+        out.record(LOAD, |out| {
+            out.packed_subfield(target)?;
+            out.put_u64(value);
+            Ok(())
+        })
+    }
+
+    fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
+        print_load(f, &self.value.to_be_bytes(), self.target)
+    }
+
+    fn role(&self) -> Role {
+        Role::writing(self.target.field())
+    }
+
+    fn check(&self, context: &mut Context) -> Checked {
+        let in_place = self.value.unbounded_shl(self.target.offset().into());
+        check_write(self.target.field(), in_place & u64::from(VLAN_PRESENT) != 0, context)
+    }
+}

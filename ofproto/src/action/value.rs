@@ -1,0 +1,120 @@
+//! The constants that actions write to fields.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::prelude::*;
+use crate::field::{FieldValue, TypedField, ValueBytes, trim_zeros};
+use crate::port::PortUse;
+
+/// A constant, as big-endian bytes. Leading zeros do not count when two are compared.
+#[derive(Clone, Debug)]
+pub struct Value<'a>(Bytes<'a>);
+
+#[derive(Clone, Debug)]
+enum Bytes<'a> {
+    Borrowed(&'a [u8]),
+    Owned(ValueBytes),
+    /// The placeholder of a named port.
+    Named(ValueBytes, Arc<str>),
+}
+
+impl<'a> Value<'a> {
+    /// A value of this field.
+    pub fn of<T: FieldValue>(field: TypedField<T>, value: T) -> Self {
+        match value.is_representable() {
+            true => Self::owned(value.to_bytes(field.field()), value.port_name().cloned()),
+            // No field of ports holds this, so the action that uses it is refused.
+            false => u128::MAX.into(),
+        }
+    }
+
+    pub(super) fn owned(bytes: ValueBytes, port_name: Option<Arc<str>>) -> Self {
+        Self(match port_name {
+            Some(name) => Bytes::Named(bytes, name),
+            None => Bytes::Owned(bytes),
+        })
+    }
+
+    /// The name of the port that it stands for.
+    pub(super) fn port_name(&self) -> Option<&Arc<str>> {
+        match &self.0 {
+            Bytes::Named(_, name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The bit at `index`, counting from the least significant.
+    pub(crate) fn bit(&self, index: u16) -> bool {
+        let byte = self.iter().rev().nth(usize::from(index / 8));
+        byte.is_some_and(|byte| byte >> (index % 8) & 1 != 0)
+    }
+
+    /// How many bits it needs.
+    pub(super) fn width(&self) -> usize {
+        match trim_zeros(self) {
+            [] => 0,
+            bytes => 8 * bytes.len() - bytes[0].leading_zeros() as usize,
+        }
+    }
+
+    /// Writes it in `length` bytes, which must be enough. If it is a named port, it is the whole
+    /// of `field`.
+    pub(super) fn put(&self, field: Field, length: usize, out: &mut Encoder<'_>) {
+        if let Some(name) = self.port_name() {
+            out.note_name(name, port_use(field));
+        }
+        out.put_bytes(0, length.saturating_sub(self.len()));
+        out.put_slice(&self[self.len().saturating_sub(length)..]);
+    }
+
+    /// Writes it in the text form of `field`.
+    pub(super) fn print(
+        &self,
+        field: Field,
+        f: &mut Formatter<'_>,
+        names: &dyn PortNames,
+    ) -> fmt::Result {
+        match self.port_name() {
+            Some(name) => write!(f, "{}", Port::named(name.clone())),
+            None => field.write_value(f, self, None, names),
+        }
+    }
+}
+
+/// How a field of ports holds a number.
+pub(super) fn port_use(field: Field) -> PortUse {
+    match field.bytes() {
+        2 => PortUse::Narrow,
+        _ => PortUse::Wide,
+    }
+}
+
+impl Deref for Value<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match &self.0 {
+            Bytes::Borrowed(bytes) => bytes,
+            Bytes::Owned(bytes) | Bytes::Named(bytes, _) => bytes,
+        }
+    }
+}
+
+impl PartialEq for Value<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        trim_zeros(self) == trim_zeros(other) && self.port_name() == other.port_name()
+    }
+}
+
+impl<'a> From<&'a [u8]> for Value<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self(Bytes::Borrowed(bytes))
+    }
+}
+
+impl From<u128> for Value<'_> {
+    fn from(number: u128) -> Self {
+        Self(Bytes::Owned(ValueBytes::from_buf(number.to_be_bytes())))
+    }
+}

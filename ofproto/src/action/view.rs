@@ -1,0 +1,172 @@
+//! Encoded lists of actions.
+
+use std::str::FromStr;
+
+use bytes::BytesMut;
+use smallvec::SmallVec;
+
+use super::coding::{check_actions, records};
+use super::parser::parse_alone;
+use super::prelude::*;
+use super::{Enqueue, Unknown};
+use crate::port::PortPlace;
+use crate::text::NoNames;
+use crate::wire::{DecodeError, Reader};
+
+owned_and_view!(Actions, ActionsView, "actions");
+
+impl<'a> ActionsView<'a> {
+    /// Checks and takes the rest of the reader.
+    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        check_actions(*reader, 1)?;
+        Ok(Self(reader.rest()))
+    }
+
+    /// The actions, in order.
+    pub fn iter(&self) -> List<'a, Action<'a>> {
+        List::trusted(self.0)
+    }
+
+    /// The actions and, after each, those inside it.
+    pub(crate) fn flatten(&self) -> impl Iterator<Item = Action<'a>> + use<'a> {
+        let mut rest = Reader::new(self.0);
+        std::iter::from_fn(move || {
+            let record = records(rest).next()?;
+            let inner = Form::of(record.peek()).and_then(Form::actions_at);
+            rest.skip(inner.unwrap_or(record.len())).ok()?;
+            Some(read_record(record))
+        })
+    }
+
+    /// The groups that it sends to, which may repeat.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = u32> + use<'a> {
+        self.flatten().filter_map(|action| match action {
+            Action::ToGroup(group) => Some(group.id()),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn write(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
+        let mut items = Options::after(f, "")?;
+        items.actions(self.iter(), names)?;
+        items.or_drop().map(drop)
+    }
+
+    pub(crate) fn put_canonical(&self, out: &mut BytesMut) {
+        let mut rest = Decoder::new(Reader::new(self.0), None);
+        let mut bytes = self.0;
+        while let Ok(action) = Action::read(&mut rest) {
+            let start = out.len();
+            // What we would not write stays as it is.
+            if action.encode(&mut Encoder::new(out, &mut Vec::new(), start)).is_err() {
+                out.truncate(start);
+                out.put_slice(&bytes[..bytes.len() - rest.len()]);
+            }
+            bytes = rest.peek();
+        }
+    }
+
+    /// Where port numbers lie, counting from the first byte.
+    pub(crate) fn port_places(&self) -> Vec<PortPlace> {
+        let mut places = Vec::new();
+        find_ports(Reader::new(self.0), &mut places);
+        places
+    }
+
+    /// Appends the list without the outputs whose port lies at an offset that `is_absent` picks.
+    pub(crate) fn put_without_outputs(
+        &self,
+        is_absent: &dyn Fn(usize) -> bool,
+        out: &mut BytesMut,
+    ) {
+        copy_without_outputs(Reader::new(self.0), is_absent, out);
+    }
+}
+
+fn read_record(record: Reader<'_>) -> Action<'_> {
+    let action = Decoder::new(record, None).action();
+    action.unwrap_or_else(|Opaque| Unknown::trusted(record.peek()).into())
+}
+
+impl<'a> Element<'a> for Action<'a> {
+    fn read(list: &mut Decoder<'a, '_>) -> Decoded<Self> {
+        let action = read_record(list.record(2)?);
+        Ok(match &action {
+            Action::SetQueue(first) => Enqueue::complete(*first, list).map_or(action, Self::from),
+            _ => action,
+        })
+    }
+}
+
+/// The actions inside `record`, if it is of a form that holds some.
+pub(super) fn inner_actions(mut record: Reader<'_>, form: Option<Form>) -> Option<Reader<'_>> {
+    record.skip(form?.actions_at()?).ok()?;
+    Some(record)
+}
+
+pub(super) fn find_ports(list: Reader<'_>, places: &mut Vec<PortPlace>) {
+    for record in records(list) {
+        let found = places.len();
+        if Decoder::new(record, Some(places)).action().is_err() {
+            places.truncate(found);
+        } else if let Some(inner) = inner_actions(record, Form::of(record.peek())) {
+            find_ports(inner, places);
+        }
+    }
+}
+
+fn copy_without_outputs(list: Reader<'_>, is_absent: &dyn Fn(usize) -> bool, out: &mut BytesMut) {
+    for record in records(list) {
+        let form = Form::of(record.peek());
+        if let Some(inner) = inner_actions(record, form) {
+            copy_holder_without_outputs(record, inner, is_absent, out);
+        } else if form != Some(super::Output::FORM) || !is_absent(record.offset() + 4) {
+            out.put_slice(record.peek());
+        }
+    }
+}
+
+/// Copies an action or instruction that ends with the list `inner`. Returns the list's new length.
+pub(super) fn copy_holder_without_outputs(
+    holder: Reader<'_>,
+    inner: Reader<'_>,
+    is_absent: &dyn Fn(usize) -> bool,
+    out: &mut BytesMut,
+) -> usize {
+    put_holder(&holder.peek()[..holder.len() - inner.len()], out, |out| {
+        copy_without_outputs(inner, is_absent, out);
+    })
+    .unwrap_or(inner.len())
+}
+
+/// Writes `header` and the list that `inner` writes, and mends the header's length. Returns the
+/// list's length, or `None` if it is too long.
+pub(super) fn put_holder(
+    header: &[u8],
+    out: &mut BytesMut,
+    inner: impl FnOnce(&mut BytesMut),
+) -> Option<usize> {
+    let start = out.len();
+    out.put_slice(header);
+    inner(out);
+    Encoder::new(out, &mut Vec::new(), start).end(start).ok()?;
+    Some(out.len() - start - header.len())
+}
+
+impl<'a> IntoIterator for ActionsView<'a> {
+    type Item = Action<'a>;
+    type IntoIter = List<'a, Action<'a>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl FromStr for Actions {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Parsed<Self> {
+        let bytes = parse_alone(text, |parser, text| parser.actions(text))?;
+        Ok(Self(SmallVec::from_slice(&bytes)))
+    }
+}
