@@ -15,6 +15,14 @@ impl Refusal {
         Self(Box::new((message.into(), help.into())))
     }
 
+    pub(crate) fn message(&self) -> &str {
+        &self.0.0
+    }
+
+    pub(crate) fn help(&self) -> Option<&str> {
+        Some(&self.0.1)
+    }
+
     /// As an error about `token`.
     #[cold]
     pub(super) fn at(self, token: &str) -> ParseError {
