@@ -1,4 +1,48 @@
 //! Zero-copy OpenFlow 1.3 with Open vSwitch's extensions: bytes, types and ovs-ofctl text.
+//!
+//! The crate has no sockets. It converts between three forms of each thing:
+//!
+//! - **Bytes.** A received message is checked once. Its matches, instructions and flows are then
+//!   views ([`MatchView`], [`InstructionsView`], [`FlowView`]) that borrow the bytes and iterate
+//!   without allocating. A field or action that the crate does not know stays opaque.
+//! - **Types.** An owned [`Flow`] holds the *canonical* bytes, those that the switch dumps for it,
+//!   so comparing it with a dump is comparing bytes. [`FlowBuilder`] makes one from the typed
+//!   constants in [`field`].
+//! - **Text.** `FromStr` and `Display` use the syntax of `ovs-ofctl`. An error points at the fault
+//!   and names the fix.
+//!
+//! ```
+//! use ofproto::field::{ETH_TYPE, IP_PROTO, TCP_DST};
+//! use ofproto::{Flow, Port};
+//!
+//! let built = Flow::table(1)
+//!     .priority(10)
+//!     .matching(ETH_TYPE, 0x0800)
+//!     .matching(IP_PROTO, 6)
+//!     .matching(TCP_DST, 22)
+//!     .output(Port::named("tap0"))
+//!     .build()?;
+//! assert_eq!(built, "table=1,priority=10,tcp,tp_dst=22,actions=output:tap0".parse()?);
+//!
+//! let error = "nw_dst=10.0.0.1,actions=drop".parse::<Flow>().unwrap_err();
+//! assert_eq!(error.help(), Some("add `ip` to the match"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Where the text differs from `ovs-ofctl`
+//!
+//! Where `ovs-ofctl` would silently install a match other than the one written, this crate refuses:
+//!
+//! | Text | What `ovs-ofctl` does |
+//! |---|---|
+//! | A field without its prerequisite: `nw_dst=10.0.0.1` | Drops the field |
+//! | A value out of range: `dl_vlan=5000`, `nw_tos=1` | Drops the excess bits |
+//! | Zero for `ct_nw_proto`, `tun_gtpu_*`, or `tun_erspan_ver`, `_dir` or `_hwid` | Drops the field |
+//! | An empty value: `tp_dst=` | Matches any value |
+//! | `vlan_tci` with part of the priority, or with a priority but no tag | Changes the mask |
+//!
+//! A port's name is not looked up until [`Flow::link`]. A field with no name prints as
+//! `unknown_field=` and its bytes, which only this crate reads back.
 
 pub mod action;
 mod cookie;

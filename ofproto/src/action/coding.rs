@@ -71,7 +71,10 @@ impl Form {
         let code = match *action {
             [0, kind, ..] if u16::from(kind) < FIRST_NICIRA_CODE => kind.into(),
             [0xff, 0xff, _, _, a, b, c, d, high, low, ..] => {
-                match (u32::from_be_bytes([a, b, c, d]), u16::from_be_bytes([high, low])) {
+                match (
+                    u32::from_be_bytes([a, b, c, d]),
+                    u16::from_be_bytes([high, low]),
+                ) {
                     (NICIRA, subtype @ ..256) => FIRST_NICIRA_CODE + subtype,
                     (ONF, ONF_COPY_FIELD) => COPY_FIELD_CODE,
                     _ => return None,
@@ -273,7 +276,11 @@ impl<'o> Encoder<'o> {
 
     /// Writes a header, whatever `body` writes, and padding.
     #[inline]
-    pub(super) fn record(&mut self, form: Form, body: impl FnOnce(&mut Self) -> Checked) -> Checked {
+    pub(super) fn record(
+        &mut self,
+        form: Form,
+        body: impl FnOnce(&mut Self) -> Checked,
+    ) -> Checked {
         let start = self.begin(form);
         body(self)?;
         let written = self.len() - start;
@@ -310,7 +317,9 @@ impl<'o> Encoder<'o> {
     /// Stops an endless list as soon as no message could hold it.
     #[inline]
     pub(super) fn check_size(&self) -> Checked {
-        length_field(self.len() - self.base).map(drop).map_err(|_| too_large())
+        length_field(self.len() - self.base)
+            .map(drop)
+            .map_err(|_| too_large())
     }
 
     pub(super) fn descend(&mut self) -> Checked {

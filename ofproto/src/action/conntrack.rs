@@ -79,7 +79,9 @@ impl Conntrack<'_> {
             for option in syntax::options(if has_actions { item.value } else { "" }) {
                 match option? {
                     nat @ Pair { key: "nat", .. } => parser.action(&nat)?,
-                    Pair { key: "exec", value, .. } => parser.actions(value)?,
+                    Pair {
+                        key: "exec", value, ..
+                    } => parser.actions(value)?,
                     _ => {}
                 }
             }
@@ -113,7 +115,11 @@ impl<'a> Kind<'a> for Conntrack<'a> {
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
-        ensure!(self.commit || !self.force, "`force` needs `commit`", "add `commit`");
+        ensure!(
+            self.commit || !self.force,
+            "`force` needs `commit`",
+            "add `commit`"
+        );
         out.record(Self::FORMS[0], |out| {
             out.put_u16(u16::from(self.commit) * COMMIT + u16::from(self.force) * FORCE);
             match self.zone {
@@ -184,9 +190,13 @@ impl<'a> Kind<'a> for Conntrack<'a> {
     }
 
     fn nested(&self, context: &Context) -> Option<(List<'a, Action<'a>>, Context)> {
-        let mut inner = context.inner(Scope::Conntrack { commits: self.commit });
+        let mut inner = context.inner(Scope::Conntrack {
+            commits: self.commit,
+        });
         // The switch checks no prerequisites inside when the zone comes from a field.
-        inner.layers.take_if(|_| matches!(self.zone, Zone::Field(_)));
+        inner
+            .layers
+            .take_if(|_| matches!(self.zone, Zone::Field(_)));
         Some((self.actions(), inner))
     }
 }

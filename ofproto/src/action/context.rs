@@ -84,7 +84,9 @@ pub(super) enum Scope {
     #[default]
     Immediate,
     ActionSet,
-    Conntrack { commits: bool },
+    Conntrack {
+        commits: bool,
+    },
 }
 
 /// The state of one list of actions, part of the way through it.
@@ -170,7 +172,8 @@ impl Context {
 
     /// Whether the packet is known to meet `prerequisite`.
     pub(super) fn knows(&self, prerequisite: Prerequisite) -> bool {
-        self.layers.is_some_and(|layers| holds(prerequisite, &layers))
+        self.layers
+            .is_some_and(|layers| holds(prerequisite, &layers))
     }
 
     /// Refuses `subject` unless the packet meets `prerequisite`.
@@ -181,7 +184,10 @@ impl Context {
             Prerequisite::Vlan => "match a VLAN tag, as `vlan_tci=0x1000/0x1000` does, or push one",
             _ => prerequisite.fix(),
         };
-        Err(Refusal::new(format!("`{subject}` lacks its prerequisite"), fix))
+        Err(Refusal::new(
+            format!("`{subject}` lacks its prerequisite"),
+            fix,
+        ))
     }
 
     /// As [`Context::require`], for the checks that the switch waives in the action set.

@@ -12,7 +12,11 @@ pub(super) fn some_table(table: u8) -> Option<u8> {
 }
 
 pub(super) fn check_table(table: u8) -> Checked<u8> {
-    ensure!(table != NO_TABLE, "there is no table {table}", "use a lower number");
+    ensure!(
+        table != NO_TABLE,
+        "there is no table {table}",
+        "use a lower number"
+    );
     Ok(table)
 }
 
@@ -51,8 +55,16 @@ impl Resubmit {
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
         let (port, rest) = syntax::split_word(item.value, b",")?;
         let (table, rest) = syntax::split_word(rest, b",")?;
-        let port = if port.is_empty() { PortNo::IN_PORT.into() } else { parse_port(port)? };
-        let table = if table.is_empty() { NO_TABLE } else { syntax::decimal(table, "a table")? };
+        let port = if port.is_empty() {
+            PortNo::IN_PORT.into()
+        } else {
+            parse_port(port)?
+        };
+        let table = if table.is_empty() {
+            NO_TABLE
+        } else {
+            syntax::decimal(table, "a table")?
+        };
         match rest.trim_ascii() {
             flag @ ("" | "ct") => parser.emit(item, Self::from_wire(port, table, flag == "ct")),
             other => Err(syntax::misshapen(other, "ct")),
@@ -66,10 +78,16 @@ impl Kind<'_> for Resubmit {
 
     fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
         let port = body.port16()?;
-        let table = if form == Self::PORT_ONLY { NO_TABLE } else { body.u8()? };
+        let table = if form == Self::PORT_ONLY {
+            NO_TABLE
+        } else {
+            body.u8()?
+        };
         let action = Self::from_wire(port, table, form == Self::ORIGINAL);
         // The switch takes one with neither, but no text says it.
-        (action.port.is_some() || action.table.is_some()).then_some(action).ok_or(Opaque)
+        (action.port.is_some() || action.table.is_some())
+            .then_some(action)
+            .ok_or(Opaque)
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
@@ -80,7 +98,11 @@ impl Kind<'_> for Resubmit {
             "`resubmit` needs a port or a table",
             "write `resubmit(,TABLE)`"
         );
-        let form = if self.original_direction { Self::ORIGINAL } else { Self::TABLE };
+        let form = if self.original_direction {
+            Self::ORIGINAL
+        } else {
+            Self::TABLE
+        };
         out.record(form, |out| {
             out.port16(port)?;
             out.put_u8(table);
@@ -90,7 +112,11 @@ impl Kind<'_> for Resubmit {
 
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
         let is_port_only = self.table.is_none() && !self.original_direction;
-        f.write_str(if is_port_only { "resubmit:" } else { "resubmit(" })?;
+        f.write_str(if is_port_only {
+            "resubmit:"
+        } else {
+            "resubmit("
+        })?;
         if let Some(port) = &self.port {
             syntax::print_port(f, port, names)?;
         }
@@ -177,16 +203,27 @@ impl Kind<'_> for Conjunction {
         let misshapen = || syntax::misshapen(item.text, "conjunction(ID,CLAUSE/CLAUSES)");
         let (clause, clauses) = rest.split_once('/').ok_or_else(misshapen)?;
         let [clause, clauses] = [clause, clauses].map(|n| syntax::decimal(n, "a clause"));
-        parser.emit(item, Self::new(lex::number(id, "conj_id")?, clause?, clauses?))
+        parser.emit(
+            item,
+            Self::new(lex::number(id, "conj_id")?, clause?, clauses?),
+        )
     })];
 
     fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
         let (index, clauses) = (body.u8()?, body.u8()?);
-        Ok(Self::new(body.u32()?, index.checked_add(1).ok_or(Opaque)?, clauses))
+        Ok(Self::new(
+            body.u32()?,
+            index.checked_add(1).ok_or(Opaque)?,
+            clauses,
+        ))
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
-        let Self { id, clause, clauses } = *self;
+        let Self {
+            id,
+            clause,
+            clauses,
+        } = *self;
         ensure!(
             (2..=64).contains(&clauses),
             "a conjunction cannot have {clauses} clauses",
@@ -205,7 +242,11 @@ impl Kind<'_> for Conjunction {
     }
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
-        write!(f, "conjunction({},{}/{})", self.id, self.clause, self.clauses)
+        write!(
+            f,
+            "conjunction({},{}/{})",
+            self.id, self.clause, self.clauses
+        )
     }
 
     fn role(&self) -> Role {

@@ -87,7 +87,10 @@ impl Controller<'_> {
         match &userdata {
             Some(userdata) => parser.emit(item, action.with_userdata(userdata)),
             None if action.has_options() => parser.emit(item, action),
-            None => parser.emit(item, Output::new(PortNo::CONTROLLER).with_max_len(action.max_len)),
+            None => parser.emit(
+                item,
+                Output::new(PortNo::CONTROLLER).with_max_len(action.max_len),
+            ),
         }
     }
 }
@@ -144,7 +147,12 @@ impl<'a> Kind<'a> for Controller<'a> {
         let has_reason = self.reason != ControllerReason::Action;
         out.record(WITH_PROPERTIES, |out| {
             out.put_bytes(0, 6);
-            put_property(out, MAX_LEN, self.max_len != u16::MAX, &padded(self.max_len));
+            put_property(
+                out,
+                MAX_LEN,
+                self.max_len != u16::MAX,
+                &padded(self.max_len),
+            );
             put_property(out, ID, self.id != 0, &padded(self.id));
             put_property(out, REASON, has_reason, &[self.reason.to_wire()]);
             put_property(out, USERDATA, !self.userdata.is_empty(), self.userdata);
@@ -161,7 +169,10 @@ impl<'a> Kind<'a> for Controller<'a> {
         options.unless("id", self.id, 0)?;
         // Empty userdata keeps an action with no options from being read back as an output.
         let shows_userdata = !self.userdata.is_empty() || !self.has_options();
-        options.optional("userdata", shows_userdata.then_some(HexBytes(self.userdata, ".")))?;
+        options.optional(
+            "userdata",
+            shows_userdata.then_some(HexBytes(self.userdata, ".")),
+        )?;
         options.flag("pause", self.pause)?;
         options.unless("meter_id", self.meter, 0)?;
         options.close()

@@ -33,7 +33,10 @@ impl Kind<'_> for Move {
     const FORMS: &'static [Form] = &[MOVE, Form::COPY_FIELD];
     const SYNTAX: &'static [Syntax] = &[("move", |parser, item| {
         let (source, target) = syntax::arrow(item.value, "move:SOURCE[]->TARGET[]")?;
-        parser.emit(item, Self::new(Subfield::parse(source)?, Subfield::parse(target)?))
+        parser.emit(
+            item,
+            Self::new(Subfield::parse(source)?, Subfield::parse(target)?),
+        )
     })];
 
     fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
@@ -41,7 +44,10 @@ impl Kind<'_> for Move {
         body.zeros(gap)?;
         let (bits, from, to) = (body.u16()?, body.u16()?, body.u16()?);
         body.zeros(gap)?;
-        Ok(Self::new(body.subfield(from, bits)?, body.subfield(to, bits)?))
+        Ok(Self::new(
+            body.subfield(from, bits)?,
+            body.subfield(to, bits)?,
+        ))
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {

@@ -54,7 +54,9 @@ impl<'a> Element<'a> for NshProperty<'a> {
                 let value = list.take(length)?;
                 list.zeros(padding(length))?;
                 let is_consistent = total == 8 + length + padding(length);
-                is_consistent.then_some(Self::Tlv { class, kind, value }).ok_or(Opaque)?
+                is_consistent
+                    .then_some(Self::Tlv { class, kind, value })
+                    .ok_or(Opaque)?
             }
             _ => return Err(Opaque),
         };
@@ -66,7 +68,11 @@ impl NshProperty<'_> {
     fn validate(self) -> Checked {
         match self {
             Self::MetadataType(kind) => {
-                ensure!(matches!(kind, 1 | 2), "there is no md_type {kind}", "use 1 or 2");
+                ensure!(
+                    matches!(kind, 1 | 2),
+                    "there is no md_type {kind}",
+                    "use 1 or 2"
+                );
             }
             Self::Tlv { value, .. } => ensure!(
                 (1..=125).contains(&value.len()),
@@ -141,7 +147,10 @@ impl Encap<'_> {
             other => other,
         });
         let properties: Vec<_> = properties.collect();
-        parser.emit(item, Encap::new(EncapHeader::parse(header.key)?).with_properties(&properties))
+        parser.emit(
+            item,
+            Encap::new(EncapHeader::parse(header.key)?).with_properties(&properties),
+        )
     }
 }
 
@@ -223,10 +232,18 @@ impl Decap {
         let all = |text| syntax::options(text).take(3).collect::<Parsed<Vec<_>>>();
         let action = match all(item.value)?[..] {
             [] => Self::new(),
-            [Pair { key: "packet_type", value, .. }] => match &all(value)?[..] {
-                [namespace @ Pair { key: "ns", .. }, kind @ Pair { key: "type", .. }] => {
-                    Self::new().with_packet_type((syntax::number(namespace)?, syntax::number(kind)?))
-                }
+            [
+                Pair {
+                    key: "packet_type",
+                    value,
+                    ..
+                },
+            ] => match &all(value)?[..] {
+                [
+                    namespace @ Pair { key: "ns", .. },
+                    kind @ Pair { key: "type", .. },
+                ] => Self::new()
+                    .with_packet_type((syntax::number(namespace)?, syntax::number(kind)?)),
                 _ => return Err(misshapen()),
             },
             _ => return Err(misshapen()),
@@ -256,7 +273,9 @@ impl Kind<'_> for Decap {
             "the last is {LAST_NAMESPACE}"
         );
         out.record(Self::FORMS[0], |out| {
-            [0, namespace, kind].into_iter().for_each(|half| out.put_u16(half));
+            [0, namespace, kind]
+                .into_iter()
+                .for_each(|half| out.put_u16(half));
             Ok(())
         })
     }

@@ -220,7 +220,8 @@ impl<'a> Kind<'a> for DecTtlNotify<'a> {
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
         let mut ids = Options::after(f, "dec_ttl(")?;
-        self.controllers().try_for_each(|id| write!(ids.item()?, "{id}"))?;
+        self.controllers()
+            .try_for_each(|id| write!(ids.item()?, "{id}"))?;
         ids.close()
     }
 

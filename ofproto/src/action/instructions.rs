@@ -60,10 +60,22 @@ pub(super) enum Stage {
 /// Each stage's word and form, at the index of the stage.
 const STAGES: [(Stage, &str, Option<Form>); 7] = [
     (Stage::Meter, "meter", Some(Form::standard(6, 8))),
-    (Stage::Apply, "apply_actions", Some(Form::standard(4, 8).then_actions())),
+    (
+        Stage::Apply,
+        "apply_actions",
+        Some(Form::standard(4, 8).then_actions()),
+    ),
     (Stage::Clear, "clear_actions", Some(Form::standard(5, 8))),
-    (Stage::Write, "write_actions", Some(Form::standard(3, 8).then_actions())),
-    (Stage::Metadata, "write_metadata", Some(Form::standard(2, 24))),
+    (
+        Stage::Write,
+        "write_actions",
+        Some(Form::standard(3, 8).then_actions()),
+    ),
+    (
+        Stage::Metadata,
+        "write_metadata",
+        Some(Form::standard(2, 24)),
+    ),
     (Stage::Goto, "goto_table", Some(Form::standard(1, 8))),
     (Stage::Unknown, "raw_instruction", None),
 ];
@@ -137,9 +149,10 @@ impl<'a> Instruction<'a> {
             Self::ClearActions => (0, &[][..]),
             Self::GotoTable(table) => (u32::from(table) << 24, &[][..]),
             Self::ApplyActions(actions) | Self::WriteActions(actions) => (0, actions.as_bytes()),
-            Self::WriteMetadata { value, mask } => {
-                (0, &(u128::from(value) << 64 | u128::from(mask)).to_be_bytes()[..])
-            }
+            Self::WriteMetadata { value, mask } => (
+                0,
+                &(u128::from(value) << 64 | u128::from(mask)).to_be_bytes()[..],
+            ),
         };
         let code = self.stage().form().map_or(0, Form::code);
         out.put_u64((code as u64) << 48 | (8 + tail.len() as u64) << 32 | u64::from(word));
@@ -229,7 +242,11 @@ impl Sequence {
                 Stage::Apply => "actions",
                 _ => stage.word(),
             });
-            ensure!(stage != last, "a flow can have only one {this}", "remove one");
+            ensure!(
+                stage != last,
+                "a flow can have only one {this}",
+                "remove one"
+            );
             ensure!(
                 stage > last,
                 "{this} must come before {that}",
@@ -263,7 +280,9 @@ pub(super) fn parse_item(
     table: Option<u8>,
 ) -> Parsed {
     let refuse = |why: super::Refusal| why.at(item.text);
-    let row = STAGES.iter().find(|(_, word, _)| word.eq_ignore_ascii_case(item.key));
+    let row = STAGES
+        .iter()
+        .find(|(_, word, _)| word.eq_ignore_ascii_case(item.key));
     let Some(&(stage, word, _)) = row else {
         sequence.apply(&mut parser.out).map_err(refuse)?;
         return parser.action(item);
@@ -273,8 +292,10 @@ pub(super) fn parse_item(
     let instruction = match stage {
         Stage::Meter => Instruction::Meter(syntax::number(item)?),
         Stage::Apply => {
-            return Err(ParseError::at(item.key, "`apply_actions` is not written out")
-                .with_help("list its actions directly"));
+            return Err(
+                ParseError::at(item.key, "`apply_actions` is not written out")
+                    .with_help("list its actions directly"),
+            );
         }
         Stage::Clear => syntax::flag(item).map(|_| Instruction::ClearActions)?,
         Stage::Write => Instruction::WriteActions(ActionsView::default()),
@@ -289,12 +310,21 @@ pub(super) fn parse_item(
             let view = InstructionsView::decode(&mut Reader::new(&raw)).unwrap_or_default();
             match view.iter().next() {
                 Some(Instruction::Unknown(bytes)) if bytes == raw => Instruction::Unknown(bytes),
-                _ => return Err(lex::expected(item.value, "the bytes of one unknown instruction")),
+                _ => {
+                    return Err(lex::expected(
+                        item.value,
+                        "the bytes of one unknown instruction",
+                    ));
+                }
             }
         }
     };
-    sequence.begin(instruction, &mut parser.out).map_err(refuse)?;
-    instruction.check(&mut parser.context, table).map_err(refuse)?;
+    sequence
+        .begin(instruction, &mut parser.out)
+        .map_err(refuse)?;
+    instruction
+        .check(&mut parser.context, table)
+        .map_err(refuse)?;
     if stage == Stage::Write {
         let context = parser.context.inner(Scope::ActionSet);
         parser.within(context, |parser| parser.actions(item.value))?;
@@ -350,13 +380,18 @@ impl<'a> InstructionsView<'a> {
 
     /// Each instruction, and the actions inside it if it holds any, with their offsets.
     fn holders(&self) -> impl Iterator<Item = (Reader<'a>, Option<Reader<'a>>)> + use<'a> {
-        records(Reader::new(self.0))
-            .map(|record| (record, inner_actions(record, Stage::of(record.peek()).form())))
+        records(Reader::new(self.0)).map(|record| {
+            (
+                record,
+                inner_actions(record, Stage::of(record.peek()).form()),
+            )
+        })
     }
 
     pub(crate) fn write(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
         let mut items = Options::after(f, "")?;
-        self.in_order().try_for_each(|each| each.print(&mut items, names))?;
+        self.in_order()
+            .try_for_each(|each| each.print(&mut items, names))?;
         items.or_drop().map(drop)
     }
 

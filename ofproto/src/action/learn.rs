@@ -120,7 +120,9 @@ impl<'a> Kind<'a> for Learn<'a> {
             learn.limit = body.u32()?;
             let offset = body.u16()?;
             body.zeros(2)?;
-            learn.result = take(WRITE_RESULT).then(|| body.subfield(offset, 1)).transpose()?;
+            learn.result = take(WRITE_RESULT)
+                .then(|| body.subfield(offset, 1))
+                .transpose()?;
         }
         learn.specs = body.list(|rest| !matches!(rest, [] | [0, 0, ..]))?;
         (flags == 0).then_some(learn).ok_or(Opaque)
@@ -164,13 +166,15 @@ impl<'a> Kind<'a> for Learn<'a> {
         options.unless("cookie", self.cookie, Cookie::new(0))?;
         options.unless("limit", self.limit, 0)?;
         options.optional("result_dst", self.result)?;
-        self.specs().try_for_each(|spec| spec.print(options.item()?, names))?;
+        self.specs()
+            .try_for_each(|spec| spec.print(options.item()?, names))?;
         options.close()
     }
 
     fn check(&self, context: &mut Context) -> Checked {
         let mut learned = Layers::default();
-        self.specs().try_for_each(|spec| spec.check(context, &mut learned))
+        self.specs()
+            .try_for_each(|spec| spec.check(context, &mut learned))
     }
 }
 

@@ -116,7 +116,10 @@ impl LearnSpec<'_> {
         } else if target.is_whole() {
             let parsed = target.field().parse_value(text)?;
             match parsed.mask {
-                None => Ok(Self::MatchValue(target, Value::owned(parsed.value, parsed.port_name))),
+                None => Ok(Self::MatchValue(
+                    target,
+                    Value::owned(parsed.value, parsed.port_name),
+                )),
                 Some(_) => Err(ParseError::at(text, "`learn` takes no masks")
                     .with_help("match a range of bits, as in `reg0[0..7]=5`")),
             }
@@ -127,7 +130,8 @@ impl LearnSpec<'_> {
 
     pub(super) fn encode(&self, out: &mut Encoder<'_>) -> Checked {
         let put = |bits: Subfield, out: &mut Encoder<'_>| {
-            out.short_field(bits.field()).map(|()| out.put_u16(bits.offset()))
+            out.short_field(bits.field())
+                .map(|()| out.put_u16(bits.offset()))
         };
         let kind = match self {
             Self::MatchField(..) | Self::MatchValue(..) => MATCH,
@@ -155,7 +159,8 @@ impl LearnSpec<'_> {
                     "give the port's number"
                 );
                 ensure!(
-                    value.width() <= bits.into() || (kind == MATCH && is_field_value(target, value)),
+                    value.width() <= bits.into()
+                        || (kind == MATCH && is_field_value(target, value)),
                     "the value does not fit in {target}",
                     "it has {bits} bits"
                 );

@@ -15,16 +15,24 @@ pub(super) const SYNTAX: &[Syntax] = &[
     ("mod_nw_dst", |p, item| set(p, item, IP_DST)),
     ("mod_nw_ecn", |p, item| set(p, item, IP_ECN)),
     ("mod_nw_tos", set_tos),
-    ("mod_tp_src", |p, item| set_port(p, item, [TCP_SRC, UDP_SRC, SCTP_SRC])),
-    ("mod_tp_dst", |p, item| set_port(p, item, [TCP_DST, UDP_DST, SCTP_DST])),
+    ("mod_tp_src", |p, item| {
+        set_port(p, item, [TCP_SRC, UDP_SRC, SCTP_SRC])
+    }),
+    ("mod_tp_dst", |p, item| {
+        set_port(p, item, [TCP_DST, UDP_DST, SCTP_DST])
+    }),
     ("set_tunnel", |p, item| set(p, item, TUN_ID)),
     ("set_tunnel64", |p, item| set(p, item, TUN_ID)),
     ("set_mpls_label", |p, item| set(p, item, MPLS_LABEL)),
     ("set_mpls_tc", |p, item| set(p, item, MPLS_TC)),
     ("set_vlan_vid", set_vid),
     ("set_vlan_pcp", |p, item| set(p, item, VLAN_PCP)),
-    ("mod_vlan_vid", |p, item| ensure_tag(p, item).and_then(|()| set_vid(p, item))),
-    ("mod_vlan_pcp", |p, item| ensure_tag(p, item).and_then(|()| set(p, item, VLAN_PCP))),
+    ("mod_vlan_vid", |p, item| {
+        ensure_tag(p, item).and_then(|()| set_vid(p, item))
+    }),
+    ("mod_vlan_pcp", |p, item| {
+        ensure_tag(p, item).and_then(|()| set(p, item, VLAN_PCP))
+    }),
     ("strip_vlan", strip_vlan),
 ];
 
@@ -49,11 +57,17 @@ fn set_tos(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
 
 /// Writes the port of whichever protocol the flow matches.
 fn set_port(parser: &mut Parser<'_>, item: &Pair<'_>, fields: [TypedField<u16>; 3]) -> Parsed {
-    match fields.iter().find(|field| parser.context.knows(field.prerequisite())) {
+    match fields
+        .iter()
+        .find(|field| parser.context.knows(field.prerequisite()))
+    {
         Some(&field) => set(parser, item, field),
         None => {
             let message = format!("`{}` needs to know the protocol", item.key);
-            let help = format!("match `tcp`, `udp` or `sctp`; in a group, set {}", *fields[0]);
+            let help = format!(
+                "match `tcp`, `udp` or `sctp`; in a group, set {}",
+                *fields[0]
+            );
             Err(ParseError::at(item.text, message).with_help(help))
         }
     }

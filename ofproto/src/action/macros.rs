@@ -2,8 +2,12 @@
 
 /// The second type if there is one, and else the first.
 macro_rules! last_type {
-    ($only:ty) => { $only };
-    ($first:ty, $second:ty) => { $second };
+    ($only:ty) => {
+        $only
+    };
+    ($first:ty, $second:ty) => {
+        $second
+    };
 }
 
 /// Declares an action's struct. Each field gets a getter; those in `new(...)` are parameters of

@@ -42,7 +42,10 @@ parameters! {
 
 /// Packs flags, the first into the least significant bit.
 fn pack<const N: usize>(flags: [bool; N]) -> u16 {
-    flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u16::from(flag))
+    flags
+        .iter()
+        .rev()
+        .fold(0, |bits, &flag| bits << 1 | u16::from(flag))
 }
 
 fn unpack<const N: usize>(bits: u16) -> Decoded<[bool; N]> {
@@ -67,17 +70,26 @@ impl Nat {
             "the options of `nat` need a side",
             "add `src` or `dst`"
         );
-        ensure!(!(self.hash && self.random), "`hash` and `random` conflict", "remove one");
-        let has_address = self.address.is_some_and(|address| !address.is_unspecified());
+        ensure!(
+            !(self.hash && self.random),
+            "`hash` and `random` conflict",
+            "remove one"
+        );
+        let has_address = self
+            .address
+            .is_some_and(|address| !address.is_unspecified());
         ensure!(
             has_address || (self.address, self.last_address, self.port) == (None, None, None),
             "a range of `nat` needs a first address that is not zero",
             "write one, as in `src=192.0.2.1:1000-2000`"
         );
         let is_address_range = self.last_address.is_none_or(|last| {
-            self.address.is_some_and(|first| first <= last && first.is_ipv4() == last.is_ipv4())
+            self.address
+                .is_some_and(|first| first <= last && first.is_ipv4() == last.is_ipv4())
         });
-        let is_port_range = self.last_port.is_none_or(|last| self.port.is_some_and(|p| p <= last));
+        let is_port_range = self
+            .last_port
+            .is_none_or(|last| self.port.is_some_and(|p| p <= last));
         ensure!(
             is_address_range && is_port_range && self.port != Some(0),
             "the range of `nat` is not valid",
@@ -97,7 +109,11 @@ impl Nat {
                         .with_help("use a second `ct`, in another zone"));
                 }
                 "src" => nat = nat.with_side(NatSide::Source).with_range(option.value)?,
-                "dst" => nat = nat.with_side(NatSide::Destination).with_range(option.value)?,
+                "dst" => {
+                    nat = nat
+                        .with_side(NatSide::Destination)
+                        .with_range(option.value)?
+                }
                 "persistent" => nat.persistent = syntax::flag(&option)?,
                 "hash" => nat.hash = syntax::flag(&option)?,
                 "random" => nat.random = syntax::flag(&option)?,
@@ -112,9 +128,8 @@ impl Nat {
         if text.is_empty() {
             return Ok(self);
         }
-        let ends_in_port = |(addresses, _): &(&str, &str)| {
-            addresses.ends_with(']') || !addresses.contains(':')
-        };
+        let ends_in_port =
+            |(addresses, _): &(&str, &str)| addresses.ends_with(']') || !addresses.contains(':');
         let split = text.rsplit_once(':').filter(ends_in_port);
         let addresses = split.map_or(text, |(addresses, _)| addresses);
         (self.address, self.last_address) = ends(addresses, parse_address)?;
@@ -125,7 +140,8 @@ impl Nat {
         for address in [&mut self.address, &mut self.last_address] {
             address.take_if(|address| address.is_unspecified() && !addresses.contains('-'));
         }
-        self.port.take_if(|&mut port| port == 0 && self.last_port.is_none());
+        self.port
+            .take_if(|&mut port| port == 0 && self.last_port.is_none());
         Ok(self)
     }
 
@@ -202,15 +218,31 @@ impl Kind<'_> for Nat {
         let ports = [self.port, self.last_port];
         out.record(Self::FORMS[0], |out| {
             out.put_u16(0);
-            out.put_u16(pack([source, destination, self.persistent, self.hash, self.random]));
-            out.put_u16(pack([v4, last_v4, v6, last_v6, ports[0].is_some(), ports[1].is_some()]));
+            out.put_u16(pack([
+                source,
+                destination,
+                self.persistent,
+                self.hash,
+                self.random,
+            ]));
+            out.put_u16(pack([
+                v4,
+                last_v4,
+                v6,
+                last_v6,
+                ports[0].is_some(),
+                ports[1].is_some(),
+            ]));
             for address in addresses.into_iter().flatten() {
                 match address {
                     IpAddr::V4(address) => out.put_slice(&address.octets()),
                     IpAddr::V6(address) => out.put_slice(&address.octets()),
                 }
             }
-            ports.into_iter().flatten().for_each(|port| out.put_u16(port));
+            ports
+                .into_iter()
+                .flatten()
+                .for_each(|port| out.put_u16(port));
             Ok(())
         })
     }
@@ -221,7 +253,11 @@ impl Kind<'_> for Nat {
         };
         let mut options = Options::after(f, "nat(")?;
         let f = options.item()?;
-        f.write_str(if side == NatSide::Source { "src" } else { "dst" })?;
+        f.write_str(if side == NatSide::Source {
+            "src"
+        } else {
+            "dst"
+        })?;
         self.print_range(f)?;
         options.flag("persistent", self.persistent)?;
         options.flag("hash", self.hash)?;
@@ -230,7 +266,11 @@ impl Kind<'_> for Nat {
     }
 
     fn role(&self) -> Role {
-        if self.side.is_some() { Role::Commit } else { Role::Lookup }
+        if self.side.is_some() {
+            Role::Commit
+        } else {
+            Role::Lookup
+        }
     }
 
     fn check(&self, context: &mut Context) -> Checked {

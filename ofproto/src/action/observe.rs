@@ -153,12 +153,17 @@ impl Kind<'_> for Sample {
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
         write!(f, "sample(probability={}", self.probability)?;
         write!(f, ",collector_set_id={}", self.collector_set)?;
-        write!(f, ",obs_domain_id={},obs_point_id={}", self.domain, self.point)?;
+        write!(
+            f,
+            ",obs_domain_id={},obs_point_id={}",
+            self.domain, self.point
+        )?;
         if let Some(port) = &self.port {
             f.write_str(",sampling_port=")?;
             syntax::print_port(f, port, names)?;
         }
-        self.direction.map_or(Ok(()), |direction| write!(f, ",{direction}"))?;
+        self.direction
+            .map_or(Ok(()), |direction| write!(f, ",{direction}"))?;
         f.write_str(")")
     }
 }

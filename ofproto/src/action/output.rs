@@ -79,12 +79,20 @@ impl Kind<'_> for Output {
     fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
         let output = Self::read(body)?;
         // The length means nothing for any other port.
-        Ok(if output.is_to_controller() { output } else { Self::new(output.port) })
+        Ok(if output.is_to_controller() {
+            output
+        } else {
+            Self::new(output.port)
+        })
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
         check_destination(&self.port)?;
-        let max_len = if self.is_to_controller() { self.max_len } else { 0 };
+        let max_len = if self.is_to_controller() {
+            self.max_len
+        } else {
+            0
+        };
         Self::put(&self.port, max_len, out)
     }
 

@@ -43,7 +43,10 @@ pub(super) fn parse_alone(
 ) -> Parsed<BytesMut> {
     parse_line(line, 1, |text| {
         let (mut out, mut ports) = (BytesMut::new(), Vec::new());
-        parse(&mut Parser::new(Context::default(), &mut out, &mut ports), text)?;
+        parse(
+            &mut Parser::new(Context::default(), &mut out, &mut ports),
+            text,
+        )?;
         match ports.first() {
             None => Ok(out),
             Some(port) => {
@@ -137,8 +140,10 @@ impl<'o> Parser<'o> {
             }
         }
         match drop.filter(|_| has_other) {
-            Some(drop) => Err(ParseError::at(drop, "`drop` cannot be combined with other actions")
-                .with_help("remove it: a packet that no action sends on is dropped")),
+            Some(drop) => Err(
+                ParseError::at(drop, "`drop` cannot be combined with other actions")
+                    .with_help("remove it: a packet that no action sends on is dropped"),
+            ),
             None => Ok(()),
         }
     }
@@ -170,7 +175,9 @@ fn bare_port(item: &Pair<'_>) -> Parsed<Port> {
             .with_help("only a flow can hold it, outside any action; `resubmit` goes anywhere"));
     }
     let others = ["drop", "NORMAL", "FLOOD", "LOCAL", "IN_PORT"];
-    let known = Action::keywords().chain(instructions::keywords()).chain(others);
+    let known = Action::keywords()
+        .chain(instructions::keywords())
+        .chain(others);
     let error = ParseError::unknown(word, "action", known);
     // Names are looked up only when the flow is sent, so a misspelt action would pass for an
     // absent port. A bare word is taken as a name only if no action looks like it.

@@ -84,7 +84,9 @@ impl Bundle<'_> {
             (target, rest) = (Some(Subfield::parse(bits)?), after);
         }
         let (label, mut rest) = syntax::split_word(rest, b": ")?;
-        let is_label = ["members", "slaves"].iter().any(|l| l.eq_ignore_ascii_case(label));
+        let is_label = ["members", "slaves"]
+            .iter()
+            .any(|l| l.eq_ignore_ascii_case(label));
         if !is_label || !kind.eq_ignore_ascii_case("ofport") {
             return Err(syntax::misshapen(item.text, shape));
         }
@@ -92,12 +94,26 @@ impl Bundle<'_> {
         while !rest.is_empty() && members.len() <= MAX_MEMBERS {
             let member;
             (member, rest) = syntax::split_word(rest, b", []")?;
-            members.extend((!member.is_empty()).then(|| parse_port(member)).transpose()?);
+            members.extend(
+                (!member.is_empty())
+                    .then(|| parse_port(member))
+                    .transpose()?,
+            );
         }
-        let (fields, algorithm) = (HashFields::parse(fields)?, BundleAlgorithm::parse(algorithm)?);
+        let (fields, algorithm) = (
+            HashFields::parse(fields)?,
+            BundleAlgorithm::parse(algorithm)?,
+        );
         let action = Bundle::new(fields, algorithm, &members);
         let basis = syntax::decimal(basis, "the basis")?;
-        parser.emit(item, Bundle { basis, target, ..action })
+        parser.emit(
+            item,
+            Bundle {
+                basis,
+                target,
+                ..action
+            },
+        )
     }
 
     fn put_member(member: &Port, out: &mut Encoder<'_>) -> Checked {
@@ -117,7 +133,9 @@ impl<'a> Kind<'a> for Bundle<'a> {
     const FORMS: &'static [Form] = &[BUNDLE, BUNDLE_LOAD];
     const SYNTAX: &'static [Syntax] = &[
         ("bundle", |parser, item| Self::parse(parser, item, false)),
-        ("bundle_load", |parser, item| Self::parse(parser, item, true)),
+        ("bundle_load", |parser, item| {
+            Self::parse(parser, item, true)
+        }),
     ];
 
     fn decode(form: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
@@ -127,7 +145,9 @@ impl<'a> Kind<'a> for Bundle<'a> {
             return Err(Opaque);
         }
         let count = body.u16()?;
-        let target = (form == BUNDLE_LOAD).then(|| body.packed_subfield()).transpose()?;
+        let target = (form == BUNDLE_LOAD)
+            .then(|| body.packed_subfield())
+            .transpose()?;
         body.zeros(if target.is_some() { 4 } else { 10 })?;
         Ok(Self {
             fields,
@@ -145,37 +165,56 @@ impl<'a> Kind<'a> for Bundle<'a> {
             "a bundle has too many members",
             "the most is {MAX_MEMBERS}"
         );
-        out.record(if self.target.is_some() { BUNDLE_LOAD } else { BUNDLE }, |out| {
-            out.put_u16(self.algorithm.to_wire());
-            out.put_u16(self.fields.to_wire());
-            out.put_u16(self.basis);
-            out.short_field(*IN_PORT)?;
-            out.put_u16(count as u16);
-            if let Some(target) = self.target {
-                ensure!(
-                    target.bits() >= 16,
-                    "{target} cannot hold a port's number",
-                    "give at least 16 bits"
-                );
-                writable(target.field())?;
-                out.packed_subfield(target)?;
-            }
-            out.put_bytes(0, if self.target.is_some() { 4 } else { 10 });
-            self.members().try_for_each(|member| Self::put_member(&member, out))
-        })
+        out.record(
+            if self.target.is_some() {
+                BUNDLE_LOAD
+            } else {
+                BUNDLE
+            },
+            |out| {
+                out.put_u16(self.algorithm.to_wire());
+                out.put_u16(self.fields.to_wire());
+                out.put_u16(self.basis);
+                out.short_field(*IN_PORT)?;
+                out.put_u16(count as u16);
+                if let Some(target) = self.target {
+                    ensure!(
+                        target.bits() >= 16,
+                        "{target} cannot hold a port's number",
+                        "give at least 16 bits"
+                    );
+                    writable(target.field())?;
+                    out.packed_subfield(target)?;
+                }
+                out.put_bytes(0, if self.target.is_some() { 4 } else { 10 });
+                self.members()
+                    .try_for_each(|member| Self::put_member(&member, out))
+            },
+        )
     }
 
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
-        let word = if self.target.is_some() { "bundle_load" } else { "bundle" };
-        write!(f, "{word}({},{},{},ofport,", self.fields, self.basis, self.algorithm)?;
-        self.target.map_or(Ok(()), |target| write!(f, "{target},"))?;
+        let word = if self.target.is_some() {
+            "bundle_load"
+        } else {
+            "bundle"
+        };
+        write!(
+            f,
+            "{word}({},{},{},ofport,",
+            self.fields, self.basis, self.algorithm
+        )?;
+        self.target
+            .map_or(Ok(()), |target| write!(f, "{target},"))?;
         let mut members = Options::after(f, "members:")?;
-        self.members().try_for_each(|port| syntax::print_port(members.item()?, &port, names))?;
+        self.members()
+            .try_for_each(|port| syntax::print_port(members.item()?, &port, names))?;
         members.close()
     }
 
     fn check(&self, context: &mut Context) -> Checked {
-        self.target.map_or(Ok(()), |target| context.require_field(target.field()))
+        self.target
+            .map_or(Ok(()), |target| context.require_field(target.field()))
     }
 }
 
@@ -226,7 +265,12 @@ impl Kind<'_> for Multipath {
         let algorithm = MultipathAlgorithm::from_wire(body.u16()?)?;
         let (last_link, argument) = (body.u16()?, body.u32()?);
         body.zeros(2)?;
-        let action = Self::new(fields, algorithm, u32::from(last_link) + 1, body.packed_subfield()?);
+        let action = Self::new(
+            fields,
+            algorithm,
+            u32::from(last_link) + 1,
+            body.packed_subfield()?,
+        );
         Ok(action.with_basis(basis).with_argument(argument))
     }
 
@@ -251,7 +295,11 @@ impl Kind<'_> for Multipath {
     }
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
-        write!(f, "multipath({},{},{},", self.fields, self.basis, self.algorithm)?;
+        write!(
+            f,
+            "multipath({},{},{},",
+            self.fields, self.basis, self.algorithm
+        )?;
         write!(f, "{},{},{})", self.links, self.argument, self.target)
     }
 

@@ -113,7 +113,10 @@ impl<'a> SetField<'a> {
         let (mut next, end) = (0, self.field.bits());
         std::iter::from_fn(move || {
             let first = (next..end).find(is_written)?;
-            let bits = (first..end).take(limit.into()).take_while(is_written).count() as u16;
+            let bits = (first..end)
+                .take(limit.into())
+                .take_while(is_written)
+                .count() as u16;
             next = first + bits;
             Subfield::new(self.field, first, bits)
         })
@@ -160,7 +163,8 @@ impl<'a> SetField<'a> {
             "write in_port"
         );
         if !field.is_variable_length() {
-            let refuse = |help| Refusal::new(format!("the value is out of range for {field}"), help);
+            let refuse =
+                |help| Refusal::new(format!("the value is out of range for {field}"), help);
             field.check_value(number).map_err(refuse)?;
         }
         let tagged = number | u128::from(VLAN_PRESENT);
@@ -174,9 +178,18 @@ impl<'a> SetField<'a> {
 
     fn put_entry(&self, form: Form, out: &mut Encoder<'_>) -> Checked {
         let field = self.field;
-        let header = if self.is_load { field.nxm_header() } else { field.oxm_header() };
+        let header = if self.is_load {
+            field.nxm_header()
+        } else {
+            field.oxm_header()
+        };
         let length = match field.is_variable_length() {
-            true => self.mask.as_ref().unwrap_or(&self.value).width().div_ceil(8),
+            true => self
+                .mask
+                .as_ref()
+                .unwrap_or(&self.value)
+                .width()
+                .div_ceil(8),
             false => field.bytes(),
         };
         let header = usable_header(field, header)?.with_value_len(length, self.mask.is_some());
@@ -187,7 +200,10 @@ impl<'a> SetField<'a> {
             if let Some(mask) = &self.mask {
                 mask.put(field, length, out);
                 let (value, mask) = out[start..].split_at_mut(length);
-                value.iter_mut().zip(mask).for_each(|(value, mask)| *value &= *mask);
+                value
+                    .iter_mut()
+                    .zip(mask)
+                    .for_each(|(value, mask)| *value &= *mask);
             }
             Ok(())
         })
@@ -199,7 +215,9 @@ impl<'a> SetField<'a> {
         let run = runs.next().filter(|_| runs.next().is_none())?;
         let byte = |low: u16| {
             let bits = (low..run.bits().min(low + 8)).rev();
-            bits.fold(0, |byte, bit| byte << 1 | u8::from(self.value.bit(run.offset() + bit)))
+            bits.fold(0, |byte, bit| {
+                byte << 1 | u8::from(self.value.bit(run.offset() + bit))
+            })
         };
         let value: ValueBytes = (0..run.bits()).step_by(8).rev().map(byte).collect();
         Some(print_load(f, &value, run))
@@ -224,7 +242,11 @@ impl<'a> Kind<'a> for SetField<'a> {
         }
         let mut action = Self::untyped(field, body.take(header.value_len())?.into());
         if form == SET_FIELD {
-            return if header.is_masked() { Err(Opaque) } else { Ok(action) };
+            return if header.is_masked() {
+                Err(Opaque)
+            } else {
+                Ok(action)
+            };
         }
         action.is_load = true;
         if header.is_masked() {
@@ -250,8 +272,16 @@ impl<'a> Kind<'a> for SetField<'a> {
             self.check_whole_value()?;
             return self.put_entry(SET_FIELD, out);
         }
-        let has_name = self.mask.iter().chain([&self.value]).any(|v| v.port_name().is_some());
-        ensure!(!has_name, "a named port cannot be masked", "remove the mask");
+        let has_name = self
+            .mask
+            .iter()
+            .chain([&self.value])
+            .any(|v| v.port_name().is_some());
+        ensure!(
+            !has_name,
+            "a named port cannot be masked",
+            "remove the mask"
+        );
         match self.loads() {
             Some(mut loads) => loads.try_for_each(|load| load.encode(out)),
             None => self.put_entry(LOAD_ENTRY, out),
@@ -278,7 +308,11 @@ impl<'a> Kind<'a> for SetField<'a> {
     }
 
     fn check(&self, context: &mut Context) -> Checked {
-        check_write(self.field, self.value.bit(VLAN_PRESENT.ilog2() as u16), context)
+        check_write(
+            self.field,
+            self.value.bit(VLAN_PRESENT.ilog2() as u16),
+            context,
+        )
     }
 }
 
@@ -348,6 +382,10 @@ impl Kind<'_> for Load {
 
     fn check(&self, context: &mut Context) -> Checked {
         let in_place = self.value.unbounded_shl(self.target.offset().into());
-        check_write(self.target.field(), in_place & u64::from(VLAN_PRESENT) != 0, context)
+        check_write(
+            self.target.field(),
+            in_place & u64::from(VLAN_PRESENT) != 0,
+            context,
+        )
     }
 }

@@ -13,7 +13,10 @@ pub(super) fn options(text: &str) -> impl Iterator<Item = Parsed<Pair<'_>>> {
 /// Refuses `key(value)->target`.
 pub(super) fn no_target(item: &Pair<'_>) -> Parsed {
     match item.target {
-        Some(target) => Err(ParseError::at(target, format!("{} takes no `->`", Quoted(item.key)))),
+        Some(target) => Err(ParseError::at(
+            target,
+            format!("{} takes no `->`", Quoted(item.key)),
+        )),
         None => Ok(()),
     }
 }
@@ -38,7 +41,10 @@ pub(super) fn number<T: TryFrom<u128>>(item: &Pair<'_>) -> Parsed<T> {
 pub(super) fn decimal<T: TryFrom<u128>>(token: &str, what: &str) -> Parsed<T> {
     let token = token.trim_ascii();
     if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(lex::expected(token, &format!("a decimal number for {what}")));
+        return Err(lex::expected(
+            token,
+            &format!("a decimal number for {what}"),
+        ));
     }
     let zeros = token.bytes().take_while(|&byte| byte == b'0').count();
     lex::number(&token[zeros.min(token.len() - 1)..], what)
@@ -55,7 +61,10 @@ pub(super) fn immediate(token: &str, bits: Subfield) -> Parsed<Value<'static>> {
     let value = Value::owned(bytes, None);
     match value.width() <= width {
         true => Ok(value),
-        false => Err(lex::expected(token, &format!("a number of at most {width} bits"))),
+        false => Err(lex::expected(
+            token,
+            &format!("a number of at most {width} bits"),
+        )),
     }
 }
 
@@ -64,7 +73,9 @@ pub(super) fn hex_bytes(token: &str) -> Parsed<Vec<u8>> {
     let mut chars = token.chars();
     let mut bytes = Vec::new();
     while let Some(high) = chars.find(|&c| c != '.' && !c.is_ascii_whitespace()) {
-        let digits = high.to_digit(16).zip(chars.next().and_then(|c| c.to_digit(16)));
+        let digits = high
+            .to_digit(16)
+            .zip(chars.next().and_then(|c| c.to_digit(16)));
         let (high, low) = digits.ok_or_else(|| lex::expected(token, "bytes such as `00.1f`"))?;
         bytes.push((high << 4 | low) as u8);
     }
@@ -136,7 +147,9 @@ pub(super) struct HexBytes<'a>(pub(super) &'a [u8], pub(super) &'static str);
 impl fmt::Display for HexBytes<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut bytes = self.0.iter();
-        bytes.next().map_or(Ok(()), |first| write!(f, "{first:02x}"))?;
+        bytes
+            .next()
+            .map_or(Ok(()), |first| write!(f, "{first:02x}"))?;
         bytes.try_for_each(|byte| write!(f, "{}{byte:02x}", self.1))
     }
 }
@@ -163,7 +176,11 @@ impl<'f, 'w> Options<'f, 'w> {
     }
 
     pub(super) fn flag(&mut self, word: &str, is_set: bool) -> fmt::Result {
-        if is_set { self.item()?.write_str(word) } else { Ok(()) }
+        if is_set {
+            self.item()?.write_str(word)
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn optional(&mut self, key: &str, value: Option<impl fmt::Display>) -> fmt::Result {

@@ -15,7 +15,11 @@ impl<'a> Unknown<'a> {
     /// The action whose whole wire form is `bytes`; `None` if they are not one well-framed
     /// action, or are one that has a type of its own.
     pub fn new(bytes: &'a [u8]) -> Option<Self> {
-        match ActionsView::decode(&mut Reader::new(bytes)).ok()?.iter().next()? {
+        match ActionsView::decode(&mut Reader::new(bytes))
+            .ok()?
+            .iter()
+            .next()?
+        {
             Action::Unknown(action) if action.0.len() == bytes.len() => Some(action),
             _ => None,
         }

@@ -58,7 +58,10 @@ impl<'a> ActionsView<'a> {
         while let Ok(action) = Action::read(&mut rest) {
             let start = out.len();
             // What we would not write stays as it is.
-            if action.encode(&mut Encoder::new(out, &mut Vec::new(), start)).is_err() {
+            if action
+                .encode(&mut Encoder::new(out, &mut Vec::new(), start))
+                .is_err()
+            {
                 out.truncate(start);
                 out.put_slice(&bytes[..bytes.len() - rest.len()]);
             }

@@ -113,8 +113,10 @@ impl Flow {
             Err(BuildError::new("a cookie of all ones is reserved")
                 .with_help("to the switch it means \"keep the old cookie\"; choose another"))
         } else if let Some(field) = internal_field(view.matching) {
-            Err(BuildError::new(format!("the switch keeps `{field}` for its own flows"))
-                .with_help("remove it from the match"))
+            Err(
+                BuildError::new(format!("the switch keeps `{field}` for its own flows"))
+                    .with_help("remove it from the match"),
+            )
         } else if size > MAX_BODY_LEN {
             let message = format!("the flow takes {size} bytes, and at most {MAX_BODY_LEN} fit");
             Err(BuildError::new(message).with_help("move some actions to a group or another table"))
@@ -205,9 +207,8 @@ impl Flow {
     /// four bytes.
     pub fn fit_to_tlv_lengths(&mut self, length: impl Fn(u8) -> Option<u8>) {
         let view = self.view();
-        let length = |field: Field| {
-            length(field.index_from(TUN_METADATA0.field(), 64)?).map(usize::from)
-        };
+        let length =
+            |field: Field| length(field.index_from(TUN_METADATA0.field(), 64)?).map(usize::from);
         let Some(matching) = view.matching.without_full_option_masks(length) else {
             return;
         };
