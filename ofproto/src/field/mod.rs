@@ -29,7 +29,7 @@ pub(crate) use header::Header;
 pub(crate) use prerequisite::{Layers, Prerequisite, eth_type, ip_proto};
 pub use subfield::Subfield;
 pub use table::*;
-pub(crate) use text::{Format, ParsedNumber, write_hex};
+pub(crate) use text::{Format, write_hex};
 pub use value::FieldValue;
 pub(crate) use value::{ValueBytes, ones, to_number, trim_zeros};
 

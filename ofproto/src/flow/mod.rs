@@ -86,6 +86,7 @@ impl Flow {
     }
 
     /// Makes a new flow from `head`, which has its match, and the instructions that `put` appends.
+    /// The places that `put` adds to `ports` count from the first byte that it appends.
     pub(crate) fn assemble<E>(
         head: &FlowView<'_>,
         mut ports: Vec<NamedPort>,
@@ -94,7 +95,11 @@ impl Flow {
         let fields = head.matching.as_bytes();
         let mut bytes = BytesMut::with_capacity(fields.len() + 256);
         bytes.put_slice(fields);
+        let in_match = ports.len();
         put(&mut bytes, &mut ports)?;
+        for port in &mut ports[in_match..] {
+            port.place.offset += fields.len();
+        }
         let mut flow = Self::from_parts(head, bytes[..].into(), fields.len());
         flow.ports = ports.into();
         Ok(flow)
