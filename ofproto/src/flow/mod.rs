@@ -1,6 +1,9 @@
 //! Flows: borrowed, owned, and being built.
 
+mod analysis;
 mod builder;
+mod builder_actions;
+mod learned;
 mod view;
 
 use std::fmt;
