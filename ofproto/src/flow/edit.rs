@@ -2,7 +2,9 @@
 
 use std::convert::Infallible;
 
-use super::Flow;
+use super::{Flow, FlowView};
+use crate::PortNo;
+use crate::action::Action;
 use crate::port::NamedPort;
 
 impl Flow {
@@ -27,5 +29,17 @@ impl Flow {
         });
         flow.line = source.line;
         flow
+    }
+}
+
+impl FlowView<'_> {
+    /// The ports by which an `out_port` filter selects it.
+    pub(crate) fn output_ports(&self) -> impl Iterator<Item = PortNo> {
+        self.instructions.flatten().filter_map(|action| match action {
+            Action::Output(output) => Some(output.port().number()),
+            Action::Enqueue(enqueue) => Some(enqueue.port().number()),
+            Action::Controller(_) => Some(PortNo::CONTROLLER),
+            _ => None,
+        })
     }
 }

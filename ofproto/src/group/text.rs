@@ -11,7 +11,7 @@ use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView}
 use crate::port::NamedPort;
 use crate::text::lex::{self, Pair};
 use crate::text::{
-    NoNames, ParseError, PortNames, Quoted, parse_line, parse_port, parse_without, write_port,
+    NoNames, ParseError, PortNames, Quoted, parse_line, parse_port, write_port,
 };
 use crate::{ActionsView, Port, PortNo};
 
@@ -75,19 +75,16 @@ impl Group {
             watch_group: ANY_GROUP,
         };
         // Settings may stand anywhere among the actions.
-        let (mut not_actions, mut has_actions) = (Vec::new(), false);
+        let mut items = Vec::new();
         for item in lex::pairs(text) {
             let item = item?;
-            if settings.take(item, self.kind)? {
-                not_actions.push(item.text);
-                continue;
-            }
-            has_actions = true;
             if matches!(&*item.key.to_ascii_lowercase(), "action" | "actions") {
-                not_actions.extend(around_value(item));
+                items.push(item.value);
+            } else if !settings.take(item, self.kind)? {
+                items.push(item.text);
             }
         }
-        if !has_actions {
+        if items.is_empty() {
             return Err(ParseError::at(text, "this bucket has no actions")
                 .with_help("`actions=drop` does nothing"));
         }
@@ -97,9 +94,7 @@ impl Group {
         }
 
         let (start, mut actions, mut named) = (self.buckets.len(), BytesMut::new(), Vec::new());
-        parse_without(text, &not_actions, |text| {
-            parse_bucket_actions(text, &mut actions, &mut named)
-        })?;
+        parse_bucket_actions(items.into_iter().flat_map(lex::pairs), &mut actions, &mut named)?;
         let encoded = Bucket::new(ActionsView::trusted(&actions)).and_then(|bucket| {
             bucket
                 .with_weight(settings.weight)
@@ -141,12 +136,6 @@ fn split_at_bucket(text: &str) -> Result<(&str, &str), ParseError> {
     let mut items = lex::pairs(text);
     while !items.rest().starts_with(BUCKET) && items.next().transpose()?.is_some() {}
     Ok(text.split_at(text.len() - items.rest().len()))
-}
-
-/// The text of `item` before and after its value.
-fn around_value(item: Pair<'_>) -> [&str; 2] {
-    let start = item.value.as_ptr().addr() - item.text.as_ptr().addr();
-    [&item.text[..start], &item.text[start + item.value.len()..]]
 }
 
 fn parse_head(text: &str) -> Result<Group, ParseError> {
