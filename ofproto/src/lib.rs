@@ -45,20 +45,31 @@
 //! `unknown_field=` and its bytes, which only this crate reads back.
 
 pub mod action;
+#[cfg(feature = "codec")]
+pub mod codec;
 mod cookie;
 pub mod field;
 mod flow;
+mod group;
 mod mac;
 mod matching;
+pub mod message;
+mod meter;
 mod port;
 mod port_links;
+mod ruleset;
 pub mod text;
+mod tlv;
 mod wire;
 
 pub use action::{Actions, ActionsView, Instructions, InstructionsView};
 pub use cookie::Cookie;
 pub use flow::{BuildError, Flow, FlowBuilder, FlowFlags, FlowView, Link};
+pub use group::{Group, GroupLink};
 pub use mac::MacAddr;
 pub use matching::{Match, MatchField, MatchFields, MatchView};
+pub use meter::Meter;
 pub use port::{Port, PortNo};
+pub use ruleset::{Ruleset, parse_flows};
+pub use tlv::TlvMapping;
 pub use wire::{DecodeError, EncodeError};

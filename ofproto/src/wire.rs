@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use bytes::{BufMut, BytesMut};
+use bytes::BytesMut;
 
 /// Bytes that are not valid OpenFlow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -201,28 +201,9 @@ impl<'a> LengthPrefixed<'a> {
         }
     }
 
-    /// Pads the record with zeros to a multiple of eight bytes, which its length will count.
-    #[inline]
-    pub(crate) fn pad(&mut self) {
-        self.out.put_bytes(0, padding(self.out.len() - self.start));
-    }
-
     /// Fills in the length.
     #[inline]
     pub(crate) fn finish(mut self) -> Result<(), EncodeError> {
-        self.fill_in()
-    }
-
-    /// Fills in the length, then adds padding that the length does not count.
-    #[inline]
-    pub(crate) fn finish_then_pad(mut self) -> Result<(), EncodeError> {
-        self.fill_in()?;
-        self.pad();
-        Ok(())
-    }
-
-    #[inline]
-    fn fill_in(&mut self) -> Result<(), EncodeError> {
         let length = length_field(self.out.len() - self.start)?;
         let at = self.start + self.length_at;
         self.out[at..at + 2].copy_from_slice(&length.to_be_bytes());

@@ -11,7 +11,9 @@ impl Flow {
     /// The named ports of its match.
     pub(crate) fn matched_ports(&self) -> impl Iterator<Item = &NamedPort> {
         let end = usize::from(self.match_len);
-        self.ports.iter().take_while(move |port| port.place.offset < end)
+        self.ports
+            .iter()
+            .take_while(move |port| port.place.offset < end)
     }
 
     /// This flow with the instructions, and so the line, of `source`.
@@ -22,7 +24,11 @@ impl Flow {
             port.place.offset = port.place.offset.checked_sub(theirs)? + ours;
             Some(port)
         });
-        let ports = self.matched_ports().cloned().chain(in_instructions).collect();
+        let ports = self
+            .matched_ports()
+            .cloned()
+            .chain(in_instructions)
+            .collect();
         let Ok(mut flow) = Self::assemble(&self.view(), ports, |out, _| {
             out.extend_from_slice(source.view().instructions().as_bytes());
             Ok::<_, Infallible>(())
@@ -35,11 +41,13 @@ impl Flow {
 impl FlowView<'_> {
     /// The ports by which an `out_port` filter selects it.
     pub(crate) fn output_ports(&self) -> impl Iterator<Item = PortNo> {
-        self.instructions.flatten().filter_map(|action| match action {
-            Action::Output(output) => Some(output.port().number()),
-            Action::Enqueue(enqueue) => Some(enqueue.port().number()),
-            Action::Controller(_) => Some(PortNo::CONTROLLER),
-            _ => None,
-        })
+        self.instructions
+            .flatten()
+            .filter_map(|action| match action {
+                Action::Output(output) => Some(output.port().number()),
+                Action::Enqueue(enqueue) => Some(enqueue.port().number()),
+                Action::Controller(_) => Some(PortNo::CONTROLLER),
+                _ => None,
+            })
     }
 }

@@ -3,6 +3,7 @@
 mod analysis;
 mod builder;
 mod builder_actions;
+mod edit;
 mod learned;
 mod view;
 

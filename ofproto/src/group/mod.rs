@@ -117,7 +117,10 @@ impl Group {
         for (start, mut bucket) in self.buckets_with_offsets() {
             let count = absent.partition_point(|place| place.offset < start + length(bucket));
             let mut here = absent.split_off(..count)?;
-            if here.first().is_some_and(|it| it.offset == start + WATCH_PORT_AT) {
+            if here
+                .first()
+                .is_some_and(|it| it.offset == start + WATCH_PORT_AT)
+            {
                 // Leaving out a bucket that cannot be live lets the group fail over.
                 if bucket.watch_group() == ANY_GROUP {
                     continue;
@@ -133,7 +136,9 @@ impl Group {
                 here.binary_search_by_key(&offset, |it| it.offset).is_ok()
             };
             let mut actions = BytesMut::new();
-            bucket.actions().put_without_outputs(&is_absent, &mut actions);
+            bucket
+                .actions()
+                .put_without_outputs(&is_absent, &mut actions);
             put_bucket(bucket, ActionsView::trusted(&actions), &mut copy.buckets);
         }
         Some(copy)

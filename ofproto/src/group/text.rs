@@ -10,9 +10,7 @@ use crate::action::parse_bucket_actions;
 use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView};
 use crate::port::NamedPort;
 use crate::text::lex::{self, Pair};
-use crate::text::{
-    NoNames, ParseError, PortNames, Quoted, parse_line, parse_port, write_port,
-};
+use crate::text::{NoNames, ParseError, PortNames, Quoted, parse_line, parse_port, write_port};
 use crate::{ActionsView, Port, PortNo};
 
 const LAST_ID: u32 = 0xffff_ff00;
@@ -94,7 +92,11 @@ impl Group {
         }
 
         let (start, mut actions, mut named) = (self.buckets.len(), BytesMut::new(), Vec::new());
-        parse_bucket_actions(items.into_iter().flat_map(lex::pairs), &mut actions, &mut named)?;
+        parse_bucket_actions(
+            items.into_iter().flat_map(lex::pairs),
+            &mut actions,
+            &mut named,
+        )?;
         let encoded = Bucket::new(ActionsView::trusted(&actions)).and_then(|bucket| {
             bucket
                 .with_weight(settings.weight)
@@ -102,7 +104,8 @@ impl Group {
                 .encode(&mut self.buckets)
         });
         if encoded.is_err() || self.buckets.len() > MAX_BUCKETS_LEN {
-            let message = format!("the group is too large: its buckets pass {MAX_BUCKETS_LEN} bytes");
+            let message =
+                format!("the group is too large: its buckets pass {MAX_BUCKETS_LEN} bytes");
             return Err(ParseError::at(text, message).with_help("move some to another group"));
         }
 
@@ -150,7 +153,13 @@ fn parse_head(text: &str) -> Result<Group, ParseError> {
             "group_id" => id = Some(group_number(value)?),
             "type" => {
                 let unknown = || ParseError::unknown(value, "group type", TYPES.map(|row| row.0));
-                kind = Some(TYPES.iter().find(|row| row.0 == value).ok_or_else(unknown)?.1);
+                kind = Some(
+                    TYPES
+                        .iter()
+                        .find(|row| row.0 == value)
+                        .ok_or_else(unknown)?
+                        .1,
+                );
             }
             _ if SELECTION_KEYS.contains(&key) => {
                 return beyond_1_3("remove it, to use the switch's default hash");
@@ -166,8 +175,9 @@ fn parse_head(text: &str) -> Result<Group, ParseError> {
         }
     }
     let missing = |key: &str, example: &str| {
-        ParseError::at(text, format!("this group has no `{key}`"))
-            .with_help(format!("add `{key}={example}` or the like before the buckets"))
+        ParseError::at(text, format!("this group has no `{key}`")).with_help(format!(
+            "add `{key}={example}` or the like before the buckets"
+        ))
     };
     Ok(Group::empty(
         id.ok_or_else(|| missing("group_id", "1"))?,

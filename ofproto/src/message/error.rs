@@ -39,7 +39,10 @@ impl<'a> ErrorMessage<'a> {
     }
 
     /// Gives `None` for an error that only another version can name.
-    pub(super) fn decode(version: u8, reader: &mut Reader<'a>) -> Result<Option<Self>, DecodeError> {
+    pub(super) fn decode(
+        version: u8,
+        reader: &mut Reader<'a>,
+    ) -> Result<Option<Self>, DecodeError> {
         if version != VERSION && !reader.peek().starts_with(&HELLO_FAILED.to_be_bytes()) {
             return Ok(None);
         }

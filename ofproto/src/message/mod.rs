@@ -262,13 +262,17 @@ impl<'a> Message<'a> {
             Self::FlowMod(body) => body.encode(header.standard(kind::FLOW_MOD)),
             Self::GroupMod(body) => body.encode(header.standard(kind::GROUP_MOD))?,
             Self::MeterMod(body) => body.encode(header.standard(kind::METER_MOD))?,
-            Self::MultipartRequest(body) => body.encode(header.standard(kind::MULTIPART_REQUEST))?,
+            Self::MultipartRequest(body) => {
+                body.encode(header.standard(kind::MULTIPART_REQUEST))?
+            }
             Self::MultipartReply(body) => body.encode(header.standard(kind::MULTIPART_REPLY))?,
             Self::BarrierRequest => _ = header.standard(kind::BARRIER_REQUEST),
             Self::BarrierReply => _ = header.standard(kind::BARRIER_REPLY),
             Self::TlvTableMod(body) => body.encode(header.extension(extension::TLV_TABLE_MOD))?,
             Self::TlvTableRequest => _ = header.extension(extension::TLV_TABLE_REQUEST),
-            Self::TlvTableReply(body) => body.encode(header.extension(extension::TLV_TABLE_REPLY))?,
+            Self::TlvTableReply(body) => {
+                body.encode(header.extension(extension::TLV_TABLE_REPLY))?
+            }
             Self::MonitorCancel(id) => header.extension(extension::MONITOR_CANCEL).put_u32(*id),
             Self::MonitorPaused => _ = header.extension(extension::MONITOR_PAUSED),
             Self::MonitorResumed => _ = header.extension(extension::MONITOR_RESUMED),

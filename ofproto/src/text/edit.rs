@@ -73,14 +73,18 @@ impl FlowList {
                 .filter_map(|table| {
                     let wanted = (table, priority, pattern);
                     let hash = self.hasher.hash_one(wanted);
-                    self.settled.find_bucket_index(hash, |(_, flow)| key(flow) == wanted && has_names_of(flow, &line.flow))
+                    self.settled.find_bucket_index(hash, |(_, flow)| {
+                        key(flow) == wanted && has_names_of(flow, &line.flow)
+                    })
                 })
                 .collect(),
             _ => (self.settled.iter_buckets())
                 .filter(|&bucket| {
-                    flow_in(bucket).map(key).is_some_and(|(table, _, matching)| {
-                        tables.contains(&table) && covers(pattern, matching)
-                    })
+                    flow_in(bucket)
+                        .map(key)
+                        .is_some_and(|(table, _, matching)| {
+                            tables.contains(&table) && covers(pattern, matching)
+                        })
                 })
                 .collect(),
         };
@@ -167,7 +171,8 @@ impl PortForms {
 
     fn check(&self, port: Option<PortNo>, text: &str) -> Result<(), ParseError> {
         if Self::is_named(port).is_some_and(|is_named| self.0[usize::from(!is_named)]) {
-            let message = "cannot tell which flows this selects: ports are given by name and by number";
+            let message =
+                "cannot tell which flows this selects: ports are given by name and by number";
             return Err(ParseError::at(text, message)
                 .with_help("write the port here as the earlier flows write theirs"));
         }

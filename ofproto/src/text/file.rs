@@ -159,7 +159,14 @@ impl FileParser {
             (_, Command::Strict) => return Err(unsuitable_command(text)),
             (Subject::Group, _) => {
                 let group = Group::parse(rest)?.at_line(number);
-                store(&mut self.groups, group.id(), group, command, Group::line, text)?;
+                store(
+                    &mut self.groups,
+                    group.id(),
+                    group,
+                    command,
+                    Group::line,
+                    text,
+                )?;
             }
             (Subject::Meter, _) => self.read_meter(rest, command, line)?,
             (Subject::TlvRow, Command::Add) => self.map_tlv(TlvMapping::parse_row(rest)?, rest)?,
@@ -204,9 +211,21 @@ impl FileParser {
         }
     }
 
-    fn store_meter(&mut self, meter: Meter, command: Command, text: &str) -> Result<(), ParseError> {
+    fn store_meter(
+        &mut self,
+        meter: Meter,
+        command: Command,
+        text: &str,
+    ) -> Result<(), ParseError> {
         meter.check_complete(text)?;
-        store(&mut self.meters, meter.id(), meter, command, Meter::line, text)
+        store(
+            &mut self.meters,
+            meter.id(),
+            meter,
+            command,
+            Meter::line,
+            text,
+        )
     }
 
     fn delete_group(&mut self, text: &str) -> Result<(), ParseError> {
@@ -221,7 +240,8 @@ impl FileParser {
         let id = Meter::parse_id(sole_value(text, "meter")?)?;
         let goes = |meter: u32| id == ALL_METERS || meter == id;
         self.meters.retain(|&meter, _| !goes(meter));
-        self.flows.remove_where(|flow| flow.meter().is_some_and(goes));
+        self.flows
+            .remove_where(|flow| flow.meter().is_some_and(goes));
         Ok(())
     }
 
@@ -244,7 +264,14 @@ impl FileParser {
         }
         let (index, mapping) = (mapping.index(), mapping.at_line(self.lines));
         let mappings = &mut self.tlv_mappings;
-        store(mappings, index, mapping, Command::Add, TlvMapping::line, text)
+        store(
+            mappings,
+            index,
+            mapping,
+            Command::Add,
+            TlvMapping::line,
+            text,
+        )
     }
 }
 
@@ -253,8 +280,10 @@ impl FileParser {
 fn content(line: &str) -> Result<&str, ParseError> {
     // Otherwise a comment would hide the whole of a file that has no line feeds.
     if let Some(at) = memchr::memchr(b'\r', line.trim_end().as_bytes()) {
-        return Err(ParseError::at(&line[at..=at], "a carriage return within a line")
-            .with_help("save the file with LF or CRLF line endings"));
+        return Err(
+            ParseError::at(&line[at..=at], "a carriage return within a line")
+                .with_help("save the file with LF or CRLF line endings"),
+        );
     }
     let end = memchr::memchr(b'#', line.as_bytes()).unwrap_or(line.len());
     Ok(line[..end].trim_start_matches('\u{feff}').trim())
@@ -326,10 +355,11 @@ fn store<K: Ord, T: PartialEq>(
             let message = format!("line {line} defines the same number differently");
             Err(ParseError::at(text, message).with_help("remove or renumber one of the two"))
         }
-        (Command::Modify, None) => {
-            Err(ParseError::at(text, "no earlier line defines what this one modifies")
-                .with_help("remove the word `modify`"))
-        }
+        (Command::Modify, None) => Err(ParseError::at(
+            text,
+            "no earlier line defines what this one modifies",
+        )
+        .with_help("remove the word `modify`")),
         _ => {
             stored.insert(number, item);
             Ok(())

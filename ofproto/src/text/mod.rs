@@ -1,12 +1,14 @@
 //! The text form: the syntax of `ovs-ofctl`.
 
+mod edit;
 mod error;
+mod file;
 mod flow;
 pub(crate) mod lex;
 mod ports;
 
 pub use error::ParseError;
 pub(crate) use error::{Quoted, parse_line};
-pub(crate) use flow::{Command, FlowLine, parse_flow_line};
+pub use file::FileParser;
 pub use ports::PortNames;
 pub(crate) use ports::{NoNames, parse_port, write_port, write_port_name};
