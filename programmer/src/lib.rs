@@ -1,9 +1,67 @@
 //! Keeps an Open vSwitch bridge's flows as an agent desires them, through restarts.
+//!
+//! An agent states what it wants, in named scopes. The driver asks the switch what it has, and
+//! sends the difference in one atomic bundle: after every change, every reconnect, every
+//! renumbered port, and whenever flows vanish.
+//!
+//! ```
+//! use flow_programmer::Programmer;
+//! use ofproto::field::{ETH_DST, TUN_ID};
+//! use ofproto::{Cookie, Flow, Port, parse_flows};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let ovs = ovs_sandbox::Sandbox::start()?;
+//! # ovs.add_bridge("br-tun")?;
+//! # ovs.add_port("br-tun", "vxlan-c000020b", 2)?;
+//! # let run_dir = ovs.dir();
+//! let (bridge, driver) = Programmer::builder("br-tun")
+//!     .run_dir(run_dir)
+//!     .owner(Cookie::new(0x5eed))
+//!     .build()?;
+//! tokio::spawn(driver.run());
+//!
+//! let unicast = Flow::table(20)
+//!     .priority(2)
+//!     .matching(ETH_DST, "fa:16:3e:01:01:01".parse::<ofproto::MacAddr>()?)
+//!     .set(TUN_ID, 1001)
+//!     .output(Port::named("vxlan-c000020b"))
+//!     .build()?;
+//!
+//! let mut tx = bridge.transaction();
+//! tx.replace("base", parse_flows("priority=0,actions=goto_table:20")?);
+//! tx.replace("vm-1", [unicast]);
+//! let revision = tx.submit()?;
+//! bridge.start(); // The desired state is now complete.
+//! assert_eq!(revision.settled().await?.added(), 2);
+//! # Ok(())
+//! # }
+//! ```
 
+mod check;
 pub mod database;
-#[allow(dead_code)]
+mod desired;
+mod driver;
+mod error;
+mod event;
+mod flow_map;
 mod inventory;
-#[allow(dead_code, unused_imports)]
+mod others;
+mod ownership;
+mod place;
+mod plan;
+mod ports;
+mod reconciler;
+mod report;
+mod resource;
 mod transport;
 
+pub use check::{Overridden, check};
+pub use desired::Contents;
+pub use driver::{Builder, Driver, Events, Programmer, Revision, Transaction};
+pub use error::Error;
+pub use event::{Event, Warning};
+pub use ownership::{CookieRange, ParseCookieRangeError};
+pub use place::Place;
+pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
 pub use transport::{ParseRemoteError, Remote};

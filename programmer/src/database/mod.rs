@@ -25,11 +25,9 @@ mod driver;
 mod shared;
 #[cfg(test)]
 mod tests;
-#[allow(dead_code)]
 mod vswitch;
 
 pub use changes::{Changes, ChangesError};
 pub use client::{Client, Status};
 pub use driver::Driver;
-#[allow(unused_imports)]
 pub(crate) use vswitch::{Vswitch, VswitchState};

@@ -1,0 +1,151 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use flow_programmer::{Builder, CookieRange, Programmer, Remote};
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  The switch is as desired (check: the files are valid)
+  1  diff: the switch differs. apply: done, but some flows are held back
+  2  Error. No flow was changed, unless the message says that the outcome is unknown";
+
+/// Keeps an Open vSwitch bridge's flows as you want them, through restarts
+#[derive(Debug, Parser)]
+#[command(name = "flow-sync", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log every connection and every change
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Validate files, with no switch
+    Check(Files),
+    /// Show what apply would change
+    Diff(Once),
+    /// Make the bridge match the files, once
+    Apply(Once),
+    /// Make the bridge match the files and keep it so; reloads on change and on SIGHUP
+    Run(Run),
+    /// Print the bridge's flows, groups, meters and TLV map as a file for apply
+    Dump(Dump),
+    /// Show the outage and its repair, on a private switch
+    Demo,
+}
+
+#[derive(Debug, Args)]
+pub struct Files {
+    /// Flow files, folders of them, or - for standard input
+    #[arg(value_name = "FILE", required = true)]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Switch {
+    /// A bridge in $OVS_RUNDIR, or a connection string: unix:PATH or tcp:HOST:PORT
+    pub bridge: String,
+    /// The switch's database (default: db.sock beside the bridge's socket)
+    #[arg(long, value_name = "REMOTE")]
+    db: Option<Remote>,
+}
+
+impl Switch {
+    pub fn builder(&self) -> Builder {
+        let builder = Programmer::builder(&self.bridge);
+        self.db.clone().into_iter().fold(builder, Builder::database)
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Ownership (by default, only the flows in the files)")]
+pub struct Ownership {
+    /// Own this cookie or VALUE/MASK range: delete extra flows in it, and give VALUE to flows with no cookie
+    #[arg(long, value_name = "VALUE[/MASK]")]
+    pub cookie: Option<CookieRange>,
+    /// Own the whole bridge, as ovs-ofctl replace-flows does
+    #[arg(long)]
+    exclusive: bool,
+    /// Let empty files delete what is owned
+    #[arg(long)]
+    pub allow_empty: bool,
+    /// Refuse a plan with more deletions than this
+    #[arg(long, value_name = "N")]
+    max_deletes: Option<usize>,
+}
+
+impl Ownership {
+    pub fn configure(&self, builder: Builder) -> Builder {
+        let builder = builder
+            .exclusive(self.exclusive)
+            .allow_empty(self.allow_empty);
+        let builder = self.cookie.into_iter().fold(builder, Builder::owner);
+        self.max_deletes
+            .into_iter()
+            .fold(builder, Builder::max_deletes)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Patience {
+    /// Give up on the switch after this long
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Args)]
+pub struct Once {
+    #[command(flatten)]
+    pub switch: Switch,
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    pub patience: Patience,
+    #[command(flatten)]
+    pub ownership: Ownership,
+}
+
+#[derive(Debug, Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub switch: Switch,
+    #[command(flatten)]
+    pub files: Files,
+    /// Report what would be repaired, and write nothing to the switch
+    #[arg(long)]
+    pub observe: bool,
+    /// Compare every flow with the switch this often (default: 60, or 5 with no flow monitor)
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub audit_interval: Option<Duration>,
+    /// Rely on audits alone, as on Open vSwitch before 3.0
+    #[arg(long)]
+    pub no_monitor: bool,
+    #[command(flatten)]
+    pub ownership: Ownership,
+}
+
+#[derive(Debug, Args)]
+pub struct Dump {
+    #[command(flatten)]
+    pub switch: Switch,
+    #[command(flatten)]
+    pub patience: Patience,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a number of seconds above zero, such as 5 or 0.5")
+}

@@ -1,0 +1,85 @@
+//! `flow-sync demo`: the outage and its repair, on a private switch.
+
+mod stage;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use flow_programmer::{Contents, Event, Events, Programmer, Report};
+use serde_json::json;
+
+use super::{Verdict, drive};
+use crate::output;
+use stage::{BRIDGE, Stage};
+
+pub fn demo(json: bool) -> Result<Verdict> {
+    let stage = Stage::new(json)?;
+
+    stage.heading("1. A tunnel bridge, programmed once")?;
+    let report = with_flow_sync(&stage, async |report, _| Ok(report))?;
+    stage.say(format_args!("flow-sync apply: {report}"))?;
+    ensure!(stage.trace()?, "the packet should have been forwarded");
+
+    stage.heading("2. The switch crashes and restarts, with nothing to put the flows back")?;
+    stage.crash()?;
+    stage.count()?;
+    ensure!(!stage.trace()?, "the packet should have been dropped");
+
+    stage.heading("3. The same crash, with flow-sync running")?;
+    let repair = with_flow_sync(&stage, async |report, mut events| {
+        stage.say(format_args!("flow-sync run: {report}"))?;
+        let crashing = stage.clone();
+        let (crashed, repair) = tokio::join!(
+            tokio::task::spawn_blocking(move || crashing.crash()),
+            next_sync(&mut events)
+        );
+        crashed??;
+        repair
+    })?;
+    let millis = repair.duration().as_secs_f64() * 1e3;
+    stage.say(format_args!(
+        "flow-sync run: repaired in {millis:.1} ms from the switch's return: {repair}"
+    ))?;
+    stage.count()?;
+    ensure!(
+        stage.trace()?,
+        "the packet should have been forwarded again"
+    );
+
+    if json {
+        output::print_json(&json!({ "restored_flows": repair.added(), "repair_ms": millis }))?;
+    }
+    Ok(Verdict::AsDesired)
+}
+
+/// Syncs the demo's bridge, and keeps it so until `then` returns.
+fn with_flow_sync<T>(
+    stage: &Stage,
+    then: impl AsyncFnOnce(Arc<Report>, Events) -> Result<T>,
+) -> Result<T> {
+    let (bridge, driver) = Programmer::builder(BRIDGE)
+        .run_dir(stage.run_dir())
+        .build()?;
+    let mut transaction = bridge.transaction();
+    transaction.replace(
+        "demo",
+        Contents::from(ofproto::parse_flows(include_str!("br-tun.flows"))?),
+    );
+    let revision = transaction.submit()?;
+    bridge.start();
+    drive(driver, async {
+        then(revision.settled().await?, bridge.events()).await
+    })
+}
+
+async fn next_sync(events: &mut Events) -> Result<Arc<Report>> {
+    let synced = async {
+        loop {
+            if let Event::Synced(report) = events.next().await? {
+                return Some(report);
+            }
+        }
+    };
+    let repair = tokio::time::timeout(std::time::Duration::from_secs(60), synced).await;
+    repair.ok().flatten().context("the flows did not come back")
+}

@@ -1,0 +1,56 @@
+//! One module for each verb.
+
+mod check;
+mod demo;
+mod dump;
+mod once;
+mod run;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use flow_programmer::Driver;
+
+use crate::cli::Command;
+use crate::logging;
+
+/// How a command that did not fail ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    AsDesired,
+    Differs,
+}
+
+impl From<Verdict> for ExitCode {
+    fn from(verdict: Verdict) -> Self {
+        Self::from(u8::from(verdict == Verdict::Differs))
+    }
+}
+
+pub fn execute(command: Command, json: bool) -> Result<Verdict> {
+    match command {
+        Command::Check(files) => check::check(&files, json),
+        Command::Diff(args) => logging::silenced(|| once::sync(&args, once::Mode::Diff, json)),
+        Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
+        Command::Run(args) => run::run(&args),
+        Command::Dump(args) => logging::silenced(|| dump::dump(&args, json)),
+        Command::Demo => logging::silenced(|| demo::demo(json)),
+    }
+}
+
+/// Runs the driver for as long as `work` takes.
+fn drive<T>(driver: Driver, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let result = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            Err(error) = driver.run() => Err(error.into()),
+            result = work => result,
+        }
+    });
+    // A reload that is still reading must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,88 @@
+//! The user's files, read into desired state.
+
+mod error;
+mod flow_file;
+mod paths;
+mod watch;
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+
+use flow_programmer::{Contents, Programmer, Revision};
+
+pub use error::InputError;
+pub use watch::Watcher;
+
+const STDIN_NAME: &str = "<stdin>";
+
+/// How a file ended, which tells a later reading whether it has been cut off.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub bytes: usize,
+    pub ends_with_newline: bool,
+}
+
+/// One file. Its name is the name of its scope.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: String,
+    pub contents: Contents,
+    pub extent: Extent,
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// Whether it can be read only once: standard input, a pipe or a device.
+pub fn is_stream(path: &Path) -> bool {
+    is_stdin(path)
+        || path
+            .metadata()
+            .is_ok_and(|file| !file.is_file() && !file.is_dir())
+}
+
+/// Reads every file, or fails with the syntax errors of all of them.
+pub fn load(arguments: &[PathBuf]) -> Result<Vec<Input>, InputError> {
+    let mut inputs: Vec<Input> = Vec::new();
+    let mut mistakes = Vec::new();
+    for path in paths::expand(arguments)? {
+        match load_one(&path) {
+            Ok(input) => inputs.push(input),
+            Err(InputError::Syntax(found)) => mistakes.extend(found),
+            Err(other) => return Err(other),
+        }
+    }
+    if mistakes.is_empty() {
+        Ok(inputs)
+    } else {
+        Err(InputError::Syntax(mistakes))
+    }
+}
+
+fn load_one(path: &Path) -> Result<Input, InputError> {
+    if is_stdin(path) {
+        return flow_file::read(STDIN_NAME.to_owned(), io::stdin().lock());
+    }
+    let name = paths::name(path);
+    let file = File::open(path).map_err(|error| InputError::unreadable(&name, error))?;
+    flow_file::read(name, BufReader::with_capacity(1 << 16, file))
+}
+
+/// Makes `inputs` the desired state, all or nothing, and empties the scopes named in `gone`.
+pub fn submit<'a>(
+    bridge: &Programmer,
+    inputs: Vec<Input>,
+    gone: impl IntoIterator<Item = &'a String>,
+) -> Result<Revision, flow_programmer::Error> {
+    let mut transaction = bridge.transaction();
+    transaction.all_or_nothing();
+    for name in gone {
+        transaction.remove(name);
+    }
+    for input in inputs {
+        transaction.replace(input.name, input.contents);
+    }
+    transaction.submit()
+}

@@ -1,0 +1,45 @@
+//! A set of changes to scopes, as the caller hands it over.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Contents;
+use crate::error::Error;
+use crate::ownership::Ownership;
+use crate::place::Place;
+
+/// New contents for some scopes. Empty contents remove a scope.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub(crate) scopes: BTreeMap<Arc<str>, Contents>,
+    /// Whether the switch refusing one scope's change takes back the others' too.
+    pub(crate) all_or_nothing: bool,
+}
+
+impl Batch {
+    /// Gives the owner's cookie to flows that have none, and refuses those with another owner's.
+    pub(crate) fn stamp(&mut self, ownership: Ownership) -> Result<(), Error> {
+        let Some(range) = ownership.range else {
+            return Ok(());
+        };
+        for (scope, contents) in &mut self.scopes {
+            for flow in &mut contents.flows {
+                let cookie = flow.view().cookie();
+                if cookie.get() == 0 {
+                    flow.set_cookie(range.value());
+                } else if !ownership.covers(cookie) {
+                    let place = Place {
+                        scope: scope.clone(),
+                        line: flow.line(),
+                    };
+                    return Err(Error::ForeignCookie {
+                        place,
+                        cookie,
+                        range,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

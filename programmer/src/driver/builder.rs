@@ -1,0 +1,133 @@
+//! Settings for one bridge.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Driver;
+use super::handle::Programmer;
+use super::target::Target;
+use crate::error::Error;
+use crate::ownership::CookieRange;
+use crate::reconciler::{Config, Reconciler};
+use crate::transport::Remote;
+
+/// Audits closer together than this would leave the switch no time for anything else.
+const SHORTEST_AUDIT_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Makes a [`Programmer`] and its [`Driver`].
+///
+/// With neither [`owner`](Self::owner) nor [`exclusive`](Self::exclusive), it owns only the flows
+/// that it is given, and deletes one only when it leaves the desired state.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    bridge: String,
+    run_dir: Option<PathBuf>,
+    database: Option<Remote>,
+    give_up_after: Option<Duration>,
+    config: Config,
+}
+
+impl Builder {
+    pub(super) fn new(bridge: String) -> Self {
+        Self {
+            bridge,
+            run_dir: None,
+            database: None,
+            give_up_after: None,
+            config: Config::default(),
+        }
+    }
+
+    /// Where Open vSwitch's sockets are. The default is `$OVS_RUNDIR`, or `/var/run/openvswitch`.
+    pub fn run_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.run_dir = Some(dir.into());
+        self
+    }
+
+    /// The switch's database, which syncs then wait for.
+    ///
+    /// The default is `db.sock` beside the bridge's socket. While that cannot be reached or does
+    /// not know the bridge, port names come from OpenFlow.
+    pub fn database(mut self, remote: Remote) -> Self {
+        self.database = Some(remote);
+        self
+    }
+
+    /// Owns a cookie or a range of them: flows in it that are not desired are deleted, and desired
+    /// flows with no cookie get its value.
+    pub fn owner(mut self, cookies: impl Into<CookieRange>) -> Self {
+        self.config.ownership.range = Some(cookies.into());
+        self
+    }
+
+    /// Owns the whole bridge: every flow, group, meter and TLV mapping.
+    pub fn exclusive(mut self, exclusive: bool) -> Self {
+        self.config.ownership.exclusive = exclusive;
+        self
+    }
+
+    /// Lets an empty desired state delete what is owned. Otherwise that is [`Error::Empty`].
+    pub fn allow_empty(mut self, allow: bool) -> Self {
+        self.config.allow_empty = allow;
+        self
+    }
+
+    /// Rejects transactions whose plan deletes more than this, with [`Error::TooManyDeletes`].
+    pub fn max_deletes(mut self, limit: usize) -> Self {
+        self.config.max_deletes = Some(limit);
+        self
+    }
+
+    /// Only reports what would change, and writes nothing to the switch.
+    pub fn observe(mut self, observe: bool) -> Self {
+        self.config.observe = observe;
+        self
+    }
+
+    /// Whether to use the switch's flow monitor, as is the default. Without it only audits notice
+    /// drift, and every sync starts with a dump.
+    pub fn monitor(mut self, monitor: bool) -> Self {
+        self.config.monitor = monitor;
+        self
+    }
+
+    /// How often to compare all flows with the switch. The default is 60 s, or 5 s with no monitor.
+    pub fn audit_interval(mut self, interval: Duration) -> Self {
+        self.config.audit_interval = Some(interval.max(SHORTEST_AUDIT_INTERVAL));
+        self
+    }
+
+    /// How many changes, and how many holds, a [`Report`](crate::Report) lists. The default is 100.
+    pub fn report_limit(mut self, limit: usize) -> Self {
+        self.config.report_limit = limit;
+        self
+    }
+
+    /// For programs that sync once: the driver fails when a connection does, or after `timeout`.
+    pub fn give_up_after(mut self, timeout: Duration) -> Self {
+        self.give_up_after = Some(timeout);
+        self
+    }
+
+    /// Returns the handle, and the driver that has to run for it to do anything.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string.
+    pub fn build(mut self) -> Result<(Programmer, Driver), Error> {
+        let target = Target::resolve(&self.bridge, self.run_dir)?;
+        self.config.bridge_name = target.name;
+        let (programmer, mailbox) = Programmer::new(self.config.ownership);
+        let driver = Driver {
+            log: super::log::Log::new(self.bridge, self.config.observe),
+            switch: target.switch,
+            database_required: self.database.is_some(),
+            database: self.database.unwrap_or(target.default_database),
+            give_up_after: self.give_up_after,
+            reconciler: Reconciler::new(self.config),
+            mailbox,
+        };
+        Ok((programmer, driver))
+    }
+}

@@ -1,0 +1,164 @@
+//! What an agent holds: the handle on a bridge, its transactions and their results.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::error::TrySendError;
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
+
+use super::Builder;
+use super::mailbox::{Command, Mailbox, QUEUE_DEPTH};
+use crate::desired::{Batch, Contents};
+use crate::error::Error;
+use crate::event::Event;
+use crate::ownership::Ownership;
+use crate::report::Report;
+
+const EVENT_BACKLOG: usize = 256;
+
+/// A handle on one bridge. Its clones share one desired state.
+#[derive(Clone, Debug)]
+pub struct Programmer {
+    commands: mpsc::Sender<Command>,
+    started: watch::Sender<bool>,
+    events: broadcast::WeakSender<Event>,
+    ownership: Ownership,
+}
+
+impl Programmer {
+    /// Starts on the settings for a bridge, given by name or by a connection string such as
+    /// `tcp:192.0.2.1:6653`.
+    pub fn builder(bridge: impl Into<String>) -> Builder {
+        Builder::new(bridge.into())
+    }
+
+    pub(super) fn new(ownership: Ownership) -> (Self, Mailbox) {
+        let (commands, inbox) = mpsc::channel(QUEUE_DEPTH);
+        let (started, start_signal) = watch::channel(false);
+        let events = broadcast::Sender::new(EVENT_BACKLOG);
+        let programmer = Self {
+            commands,
+            started,
+            events: events.downgrade(),
+            ownership,
+        };
+        (programmer, Mailbox::new(inbox, start_signal, events))
+    }
+
+    /// Begins a change to the desired state.
+    pub fn transaction(&self) -> Transaction<'_> {
+        Transaction {
+            programmer: self,
+            batch: Batch::default(),
+        }
+    }
+
+    /// Says that the desired state is complete. Until then nothing is written to the switch, so
+    /// an agent that is still loading its state deletes nothing.
+    pub fn start(&self) {
+        self.started.send_replace(true);
+    }
+
+    /// Subscribes to what happens from now on.
+    pub fn events(&self) -> Events {
+        Events(self.events.upgrade().map(|events| events.subscribe()))
+    }
+
+    /// Reads the bridge's TLV mappings, meters, groups and flows, as the text of a flow file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Stopped`] if the driver ends first.
+    pub async fn dump(&self) -> Result<String, Error> {
+        let (reply, text) = oneshot::channel();
+        self.commands
+            .send(Command::Dump(reply))
+            .await
+            .map_err(|_| Error::Stopped)?;
+        text.await.map_err(|_| Error::Stopped)
+    }
+}
+
+/// Changes to named scopes, which reach the switch together in one bundle.
+#[derive(Debug)]
+#[must_use = "a transaction does nothing until it is submitted"]
+pub struct Transaction<'a> {
+    programmer: &'a Programmer,
+    batch: Batch,
+}
+
+impl Transaction<'_> {
+    /// Makes `contents` all that the scope holds.
+    ///
+    /// Scopes may hold equal flows, which stay until the last of them lets go. Conjunctions on
+    /// one match merge. Any other two flows with one table, priority and match are an
+    /// [`Error::Collision`], except within one parsed text, where the later line wins.
+    pub fn replace(&mut self, scope: impl AsRef<str>, contents: impl Into<Contents>) -> &mut Self {
+        self.batch
+            .scopes
+            .insert(scope.as_ref().into(), contents.into());
+        self
+    }
+
+    /// Empties the scope.
+    pub fn remove(&mut self, scope: impl AsRef<str>) -> &mut Self {
+        self.replace(scope, Contents::default())
+    }
+
+    /// If the switch refuses one scope's change, takes back the whole transaction. By default only
+    /// that scope keeps what it had, and the others go on.
+    pub fn all_or_nothing(&mut self) -> &mut Self {
+        self.batch.all_or_nothing = true;
+        self
+    }
+
+    /// Hands the changes to the driver, whether or not the switch is there.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ForeignCookie`], [`Error::QueueFull`] or [`Error::Stopped`]. Nothing has changed.
+    pub fn submit(mut self) -> Result<Revision, Error> {
+        self.batch.stamp(self.programmer.ownership)?;
+        let (reply, result) = oneshot::channel();
+        match self
+            .programmer
+            .commands
+            .try_send(Command::Submit(self.batch, reply))
+        {
+            Ok(()) => Ok(Revision(result)),
+            Err(TrySendError::Full(_)) => Err(Error::QueueFull),
+            Err(TrySendError::Closed(_)) => Err(Error::Stopped),
+        }
+    }
+}
+
+/// A submitted transaction. Dropping this does not cancel it.
+#[derive(Debug)]
+pub struct Revision(oneshot::Receiver<Result<Arc<Report>, Error>>);
+
+impl Revision {
+    /// Waits until the transaction is on the switch, apart from what the report lists as held.
+    ///
+    /// # Errors
+    ///
+    /// Why it was rejected, or [`Error::Stopped`].
+    pub async fn settled(self) -> Result<Arc<Report>, Error> {
+        self.0.await.unwrap_or(Err(Error::Stopped))
+    }
+}
+
+/// A subscription to a bridge's events. A reader that falls 256 behind misses the oldest.
+#[derive(Debug)]
+pub struct Events(Option<broadcast::Receiver<Event>>);
+
+impl Events {
+    /// The next event, or `None` once the driver has stopped.
+    pub async fn next(&mut self) -> Option<Event> {
+        loop {
+            match self.0.as_mut()?.recv().await {
+                Ok(event) => return Some(event),
+                Err(broadcast::error::RecvError::Lagged(_)) => {}
+                Err(broadcast::error::RecvError::Closed) => return None,
+            }
+        }
+    }
+}

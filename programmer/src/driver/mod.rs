@@ -1,0 +1,178 @@
+//! Runs the reconciler on tokio: its sockets, its clock and its reconnection.
+
+mod builder;
+mod handle;
+mod log;
+mod mailbox;
+mod socket;
+mod target;
+
+use std::convert::Infallible;
+use std::future::pending;
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use builder::Builder;
+pub use handle::{Events, Programmer, Revision, Transaction};
+use log::Log;
+use mailbox::Mailbox;
+use socket::{Progress, Socket};
+
+use crate::database::{Vswitch, VswitchState};
+use crate::error::Error;
+use crate::reconciler::{Fault, Reconciler};
+use crate::transport::{Backoff, Remote};
+
+/// A switch that broke the protocol will not have mended in a few milliseconds.
+const DELAY_AFTER_FAULT: Duration = Duration::from_millis(500);
+
+/// Keeps one bridge as its [`Programmer`] desires.
+#[derive(Debug)]
+#[must_use = "nothing reaches the switch unless the driver runs"]
+pub struct Driver {
+    reconciler: Reconciler,
+    mailbox: Mailbox,
+    log: Log,
+    switch: Remote,
+    database: Remote,
+    database_required: bool,
+    give_up_after: Option<Duration>,
+}
+
+/// Why the OpenFlow connection ended, or never began.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Socket(#[from] io::Error),
+    #[error(transparent)]
+    Switch(#[from] Fault),
+}
+
+impl Driver {
+    /// Connects, syncs, repairs and reconnects until the future is dropped, which leaves the switch
+    /// as it is.
+    ///
+    /// # Errors
+    ///
+    /// Only with [`Builder::give_up_after`]: [`Error::Unavailable`] or [`Error::OutcomeUnknown`].
+    pub async fn run(mut self) -> Result<Infallible, Error> {
+        let (vswitch, database_connection) = Vswitch::new(self.database.clone());
+        tokio::select! {
+            () = database_connection => Err(Error::Stopped),
+            result = self.serve(&vswitch) => result,
+        }
+    }
+
+    async fn serve(&mut self, vswitch: &Vswitch) -> Result<Infallible, Error> {
+        let give_up_at = self
+            .give_up_after
+            .and_then(|timeout| Instant::now().checked_add(timeout));
+        let mut database = vswitch.watch();
+        let mut backoff = Backoff::new(&self.switch);
+        let mut socket = Socket::connect(self.switch.clone(), Duration::ZERO);
+        let mut progress: io::Result<Progress> = Ok(Progress::Moved);
+        loop {
+            let result = self.turn(&mut socket, progress);
+            self.mailbox.deliver(&mut self.reconciler, &mut self.log);
+            if let Err(failure) = result {
+                socket = self.reconnect(&failure, &socket, &mut backoff)?;
+            }
+            progress = Ok(Progress::Moved);
+            tokio::select! {
+                moved = socket.progress() => progress = moved,
+                mail = self.mailbox.receive(&self.reconciler) => self.mailbox.open(mail, &mut self.reconciler),
+                Ok(()) = database.changed() => {
+                    let state = database.borrow_and_update().clone();
+                    self.follow_database(state)?;
+                }
+                () = sleep_until(self.reconciler.poll_deadline(Instant::now())) => {}
+                () = sleep_until(give_up_at) => return Err(self.give_up("timed out")),
+            }
+        }
+    }
+
+    /// Gives the reconciler what has arrived, and takes what it has to send.
+    fn turn(&mut self, socket: &mut Socket, progress: io::Result<Progress>) -> Result<(), Failure> {
+        if let Progress::Connected = progress? {
+            self.reconciler.handle_connected(Instant::now())?;
+        }
+        let Socket::Open(open) = socket else {
+            return Ok(self.reconciler.advance(Instant::now())?);
+        };
+        let now = Instant::now();
+        while let Some(frame) = open.next_frame()? {
+            self.reconciler.handle_frame(&frame, now)?;
+        }
+        self.reconciler.advance(now)?;
+        if open.outgoing.is_empty() {
+            open.outgoing = self.reconciler.poll_transmit(Instant::now())?;
+        }
+        Ok(())
+    }
+
+    fn reconnect(
+        &mut self,
+        failure: &Failure,
+        socket: &Socket,
+        backoff: &mut Backoff,
+    ) -> Result<Socket, Error> {
+        let reason = match (failure, socket) {
+            (Failure::Socket(error), Socket::Connecting(_)) => {
+                format!(
+                    "cannot connect: {error}; is Open vSwitch running, and does the bridge exist?"
+                )
+            }
+            _ => failure.to_string(),
+        };
+        if self.give_up_after.is_some() {
+            return Err(self.give_up(&reason));
+        }
+        if self.reconciler.handle_disconnected(&reason) {
+            backoff.reset();
+        } else {
+            self.log.waiting(format!("{}: {reason}", self.switch));
+        }
+        self.mailbox.deliver(&mut self.reconciler, &mut self.log);
+        let delay = match failure {
+            Failure::Socket(_) | Failure::Switch(Fault::Silent(_)) => backoff.next_delay(),
+            Failure::Switch(_) => DELAY_AFTER_FAULT,
+        };
+        Ok(Socket::connect(self.switch.clone(), delay))
+    }
+
+    fn give_up(&self, reason: &str) -> Error {
+        let reason = format!("{}: {reason}", self.switch);
+        match self.reconciler.is_in_doubt() {
+            true => Error::OutcomeUnknown(reason),
+            false => Error::Unavailable(reason),
+        }
+    }
+
+    fn follow_database(&mut self, state: VswitchState) -> Result<(), Error> {
+        if self.database_required || state.inventory.is_some() {
+            if let Some(error) = state
+                .error
+                .as_ref()
+                .filter(|_| self.give_up_after.is_some() && state.inventory.is_none())
+            {
+                return Err(Error::Unavailable(format!("{}: {error}", self.database)));
+            }
+            self.log.database(state.error.as_deref());
+        }
+        match state.inventory {
+            Some(inventory) => self.reconciler.handle_inventory(inventory),
+            // An inventory without the bridge makes the reconciler ask the switch for its ports.
+            None if !self.database_required => self.reconciler.handle_inventory(Arc::default()),
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => pending().await,
+    }
+}

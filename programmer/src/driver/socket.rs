@@ -1,0 +1,93 @@
+//! The OpenFlow socket: connecting, and moving bytes both ways at once.
+
+use std::io;
+use std::pin::Pin;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use ofproto::codec::Codec;
+use ofproto::message::Frame;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio_util::codec::Decoder;
+
+use crate::reconciler::Fault;
+use crate::transport::{Remote, Stream};
+
+const OPENFLOW_PORT: u16 = 6653;
+const READ_BYTES: usize = 256 << 10;
+
+type Connecting = Pin<Box<dyn Future<Output = io::Result<Stream>> + Send>>;
+
+pub(super) enum Socket {
+    Connecting(Connecting),
+    Open(Open),
+}
+
+pub(super) struct Open {
+    reader: ReadHalf<Stream>,
+    writer: WriteHalf<Stream>,
+    codec: Codec,
+    incoming: BytesMut,
+    pub(super) outgoing: Bytes,
+}
+
+pub(super) enum Progress {
+    Connected,
+    Moved,
+}
+
+impl Socket {
+    pub(super) fn connect(remote: Remote, delay: Duration) -> Self {
+        Self::Connecting(Box::pin(async move {
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
+            }
+            remote.connect(OPENFLOW_PORT).await
+        }))
+    }
+
+    /// Waits until something happens. Cancelling it loses nothing.
+    pub(super) async fn progress(&mut self) -> io::Result<Progress> {
+        match self {
+            Self::Open(open) => open.transfer().await.map(|()| Progress::Moved),
+            Self::Connecting(connecting) => {
+                let (reader, writer) = tokio::io::split(connecting.await?);
+                let (incoming, outgoing) = (BytesMut::new(), Bytes::new());
+                *self = Self::Open(Open {
+                    reader,
+                    writer,
+                    codec: Codec::default(),
+                    incoming,
+                    outgoing,
+                });
+                Ok(Progress::Connected)
+            }
+        }
+    }
+}
+
+impl Open {
+    /// It always reads while it writes, because the switch stops reading when its replies pile up.
+    async fn transfer(&mut self) -> io::Result<()> {
+        if self.incoming.capacity() - self.incoming.len() < READ_BYTES / 4 {
+            self.incoming.reserve(READ_BYTES);
+        }
+        let moved = tokio::select! {
+            read = self.reader.read_buf(&mut self.incoming) => read?,
+            written = self.writer.write_buf(&mut self.outgoing), if !self.outgoing.is_empty() => written?,
+        };
+        match moved {
+            0 => Err(io::Error::new(
+                io::ErrorKind::UnexpectedEof,
+                "the switch closed the connection",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn next_frame(&mut self) -> Result<Option<Frame>, Fault> {
+        self.codec
+            .decode(&mut self.incoming)
+            .map_err(|error| Fault::Protocol(error.to_string()))
+    }
+}

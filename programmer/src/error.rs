@@ -1,0 +1,89 @@
+//! Why desired state did not reach the switch.
+
+use ofproto::Cookie;
+
+use crate::ownership::CookieRange;
+use crate::place::Place;
+use crate::report::{Held, Subject};
+
+/// Why a transaction, or the driver, failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Two different things want one place on the switch.
+    #[error("{second}: this {subject} has the same {} as the one at {first}, but differs from it; \
+             remove one or make them equal", identity(*subject))]
+    #[non_exhaustive]
+    Collision {
+        /// What they are.
+        subject: Subject,
+        /// The one that was there first.
+        first: Place,
+        /// The newcomer.
+        second: Place,
+    },
+    /// A flow's cookie would make it somebody else's.
+    #[error(
+        "{place}: cookie {cookie} is outside the owned range {range}; \
+             remove the cookie from the flow, or widen the range"
+    )]
+    #[non_exhaustive]
+    ForeignCookie {
+        /// Where the flow is.
+        place: Place,
+        /// Its cookie.
+        cookie: Cookie,
+        /// What is owned.
+        range: CookieRange,
+    },
+    /// The switch refused these, so their scopes keep what they had.
+    #[error("{}", refusals(.0))]
+    Refused(Vec<Held>),
+    /// Nothing is desired, and emptying the bridge is not allowed.
+    #[error("the desired state is empty, and applying it would make {deletes} deletions")]
+    #[non_exhaustive]
+    Empty {
+        /// How many flows, groups, meters and TLV mappings would go.
+        deletes: usize,
+    },
+    /// The plan deletes more than is allowed.
+    #[error("the plan makes {deletes} deletions, over the limit of {limit}")]
+    #[non_exhaustive]
+    TooManyDeletes {
+        /// How many flows, groups, meters and TLV mappings would go.
+        deletes: usize,
+        /// The limit.
+        limit: usize,
+    },
+    /// The bridge's name or connection string is not valid.
+    #[error("{0}")]
+    InvalidBridge(String),
+    /// The switch or its database could not be used. No flow was changed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The switch went away between a commit and its reply.
+    #[error("{0}; the outcome is unknown: the bridge has either all of the changes or none")]
+    OutcomeUnknown(String),
+    /// Too many transactions are waiting for the driver.
+    #[error("too many transactions are waiting; await an earlier revision, or put more in each")]
+    QueueFull,
+    /// The driver is no longer running.
+    #[error("the driver has stopped")]
+    Stopped,
+}
+
+fn identity(subject: Subject) -> &'static str {
+    match subject {
+        Subject::Flow => "table, priority and match",
+        _ => "number",
+    }
+}
+
+fn refusals(refused: &[Held]) -> String {
+    const SHOWN: usize = 10;
+    let mut lines: Vec<String> = refused.iter().take(SHOWN).map(Held::to_string).collect();
+    if refused.len() > SHOWN {
+        lines.push("and more".to_owned());
+    }
+    lines.join("; ")
+}

@@ -1,0 +1,58 @@
+//! What the driver tells its caller.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::report::Report;
+
+/// Something that happened to a bridge. The driver also logs each one through `tracing`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// The OpenFlow handshake is done.
+    Connected,
+    /// The connection is lost, for this reason. The driver reconnects by itself.
+    Disconnected(String),
+    /// A sync ended. An audit that finds nothing new is not reported.
+    Synced(Arc<Report>),
+    /// A transaction was rejected, wholly or in part.
+    Rejected(Error),
+    /// Something works, but needs an operator's attention.
+    Warning(Warning),
+}
+
+/// Something that needs an operator's attention.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The bridge's fail mode is standalone.
+    Standalone,
+    /// The switch has no flow monitor for OpenFlow 1.3, so only audits notice drift.
+    NoMonitor,
+    /// Another program keeps changing our flows, so repairs are slowing down.
+    Rival,
+    /// A bundle failed through no fault of its contents, and will be sent again.
+    BundleFailed(String),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Standalone => f.write_str(
+                "the bridge's fail mode is standalone, so it acts as a learning switch whenever \
+                 it loses its flows, and can make a loop; set the fail mode to secure",
+            ),
+            Self::NoMonitor => f.write_str(
+                "the switch has no flow monitor (Open vSwitch 3.0 added it), so only the \
+                 periodic audit notices changes",
+            ),
+            Self::Rival => f.write_str(
+                "another program keeps rewriting our flows; backing off between repairs",
+            ),
+            Self::BundleFailed(error) => {
+                write!(f, "the switch dropped a bundle ({error}); trying again")
+            }
+        }
+    }
+}

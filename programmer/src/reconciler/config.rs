@@ -1,0 +1,34 @@
+//! The caller's choices.
+
+use std::time::Duration;
+
+use crate::ownership::Ownership;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Config {
+    /// The bridge's name in OVSDB. Without it, the bridge is found by its datapath id.
+    pub(crate) bridge_name: Option<String>,
+    pub(crate) ownership: Ownership,
+    pub(crate) allow_empty: bool,
+    pub(crate) max_deletes: Option<usize>,
+    /// Plan and report, but write nothing.
+    pub(crate) observe: bool,
+    pub(crate) monitor: bool,
+    pub(crate) audit_interval: Option<Duration>,
+    pub(crate) report_limit: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bridge_name: None,
+            ownership: Ownership::default(),
+            allow_empty: false,
+            max_deletes: None,
+            observe: false,
+            monitor: true,
+            audit_interval: None,
+            report_limit: 100,
+        }
+    }
+}

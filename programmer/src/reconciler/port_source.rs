@@ -1,0 +1,94 @@
+//! Where port numbers come from: OVSDB if it knows the bridge, and OpenFlow otherwise.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ovsdb_proto::Uuid;
+
+use crate::inventory::{BridgeRecord, Inventory};
+use crate::ports::PortMap;
+
+/// How long to wait for ovs-vswitchd to number a new interface. Waiting lets a port that is
+/// deleted and made again in one transaction change its flows in one bundle.
+const NUMBERING_GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub(super) enum Ports {
+    /// Numbers are unknown or about to change.
+    Wait,
+    /// OVSDB does not know the bridge.
+    AskSwitch,
+    Unchanged,
+    New(PortMap),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct PortSource {
+    inventory: Option<Arc<Inventory>>,
+    /// Whether the last map that was given out is still right.
+    current: bool,
+    /// The switch's answer to [`Ports::AskSwitch`].
+    answer: Option<PortMap>,
+    grace_ends: Option<Instant>,
+    /// Interfaces that stayed unnumbered through their grace.
+    given_up: Vec<Uuid>,
+}
+
+impl PortSource {
+    pub(super) fn set_inventory(&mut self, inventory: Arc<Inventory>) {
+        self.inventory = Some(inventory);
+        self.invalidate();
+    }
+
+    pub(super) fn set_answer(&mut self, ports: PortMap) {
+        self.answer = Some(ports);
+    }
+
+    pub(super) fn invalidate(&mut self) {
+        (self.current, self.answer) = (false, None);
+    }
+
+    pub(super) fn bridge(&self, name: Option<&str>, datapath_id: u64) -> Option<&BridgeRecord> {
+        let mut found = self
+            .inventory
+            .as_ref()?
+            .bridges
+            .iter()
+            .filter(|bridge| match name {
+                Some(name) => bridge.name == name,
+                None => bridge.datapath_id == Some(datapath_id),
+            });
+        found.next().filter(|_| found.next().is_none())
+    }
+
+    pub(super) fn poll(&mut self, name: Option<&str>, datapath_id: u64, now: Instant) -> Ports {
+        if self.current {
+            return Ports::Unchanged;
+        }
+        if self.inventory.is_none() {
+            return Ports::Wait;
+        }
+        let Some(bridge) = self.bridge(name, datapath_id) else {
+            self.grace_ends = None;
+            self.current = self.answer.is_some();
+            return self.answer.take().map_or(Ports::AskSwitch, Ports::New);
+        };
+        let unnumbered = bridge
+            .interfaces
+            .iter()
+            .filter(|interface| interface.ofport.is_none());
+        let unnumbered: Vec<Uuid> = unnumbered.map(|interface| interface.uuid).collect();
+        let grace_ends = self.grace_ends.unwrap_or(now + NUMBERING_GRACE);
+        if now < grace_ends && unnumbered.iter().any(|uuid| !self.given_up.contains(uuid)) {
+            self.grace_ends = Some(grace_ends);
+            return Ports::Wait;
+        }
+        let ports = PortMap::from_database(bridge);
+        (self.current, self.grace_ends, self.given_up) = (true, None, unnumbered);
+        Ports::New(ports)
+    }
+
+    pub(super) fn deadline(&self, now: Instant) -> Option<Instant> {
+        self.grace_ends.filter(|&at| at > now)
+    }
+}

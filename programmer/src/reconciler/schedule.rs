@@ -1,0 +1,164 @@
+//! When the next sync is due, and why.
+
+use std::time::{Duration, Instant};
+
+use crate::report::Cause;
+
+const AUDIT_WITH_MONITOR: Duration = Duration::from_secs(60);
+const AUDIT_WITHOUT_MONITOR: Duration = Duration::from_secs(5);
+/// No monitor covers groups, meters or TLV mappings, but they are cheap to read.
+const RESOURCE_AUDIT: Duration = Duration::from_secs(2);
+const RESOURCE_AUDIT_PER_ITEM: Duration = Duration::from_millis(1);
+
+/// Drift that comes this soon after a repair continues a streak.
+const STREAK_GAP: Duration = Duration::from_secs(1);
+/// How many repairs in a streak go at full speed.
+const FREE_REPAIRS: u32 = 5;
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Due {
+    pub(super) cause: Cause,
+    pub(super) since: Instant,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Schedule {
+    pub(super) due: Option<Due>,
+    /// A pause after a failed bundle.
+    not_before: Option<Instant>,
+    failures: u32,
+    last_repair: Option<Instant>,
+    streak: u32,
+    next_audit: Option<Instant>,
+    next_resource_audit: Option<Instant>,
+    /// When to try again what the switch has refused.
+    next_retry: Option<Instant>,
+    retries: u32,
+}
+
+/// What has come due.
+pub(super) struct Alarms {
+    pub(super) audit: bool,
+    pub(super) resource_audit: bool,
+    pub(super) retry: bool,
+}
+
+impl Schedule {
+    pub(super) fn request(&mut self, cause: Cause, now: Instant) {
+        self.request_again(Due { cause, since: now });
+    }
+
+    /// The earliest cause stands, except that an audit yields to any other.
+    pub(super) fn request_again(&mut self, due: Due) {
+        let rank = |due: Due| (due.cause == Cause::Audit, due.since);
+        self.due = Some(
+            self.due
+                .filter(|&other| rank(other) <= rank(due))
+                .unwrap_or(due),
+        );
+    }
+
+    /// The earliest time for the sync that is due. The caller's own changes wait for no rival.
+    pub(super) fn earliest(&self, urgent: bool) -> Option<Instant> {
+        let paced = self
+            .last_repair
+            .filter(|_| !urgent && self.streak > FREE_REPAIRS);
+        let paced = paced.map(|last| {
+            last + doubling(FIRST_DELAY, self.streak - FREE_REPAIRS - 1, LONGEST_DELAY)
+        });
+        paced.max(self.not_before)
+    }
+
+    pub(super) fn note_failure(&mut self, now: Instant) {
+        self.not_before = Some(now + doubling(FIRST_DELAY, self.failures, LONGEST_DELAY));
+        self.failures = self.failures.saturating_add(1);
+    }
+
+    /// Returns whether this repair is the one that shows a rival at work.
+    pub(super) fn note_repair(&mut self, due: Due, now: Instant) -> bool {
+        (self.not_before, self.failures) = (None, 0);
+        if due.cause != Cause::Drift {
+            return false;
+        }
+        let continues = self
+            .last_repair
+            .is_some_and(|last| due.since < last + STREAK_GAP);
+        self.streak = if continues {
+            self.streak.saturating_add(1)
+        } else {
+            1
+        };
+        self.last_repair = Some(now);
+        self.streak == FREE_REPAIRS + 1
+    }
+
+    pub(super) fn note_flows_read(
+        &mut self,
+        interval: Option<Duration>,
+        monitored: bool,
+        now: Instant,
+    ) {
+        let default = if monitored {
+            AUDIT_WITH_MONITOR
+        } else {
+            AUDIT_WITHOUT_MONITOR
+        };
+        self.next_audit = now.checked_add(interval.unwrap_or(default));
+    }
+
+    /// Call after each sync. `resources` is how many the switch holds, if any are desired.
+    pub(super) fn note_synced(
+        &mut self,
+        resources: Option<usize>,
+        any_refused: bool,
+        now: Instant,
+    ) {
+        let interval =
+            resources.map(|count| RESOURCE_AUDIT + RESOURCE_AUDIT_PER_ITEM * count as u32);
+        self.next_resource_audit =
+            interval.map(|interval| self.next_resource_audit.unwrap_or(now + interval));
+        if any_refused {
+            self.next_retry
+                .get_or_insert(now + doubling(FIRST_RETRY, self.retries, LONGEST_RETRY));
+        } else {
+            (self.next_retry, self.retries) = (None, 0);
+        }
+    }
+
+    pub(super) fn take_alarms(&mut self, now: Instant) -> Alarms {
+        let ring = |alarm: &mut Option<Instant>| alarm.take_if(|at| *at <= now).is_some();
+        let alarms = Alarms {
+            audit: ring(&mut self.next_audit),
+            resource_audit: ring(&mut self.next_resource_audit),
+            retry: ring(&mut self.next_retry),
+        };
+        self.retries = self.retries.saturating_add(alarms.retry.into());
+        if alarms.audit || alarms.resource_audit || alarms.retry {
+            self.request(Cause::Audit, now);
+        }
+        alarms
+    }
+
+    pub(super) fn deadline(&self, urgent: bool, now: Instant) -> Option<Instant> {
+        let held_back = self.due.and(self.earliest(urgent)).filter(|&at| at > now);
+        [
+            held_back,
+            self.next_audit,
+            self.next_resource_audit,
+            self.next_retry,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
+    }
+}
+
+fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
+    first
+        .saturating_mul(2_u32.saturating_pow(times))
+        .min(longest)
+}

@@ -1,0 +1,262 @@
+//! One sync, from making the plan to reporting its result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::blame::Inquiry;
+use super::commit::{Commit, Milestone};
+use super::connection::{Connection, Monitor, Phase};
+use super::schedule::Due;
+use super::{Fault, Reconciler};
+use crate::error::Error;
+use crate::event::{Event, Warning};
+use crate::flow_map::{FlowMap, key_hash};
+use crate::plan::{Deletions, Judge, Op, Plan, Planner};
+use crate::ports::PortMap;
+use crate::report::{Cause, Report};
+
+impl Reconciler {
+    pub(super) fn judge(&self) -> Judge<'_> {
+        Judge {
+            desired: &self.desired,
+            ownership: self.config.ownership,
+            secure: self.secure == Some(true),
+        }
+    }
+
+    /// Returns whether it took back transactions instead, so that a new start is needed.
+    pub(super) fn sync(
+        &mut self,
+        connection: &mut Connection,
+        now: Instant,
+    ) -> Result<bool, Fault> {
+        let Some(plan) = self.plan_within_limits() else {
+            return Ok(true);
+        };
+        let Some(due) = self.schedule.due.take() else {
+            return Ok(false);
+        };
+        self.desired
+            .table
+            .others
+            .tolerate(|flow| plan.surplus.contains(&key_hash(flow)));
+        if self.config.observe || plan.ops.is_empty() {
+            self.conclude(connection, plan, due, now);
+        } else {
+            let commit = Commit::start(plan, &self.desired.table, &mut connection.outbox)?;
+            connection.phase = Phase::Committing(Box::new(commit));
+            self.in_flight = Some(due);
+        }
+        Ok(false)
+    }
+
+    /// A plan that deletes too much rejects the transactions behind it. With none to reject, the
+    /// rest of the plan still goes ahead: a repair matters more than tidiness.
+    fn plan_within_limits(&mut self) -> Option<Plan> {
+        let plan = self.plan(if self.revisions.may_delete_strays() {
+            Deletions::All
+        } else {
+            Deletions::OnlyRetired
+        });
+        let deletes = plan.counts.deleted;
+        let error = match self.config.max_deletes {
+            _ if deletes > 0 && self.desired.is_empty() && !self.config.allow_empty => {
+                Error::Empty { deletes }
+            }
+            Some(limit) if deletes > limit => Error::TooManyDeletes { deletes, limit },
+            _ => return Some(plan),
+        };
+        if !self.revisions.any_pending() {
+            return Some(self.plan(Deletions::None));
+        }
+        self.revisions
+            .reject_all(error, &mut self.desired, &mut self.outputs);
+        None
+    }
+
+    fn plan(&mut self, deletions: Deletions) -> Plan {
+        self.desired.retire_replaced();
+        self.desired.table.trim_dirty();
+        let no_ports = PortMap::default();
+        let planner = Planner {
+            judge: self.judge(),
+            ports: self.desired.ports().unwrap_or(&no_ports),
+            resources: &self.resources,
+            history: &self.history,
+            deletions,
+            report_limit: self.config.report_limit,
+        };
+        planner.plan()
+    }
+
+    pub(super) fn reach(
+        &mut self,
+        milestone: Milestone,
+        connection: &mut Connection,
+        now: Instant,
+    ) -> Result<(), Fault> {
+        let Phase::Committing(commit) = &mut connection.phase else {
+            return Ok(());
+        };
+        match milestone {
+            Milestone::Ready
+                if commit.disturbed && self.rivals_in_the_way(&commit.plan).next().is_some() =>
+            {
+                return commit.unwind(&mut connection.outbox);
+            }
+            Milestone::Ready => return commit.commit(&mut connection.outbox),
+            Milestone::Committed => {
+                self.record(commit, now);
+                if commit.clean_up(&self.desired.table, &mut connection.outbox)? {
+                    return Ok(());
+                }
+            }
+            Milestone::Finished | Milestone::Unwound => connection.resources_known = false,
+        }
+        if let (Phase::Committing(commit), Some(due)) = (
+            std::mem::replace(&mut connection.phase, Phase::Idle),
+            self.in_flight.take(),
+        ) {
+            if milestone == Milestone::Unwound {
+                self.recover(connection, &commit, due, now);
+            } else {
+                if self.schedule.note_repair(due, now) {
+                    self.emit(Event::Warning(Warning::Rival));
+                }
+                self.conclude(connection, commit.plan, due, now);
+            }
+        }
+        Ok(())
+    }
+
+    /// Other owners' flows that have taken the plan's keys since it was made.
+    fn rivals_in_the_way(&self, plan: &Plan) -> impl Iterator<Item = ofproto::FlowView<'_>> {
+        let table = &self.desired.table;
+        plan.ops.iter().filter_map(move |op| {
+            let Op::Write(id) = op else { return None };
+            let wanted = table.wanted(*id)?;
+            table
+                .others
+                .get(wanted)
+                .filter(|&found| !self.judge().may_overwrite(found, wanted))
+        })
+    }
+
+    /// Brings the picture of the switch up to date with a commit.
+    fn record(&mut self, commit: &Commit, now: Instant) {
+        self.history.overwritten = match commit.disturbed {
+            true => self
+                .rivals_in_the_way(&commit.plan)
+                .map(|flow| flow.to_flow())
+                .collect(),
+            false => Vec::new(),
+        };
+        for op in &commit.plan.ops {
+            op.record(&mut self.desired.table, &mut self.resources);
+            match op {
+                Op::Write(id) => self
+                    .desired
+                    .table
+                    .wanted(*id)
+                    .into_iter()
+                    .for_each(|flow| self.history.written(flow, now)),
+                Op::Restore(_) => self.schedule.request(Cause::Drift, now),
+                _ => {}
+            }
+        }
+        if !self.history.overwritten.is_empty() {
+            self.schedule.request(Cause::Drift, now);
+        }
+    }
+
+    /// Arranges for the next plan to get further than the one that was unwound.
+    fn recover(&mut self, connection: &mut Connection, commit: &Commit, due: Due, now: Instant) {
+        let inquiry = Inquiry {
+            plan: &commit.plan,
+            desired: &self.desired,
+            resources: &self.resources,
+            report_limit: self.config.report_limit,
+        };
+        let blame = inquiry.assign(&commit.refused, &mut self.history);
+        if !blame.scopes.is_empty() {
+            self.revisions.reject(
+                blame.scopes,
+                Error::Refused(blame.refusals),
+                &mut self.desired,
+                &mut self.outputs,
+            );
+        }
+        let unexplained = commit.mishap.or(commit
+            .refused
+            .first()
+            .map(|&(_, code)| code)
+            .filter(|_| !blame.progress));
+        if let Some(code) = unexplained {
+            self.emit(Event::Warning(Warning::BundleFailed(code.to_string())));
+            self.schedule.note_failure(now);
+            connection.flows_known = false;
+        }
+        self.schedule.request_again(due);
+    }
+
+    fn conclude(&mut self, connection: &mut Connection, plan: Plan, due: Due, now: Instant) {
+        let spared_none = plan.counts.spared == 0 && !self.config.observe;
+        self.revisions.confirm(&mut self.desired, spared_none);
+        if spared_none {
+            self.desired.forget_retired(&plan.kept);
+        }
+        let resources = self.desired.has_extras().then_some(self.resources.len());
+        self.schedule
+            .note_synced(resources, self.history.any_refused(), now);
+        connection.flows_known &= connection.monitor != Monitor::Off;
+
+        let duration = now.duration_since(due.since);
+        let report = Report {
+            cause: due.cause,
+            duration,
+            counts: plan.counts,
+            changes: plan.changes,
+            holds: plan.holds,
+        };
+        let (first_round, report) = match self.unchecked.take() {
+            Some(earlier) => (false, earlier.followed_by(report)),
+            None => (true, report),
+        };
+        self.history.deleted_strays = FlowMap::default();
+        // A strict delete of a match that OpenFlow 1.3 cannot show misses silently, so look again.
+        if plan.deletes_strays && first_round && !self.config.observe {
+            for op in plan.ops {
+                if let Op::Delete(flow) = op {
+                    self.history.deleted_strays.insert(*flow, ());
+                }
+            }
+            self.unchecked = Some(report);
+            connection.flows_known = false;
+            self.schedule.request(Cause::Audit, now);
+        } else {
+            self.publish(Arc::new(report));
+        }
+    }
+
+    fn publish(&mut self, report: Arc<Report>) {
+        let counts = report.counts;
+        let last = self.last_reported.replace(counts);
+        let news = match self.config.observe {
+            true => last != Some(counts),
+            false => {
+                report.has_changes()
+                    || last.map(|last| (last.held, last.spared))
+                        != Some((counts.held, counts.spared))
+            }
+        };
+        let position = self.outputs.len();
+        let awaited = self.revisions.deliver(&report, &mut self.outputs);
+        // With its first scopes rejected, an idle bridge is not one that is in sync.
+        let idle = self.desired.is_empty() && !self.revisions.may_delete_strays();
+        if !idle && (news || awaited || matches!(report.cause, Cause::Start | Cause::Reconnect)) {
+            // Ahead of the results, so that a caller who exits on one has logged the sync.
+            self.outputs
+                .insert(position, super::Output::Event(Event::Synced(report)));
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! What a sync did, or would do.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::place::Place;
+
+/// The kind of thing that a change is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Subject {
+    /// A mapping from a Geneve option to a `tun_metadata` field.
+    TlvMapping,
+    /// A meter.
+    Meter,
+    /// A group.
+    Group,
+    /// A flow.
+    Flow,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TlvMapping => "TLV mapping",
+            Self::Meter => "meter",
+            Self::Group => "group",
+            Self::Flow => "flow",
+        })
+    }
+}
+
+/// What set off a sync.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The first connection.
+    Start,
+    /// A later connection.
+    Reconnect,
+    /// The caller changed the desired state.
+    Revision,
+    /// The flow monitor reported another program's change, or a flush.
+    Drift,
+    /// A port that the desired state uses came, went or changed its number.
+    PortChange,
+    /// The periodic comparison with the switch.
+    Audit,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Start => "start",
+            Self::Reconnect => "reconnect",
+            Self::Revision => "revision",
+            Self::Drift => "drift",
+            Self::PortChange => "port change",
+            Self::Audit => "audit",
+        })
+    }
+}
+
+/// One difference between the switch and the desired state, in ovs-ofctl's syntax.
+///
+/// It prints as a line of a diff, starting with `+`, `-` or `~`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    pub(crate) subject: Subject,
+    pub(crate) before: Option<String>,
+    pub(crate) after: Option<String>,
+    pub(crate) place: Option<Place>,
+}
+
+impl Change {
+    /// What changes.
+    pub fn subject(&self) -> Subject {
+        self.subject
+    }
+
+    /// What the switch held, unless this is an addition.
+    pub fn before(&self) -> Option<&str> {
+        self.before.as_deref()
+    }
+
+    /// What is desired, unless this is a deletion.
+    pub fn after(&self) -> Option<&str> {
+        self.after.as_deref()
+    }
+
+    /// Where it is desired, unless this is a deletion.
+    pub fn place(&self) -> Option<&Place> {
+        self.place.as_ref()
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.before(), self.after()) {
+            (Some(_), Some(after)) => write!(f, "~ {after}"),
+            (None, Some(after)) => write!(f, "+ {after}"),
+            (before, None) => write!(f, "- {}", before.unwrap_or_default()),
+        }
+    }
+}
+
+/// Why something is not on the switch as desired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum HoldKind {
+    /// It names a port that is absent or has no number.
+    AbsentPort,
+    /// It is installed, but without its outputs to absent ports.
+    OutputLeftOut,
+    /// Another owner, or another desired flow, has its place.
+    Conflict,
+    /// It needs a group or a meter that is held.
+    Dependency,
+    /// The switch refuses it.
+    Refused,
+}
+
+/// Something desired that is held back, wholly or in part. It mends itself when it can.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Held {
+    pub(crate) subject: Subject,
+    pub(crate) kind: HoldKind,
+    pub(crate) place: Place,
+    pub(crate) text: String,
+    pub(crate) reason: String,
+}
+
+impl Held {
+    /// What is held.
+    pub fn subject(&self) -> Subject {
+        self.subject
+    }
+
+    /// The kind of reason.
+    pub fn kind(&self) -> HoldKind {
+        self.kind
+    }
+
+    /// Where it is desired.
+    pub fn place(&self) -> &Place {
+        &self.place
+    }
+
+    /// It, in ovs-ofctl's syntax.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The reason, as a phrase.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+impl fmt::Display for Held {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.reason)
+    }
+}
+
+/// How many flows, groups, meters and TLV mappings a sync found in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub(crate) added: usize,
+    pub(crate) modified: usize,
+    pub(crate) deleted: usize,
+    pub(crate) unchanged: usize,
+    pub(crate) held: usize,
+    pub(crate) spared: usize,
+}
+
+/// The outcome of one sync. It prints as a one-line total.
+///
+/// The counts cover flows, groups, meters and TLV mappings, and are always whole. The lists stop
+/// at [`Builder::report_limit`](crate::Builder::report_limit).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub(crate) cause: Cause,
+    pub(crate) duration: Duration,
+    pub(crate) counts: Counts,
+    pub(crate) changes: Vec<Change>,
+    pub(crate) holds: Vec<Held>,
+}
+
+impl Report {
+    /// What set off the sync.
+    pub fn cause(&self) -> Cause {
+        self.cause
+    }
+
+    /// The time from that cause to the switch's confirmation.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// How many were missing.
+    pub fn added(&self) -> usize {
+        self.counts.added
+    }
+
+    /// How many were there but differed.
+    pub fn modified(&self) -> usize {
+        self.counts.modified
+    }
+
+    /// How many were ours and not desired.
+    pub fn deleted(&self) -> usize {
+        self.counts.deleted
+    }
+
+    /// How many were already as desired.
+    pub fn unchanged(&self) -> usize {
+        self.counts.unchanged
+    }
+
+    /// How many are held back, wholly or in part.
+    pub fn held(&self) -> usize {
+        self.counts.held
+    }
+
+    /// How many deletions a safety limit put off.
+    pub fn spared(&self) -> usize {
+        self.counts.spared
+    }
+
+    /// Whether anything was added, modified or deleted.
+    pub fn has_changes(&self) -> bool {
+        self.added() + self.modified() + self.deleted() > 0
+    }
+
+    /// The changes.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// What is held back, and why.
+    pub fn holds(&self) -> &[Held] {
+        &self.holds
+    }
+
+    /// Adds the sync that checked and finished this one.
+    pub(crate) fn followed_by(mut self, next: Self) -> Self {
+        self.counts.added += next.added();
+        self.counts.modified += next.modified();
+        self.counts.deleted += next.deleted();
+        (self.counts.held, self.counts.spared) = (next.held(), next.spared());
+        self.changes.extend(next.changes);
+        Self {
+            duration: self.duration + next.duration,
+            holds: next.holds,
+            ..self
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts {
+            added,
+            modified,
+            deleted,
+            unchanged,
+            held,
+            spared,
+        } = self.counts;
+        write!(
+            f,
+            "{added} added, {modified} modified, {deleted} deleted, {unchanged} unchanged, {held} held"
+        )?;
+        if spared > 0 {
+            write!(f, ", {spared} spared from deletion")?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! The library as an agent uses it, against a real switch.
+
+mod resources;
+mod scopes;
+mod support;
