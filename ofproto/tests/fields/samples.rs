@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ofproto::field::TUN_METADATA0;
-use ofproto::{Link, MatchView, PortNo};
+use ofproto::{Link, PortNo};
 
 use crate::flow;
 use crate::switch::{RawFlow, Switch};
@@ -62,18 +61,19 @@ fn every_sample_equals_its_dump_and_prints_as_ovs_ofctl_does() {
             });
             assert_eq!(link, Link::Complete);
         }
-        let mut dumped = switch.load(&lines);
-        for raw in &mut dumped {
-            // The switch pads a Geneve option to the length of its mapping.
-            let matching = MatchView::new(&raw.fields).unwrap();
-            if matching.get(TUN_METADATA0).is_some() {
-                raw.fields = matching.canonical().as_bytes().into();
-            }
-        }
+        let dumped = switch.load(&lines);
+        let canonical = switch.canonical_flows();
         let printed: BTreeSet<_> = switch.printed().into_iter().collect();
         assert_eq!(dumped.len(), lines.len(), "{path:?}");
         for (line, ours) in lines.iter().zip(&flows) {
-            assert!(dumped.contains(&RawFlow::from(ours)), "{path:?}: {line}");
+            assert!(
+                canonical.iter().any(|theirs| theirs.view() == ours.view()),
+                "{path:?}: {line}"
+            );
+            // The switch dumps a Geneve option at the length of its mapping.
+            if !line.to_lowercase().contains("tun_metadata") {
+                assert!(dumped.contains(&RawFlow::from(ours)), "{path:?}: {line}");
+            }
             assert_eq!(flow(&ours.to_string()), flow(line));
             let text = ours.view().to_string();
             let head = &text[..text.find("actions=").unwrap()];

@@ -1,9 +1,10 @@
-//! A bridge that ovs-ofctl writes to, and whose dump is read with none of the crate's decoders.
+//! A bridge that ovs-ofctl writes to, and whose dump the tests read.
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use ofproto::Flow;
+use ofproto::message::{Frame, Message, ReplyBody};
 use ovs_sandbox::Sandbox;
 
 const BRIDGE: &str = "br0";
@@ -86,27 +87,27 @@ impl Switch {
         self.0.dump_flows(BRIDGE).unwrap()
     }
 
-    fn dump(&self) -> Vec<RawFlow> {
-        const MULTIPART_REPLY: u8 = 19;
-        let hello = [4, 0, 0, 8, 0, 0, 0, 1];
-        let mut request = [0; 56];
-        request[..10].copy_from_slice(&[4, 18, 0, 56, 0, 0, 0, 2, 0, 1]);
-        request[16..28].fill(0xff); // Any table, port and group.
-        request[48..52].copy_from_slice(&[0, 1, 0, 4]);
-        let mut socket = UnixStream::connect(self.0.mgmt_socket(BRIDGE)).unwrap();
-        socket.write_all(&[&hello[..], &request].concat()).unwrap();
-
+    /// The dump as the crate decodes it, in canonical form.
+    pub fn canonical_flows(&self) -> Vec<Flow> {
         let mut flows = Vec::new();
-        loop {
-            let mut header = [0; 8];
-            socket.read_exact(&mut header).unwrap();
-            let mut body = vec![0; usize::from(u16_at(&header, 2)) - 8];
-            socket.read_exact(&mut body).unwrap();
-            if header[1] == hello[1] {
-                continue;
-            }
-            assert_eq!(header[1], MULTIPART_REPLY);
-            let mut rest = &body[8..];
+        for reply in self.dump_replies() {
+            let frame = Frame::split(&mut reply[..].into()).unwrap().unwrap();
+            let Message::MultipartReply(reply) = frame.message().unwrap() else {
+                panic!("not a multipart reply");
+            };
+            let ReplyBody::Flows(entries) = reply.body() else {
+                panic!("not a dump");
+            };
+            flows.extend(entries.into_iter().map(|entry| entry.flow().canonical()));
+        }
+        flows
+    }
+
+    /// The dump, read with none of the crate's decoders.
+    fn dump(&self) -> Vec<RawFlow> {
+        let mut flows = Vec::new();
+        for reply in self.dump_replies() {
+            let mut rest = &reply[16..];
             while !rest.is_empty() {
                 let (entry, after) = rest.split_at(u16_at(rest, 0).into());
                 let match_end = 48 + usize::from(u16_at(entry, 50));
@@ -120,8 +121,34 @@ impl Switch {
                 });
                 rest = after;
             }
-            if u16_at(&body, 2) == 0 {
-                return flows;
+        }
+        flows
+    }
+
+    fn dump_replies(&self) -> Vec<Vec<u8>> {
+        const MULTIPART_REPLY: u8 = 19;
+        let hello = [4, 0, 0, 8, 0, 0, 0, 1];
+        let mut request = [0; 56];
+        request[..10].copy_from_slice(&[4, 18, 0, 56, 0, 0, 0, 2, 0, 1]);
+        request[16..28].fill(0xff); // Any table, port and group.
+        request[48..52].copy_from_slice(&[0, 1, 0, 4]);
+        let mut socket = UnixStream::connect(self.0.mgmt_socket(BRIDGE)).unwrap();
+        socket.write_all(&[&hello[..], &request].concat()).unwrap();
+
+        let mut replies = Vec::new();
+        loop {
+            let mut message = vec![0; 8];
+            socket.read_exact(&mut message).unwrap();
+            message.resize(u16_at(&message, 2).into(), 0);
+            socket.read_exact(&mut message[8..]).unwrap();
+            if message[1] == hello[1] {
+                continue;
+            }
+            assert_eq!(message[1], MULTIPART_REPLY);
+            let is_last = u16_at(&message, 10) == 0;
+            replies.push(message);
+            if is_last {
+                return replies;
             }
         }
     }
