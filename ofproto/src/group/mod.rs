@@ -17,8 +17,8 @@ const ACTIONS_AT: usize = Bucket::HEADER_LEN;
 
 /// Lists of actions that flows share, and a rule for which of the lists get a packet.
 ///
-/// Open vSwitch takes a `selection_method` only over other versions of OpenFlow, and does not
-/// show it in a 1.3 dump, so text that has one is refused.
+/// OpenFlow 1.3 can neither set nor show a `selection_method`. Like `ovs-ofctl -O OpenFlow13`, the
+/// parser reads one and leaves it out; see [`Group::lost_selection_method`].
 ///
 /// ```
 /// use ofproto::{Group, GroupLink, PortNo};
@@ -35,6 +35,7 @@ pub struct Group {
     buckets: BytesMut,
     ports: PortLinks,
     line: Option<u32>,
+    lost_selection_method: bool,
 }
 
 /// What [`Group::link`] could do.
@@ -59,6 +60,12 @@ impl Group {
     /// Its line in the file that it came from.
     pub fn line(&self) -> Option<u32> {
         self.line
+    }
+
+    /// Whether its text had a `selection_method`. Once sent, the group uses the switch's default
+    /// hash instead, which deserves a warning.
+    pub fn lost_selection_method(&self) -> bool {
+        self.lost_selection_method
     }
 
     /// Borrows it. Named ports appear as the numbers that [`Group::link`] last wrote.
@@ -158,6 +165,7 @@ impl Group {
             buckets: BytesMut::new(),
             ports: PortLinks::default(),
             line: None,
+            lost_selection_method: false,
         }
     }
 
@@ -218,7 +226,7 @@ impl<'a> From<&'a Group> for GroupView<'a> {
     }
 }
 
-/// Ignores the [`line`](Self::line).
+/// Ignores the [`line`](Self::line) and a lost selection method.
 impl PartialEq for Group {
     fn eq(&self, other: &Self) -> bool {
         (self.id, self.kind, &self.buckets, &self.ports)

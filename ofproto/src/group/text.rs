@@ -7,10 +7,11 @@ use bytes::BytesMut;
 
 use super::{ACTIONS_AT, Group, watch_place};
 use crate::action::parse_bucket_actions;
+use crate::field::Field;
 use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView};
 use crate::port::NamedPort;
 use crate::text::lex::{self, Pair};
-use crate::text::{NoNames, ParseError, PortNames, Quoted, parse_line, parse_port, write_port};
+use crate::text::{NoNames, ParseError, PortNames, parse_line, parse_port, write_port};
 use crate::{ActionsView, Port, PortNo};
 
 const LAST_ID: u32 = 0xffff_ff00;
@@ -26,6 +27,7 @@ const TYPES: [(&str, GroupType); 5] = [
     ("fast_failover", GroupType::FastFailover),
 ];
 const SELECTION_KEYS: [&str; 3] = ["selection_method", "selection_method_param", "fields"];
+const SELECTION_METHODS: [&str; 2] = ["hash", "dp_hash"];
 const BUCKET_COMMANDS: [&str; 3] = ["insert_bucket", "remove_bucket", "command_bucket_id"];
 
 impl Group {
@@ -142,13 +144,9 @@ fn split_at_bucket(text: &str) -> Result<(&str, &str), ParseError> {
 }
 
 fn parse_head(text: &str) -> Result<Group, ParseError> {
-    let (mut id, mut kind) = (None, None);
+    let (mut id, mut kind, mut method, mut fields) = (None, None, None, None);
     for item in lex::pairs(text) {
         let Pair { key, value, .. } = item?;
-        let beyond_1_3 = |help| {
-            let message = format!("OpenFlow 1.3 cannot carry {}", Quoted(key));
-            Err(ParseError::at(key, message).with_help(help))
-        };
         match key {
             "group_id" => id = Some(group_number(value)?),
             "type" => {
@@ -161,28 +159,50 @@ fn parse_head(text: &str) -> Result<Group, ParseError> {
                         .1,
                 );
             }
-            _ if SELECTION_KEYS.contains(&key) => {
-                return beyond_1_3("remove it, to use the switch's default hash");
+            "selection_method" if SELECTION_METHODS.contains(&value) => method = Some(value),
+            "selection_method" => {
+                return Err(ParseError::unknown(
+                    value,
+                    "selection method",
+                    SELECTION_METHODS,
+                ));
+            }
+            "selection_method_param" => _ = lex::number::<u64>(value, key)?,
+            "fields" => {
+                lex::pairs(value).try_for_each(|it| Field::parse(it?.key).map(drop))?;
+                fields = Some(key);
             }
             _ if BUCKET_COMMANDS.contains(&key) => {
-                return beyond_1_3("write the whole group, with all its buckets");
+                let message = format!("OpenFlow 1.3 cannot carry `{key}`");
+                return Err(ParseError::at(key, message)
+                    .with_help("write the whole group, with all its buckets"));
             }
             "bucket" => return Err(ParseError::at(key, "expected `=` after `bucket`")),
             _ => {
-                let known = ["group_id", "type", "bucket"];
+                let known = ["group_id", "type", "bucket"]
+                    .into_iter()
+                    .chain(SELECTION_KEYS);
                 return Err(ParseError::unknown(key, "group keyword", known));
             }
         }
+    }
+    if let Some(key) = fields.filter(|_| method != Some("hash")) {
+        return Err(ParseError::at(
+            key,
+            "`fields` needs `selection_method=hash`",
+        ));
     }
     let missing = |key: &str, example: &str| {
         ParseError::at(text, format!("this group has no `{key}`")).with_help(format!(
             "add `{key}={example}` or the like before the buckets"
         ))
     };
-    Ok(Group::empty(
+    let mut group = Group::empty(
         id.ok_or_else(|| missing("group_id", "1"))?,
         kind.ok_or_else(|| missing("type", "all"))?,
-    ))
+    );
+    group.lost_selection_method = method.is_some();
+    Ok(group)
 }
 
 /// Everything in a bucket but its actions.
