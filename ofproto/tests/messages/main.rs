@@ -1,0 +1,9 @@
+//! Messages, groups, meters, TLV mappings and whole files, with Open vSwitch as the witness.
+
+mod allocations;
+mod connection;
+mod files;
+mod framing;
+mod golden;
+mod resources;
+mod session;
