@@ -17,13 +17,14 @@ fn commits_for_refused(lab: &Lab, refused: &str, error: &str) -> usize {
     witness.bundles().len()
 }
 
-/// The switch keeps table 254 for itself.
-const REFUSED_AT_ADD: &str = "table=254, priority=5 actions=drop";
+/// Only the switch can know that nobody has mapped this field.
+const REFUSED_AT_ADD: &str = "tun_metadata0=0x5 actions=drop";
+const UNMAPPED: &str = "NXFMFC_INVALID_TLV_FIELD";
 const REFUSED_AT_COMMIT: &str = "priority=5 actions=group:7";
 
 #[test]
 fn a_flow_refused_at_add_is_named_and_nothing_is_committed() {
-    let commits = commits_for_refused(&Lab::new(), REFUSED_AT_ADD, "OFPBRC_EPERM");
+    let commits = commits_for_refused(&Lab::new(), REFUSED_AT_ADD, UNMAPPED);
     assert_eq!(commits, 0);
 }
 
@@ -46,10 +47,11 @@ fn a_full_table_is_named_and_nothing_changes() {
 #[test]
 fn thousands_of_refused_flows_do_not_block_the_connection_or_flood_the_terminal() {
     let lab = Lab::new();
-    let refused = (1..=5000).map(|priority| format!("table=254,priority={priority},actions=drop"));
+    let refused = (1..=5000).map(|priority| format!("priority={priority},{REFUSED_AT_ADD}"));
     lab.write("new.flows", &refused.collect::<Vec<_>>());
     let applied = lab.flow_sync("apply br0 main.flows new.flows");
-    assert!(applied.fails_with("new.flows:").stderr.lines().count() < 500);
+    applied.fails_with("new.flows:").fails_with(UNMAPPED);
+    assert!(applied.stderr.lines().count() < 500);
     lab.assert_flows(&[""; 0]);
 }
 

@@ -64,10 +64,20 @@ fn every_bad_line_is_reported_in_one_run() {
 }
 
 #[test]
-fn two_different_flows_with_one_match_are_an_error_that_names_both() {
+fn a_flow_that_a_later_line_overrides_gets_a_warning_that_names_both() {
     check(&[FORWARD, DROP, DIVERTED])
-        .fails_with("test.flows:1")
-        .fails_with("test.flows:3");
+        .exits(0)
+        .says("test.flows:1")
+        .says("test.flows:3");
+}
+
+#[test]
+fn two_files_that_disagree_on_a_flow_are_an_error_that_names_both() {
+    let lab = Lab::without_bridge();
+    lab.write("other.flows", &[DIVERTED]);
+    lab.flow_sync("check main.flows other.flows")
+        .fails_with("main.flows:2")
+        .fails_with("other.flows:1");
 }
 
 #[test]

@@ -66,7 +66,6 @@ fn a_desired_flow_outside_the_cookie_range_is_an_error() {
 fn bad_ownership_flags_are_refused() {
     let lab = Lab::new();
     for flags in [
-        "--cookie 0x5 --exclusive",
         "--cookie biscuit",
         "--cookie 0x10000000000000000",
         "--cookie 0x5/",
@@ -96,6 +95,15 @@ fn exclusive_deletes_and_overwrites_everybodys_flows() {
         .exits(0)
         .counts(&[("added", 2), ("modified", 1), ("deleted", 2)]);
     lab.assert_flows(&BASE);
+}
+
+#[test]
+fn exclusive_with_a_cookie_owns_the_bridge_and_marks_our_flows() {
+    let lab = Lab::new();
+    lab.add_flows(&[FOREIGN]);
+    lab.flow_sync("apply br0 main.flows --exclusive --cookie 0x5")
+        .exits(0);
+    lab.assert_flows(&BASE.map(|flow| with_cookie(5, flow)));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::os::unix::fs::symlink;
 use ovs_sandbox::Daemon;
 use rustix::process::Signal;
 
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, base_and, text};
+use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, Process, base_and, text};
 
 #[test]
 fn a_file_replaced_by_renaming_is_reloaded_each_time_in_one_bundle() {
@@ -135,17 +135,18 @@ fn allow_empty_lets_a_reload_delete_everything() {
     lab.wait_for_flows(&[""; 0]);
 }
 
-#[test]
-fn a_file_is_not_read_while_its_writer_has_it_open() {
+/// Checks that `run` does not act on half a file, whatever else it is sent in the `meantime`.
+fn waits_for_the_writer(meantime: impl FnOnce(&Process)) {
     let lab = Lab::new();
     // Its audits mark the passing of time, of which a hasty reload would need less.
-    let daemon = lab.run("main.flows --exclusive --no-monitor --audit-interval 1");
+    let mut daemon = lab.run("main.flows --exclusive --no-monitor --audit-interval 1");
     let witness = lab.witness();
 
     let mut file = File::create(lab.path("main.flows")).unwrap();
     file.write_all(text(&[DROP, CANARY]).as_bytes()).unwrap();
+    daemon.wait_for_log("keeping the last good");
+    meantime(&daemon);
     lab.catch_up();
-    daemon.signal(Signal::HUP);
     lab.catch_up();
     lab.assert_flows(&BASE);
 
@@ -154,4 +155,14 @@ fn a_file_is_not_read_while_its_writer_has_it_open() {
     lab.wait_for_flows(&base_and(&[EXTRA]));
     let flow_mods = witness.flow_mods().concat();
     assert!(!flow_mods.contains("in_port=1"), "{flow_mods}");
+}
+
+#[test]
+fn a_file_is_not_read_while_its_writer_has_it_open() {
+    waits_for_the_writer(|_| {});
+}
+
+#[test]
+fn sighup_does_not_load_a_file_that_its_writer_still_has_open() {
+    waits_for_the_writer(|daemon| daemon.signal(Signal::HUP));
 }

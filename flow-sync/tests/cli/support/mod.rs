@@ -8,7 +8,7 @@ mod process;
 mod witness;
 
 pub use lab::Lab;
-pub use process::Outcome;
+pub use process::{Outcome, Process};
 
 pub const DROP: &str = "priority=0 actions=drop";
 pub const FORWARD: &str = "priority=10,in_port=1 actions=output:2";

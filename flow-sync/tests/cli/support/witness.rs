@@ -20,14 +20,23 @@ impl<'a> Witness<'a> {
         self.ovs.log(Daemon::Switch).unwrap().split_off(self.start)
     }
 
+    /// Leaves out the switch's replies, since an error quotes the message that caused it.
+    fn received(&self) -> String {
+        let log = self.log();
+        let records = log.split("|vconn|DBG|");
+        records
+            .filter(|record| record.contains(": received: "))
+            .collect()
+    }
+
     /// Every flow-mod, bundled or not, as the switch prints it.
     pub fn flow_mods(&self) -> Vec<String> {
-        flow_mods_in(&self.log())
+        flow_mods_in(&self.received())
     }
 
     /// The flow-mods that came before each request to commit a bundle.
     pub fn bundles(&self) -> Vec<Vec<String>> {
-        let log = self.log();
+        let log = self.received();
         let mut bundles: Vec<_> = log.split("type=COMMIT_REQUEST").map(flow_mods_in).collect();
         bundles.pop();
         bundles
