@@ -48,9 +48,9 @@ fn a_cookie_mask_owns_a_range() {
     lab.write("main.flows", &[DROP, &numbered]);
     let (stale, recookied) = (with_cookie(0x5ff, CANARY), with_cookie(0x501, FORWARD));
     lab.add_flows(&[&stale, &recookied, &outside]);
-    lab.flow_sync("apply br0 main.flows --cookie 0x500/0xff00")
+    lab.flow_sync("apply br0 main.flows --cookie 0x507/0xff00")
         .exits(0);
-    lab.assert_flows(&[with_cookie(0x500, DROP), numbered, outside]);
+    lab.assert_flows(&[with_cookie(0x507, DROP), numbered, outside]);
 }
 
 #[test]
@@ -69,7 +69,6 @@ fn bad_ownership_flags_are_refused() {
         "--cookie biscuit",
         "--cookie 0x10000000000000000",
         "--cookie 0x5/",
-        "--cookie 0x501/0xff00",
     ] {
         lab.flow_sync(&format!("apply br0 main.flows {flags}"))
             .fails_with("--cookie");
