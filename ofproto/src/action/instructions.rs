@@ -11,7 +11,7 @@ use super::context::Scope;
 use super::parser::parse_alone;
 use super::prelude::*;
 use super::syntax::HexBytes;
-use super::view::{copy_holder_without_outputs, find_ports, inner_actions, put_holder};
+use super::view::{Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs};
 use crate::field::write_hex;
 use crate::port::PortPlace;
 use crate::text::NoNames;
@@ -430,10 +430,34 @@ impl<'a> InstructionsView<'a> {
         is_absent: &dyn Fn(usize) -> bool,
         out: &mut BytesMut,
     ) {
+        self.put_edited(&without_outputs(is_absent), out);
+    }
+
+    /// The list without each mask that covers the whole of a tunnel option, if it has any.
+    /// `length` gives the length in bytes of each `tun_metadata` field that is mapped.
+    pub(crate) fn without_full_option_masks(
+        &self,
+        length: impl Fn(Field) -> Option<usize>,
+    ) -> Option<BytesMut> {
+        let unmasked = |action: Action<'_>| match action {
+            Action::SetField(set) => set.without_mask_of(length(set.field())?),
+            _ => None,
+        };
+        self.flatten().find_map(unmasked)?;
+        let mut out = BytesMut::new();
+        let edit = |record: Reader<'_>, out: &mut BytesMut| {
+            let shorter = Decoder::new(record, None).action().ok().and_then(unmasked);
+            out.put_slice(shorter.as_deref().unwrap_or(record.peek()));
+        };
+        self.put_edited(&edit, &mut out);
+        Some(out)
+    }
+
+    fn put_edited(&self, edit: Edit<'_>, out: &mut BytesMut) {
         for (record, inner) in self.holders() {
             let start = out.len();
-            match inner.map(|inner| copy_holder_without_outputs(record, inner, is_absent, out)) {
-                Some(0) => out.truncate(start),
+            match inner.map(|inner| put_edited_holder(record, inner, edit, out)) {
+                Some(Some(0)) => out.truncate(start),
                 Some(_) => {}
                 None => out.put_slice(record.peek()),
             }

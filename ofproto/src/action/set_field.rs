@@ -1,12 +1,14 @@
 //! Actions that write a constant to a field.
 
+use bytes::BytesMut;
+
 use super::coding::{has_short_header, usable_header};
 use super::context::writable;
 use super::prelude::*;
 use super::value::port_use;
 use super::{Refusal, Value};
 use crate::field::{
-    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number, write_hex,
+    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number, trim_zeros, write_hex,
 };
 
 /// The bit of `vlan_vid` and `vlan_tci` which says that there is a tag.
@@ -89,6 +91,15 @@ impl<'a> SetField<'a> {
         self.is_load |= mask.as_ref().is_some_and(|mask| !is_exact(mask));
         self.mask = mask.filter(|mask| !is_exact(mask));
         self
+    }
+
+    /// Its wire form with no mask, if the mask is just the low `length` bytes.
+    pub(super) fn without_mask_of(&self, length: usize) -> Option<BytesMut> {
+        let mask = trim_zeros(self.mask.as_ref()?);
+        (mask.len() == length && mask.iter().all(|&byte| byte == 0xff)).then_some(())?;
+        let (unmasked, mut out) = (self.clone().with_mask(None), BytesMut::new());
+        unmasked.encode(&mut Encoder::new(&mut out, &mut Vec::new(), 0)).ok()?;
+        Some(out)
     }
 
     /// `load` of a value that fits `target`, in the form that any field and width can take.

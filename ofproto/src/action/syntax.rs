@@ -23,13 +23,7 @@ pub(super) fn no_target(item: &Pair<'_>) -> Parsed {
 
 /// True, for a word that takes no value.
 pub(super) fn flag(item: &Pair<'_>) -> Parsed<bool> {
-    match item.value.trim() {
-        "" => Ok(true),
-        value => {
-            let message = format!("{} takes no value", Quoted(item.key));
-            Err(ParseError::at(value, message).with_help("separate items with commas"))
-        }
-    }
+    item.expect_no_value().map(|()| true)
 }
 
 /// The item's value as a number in any base.

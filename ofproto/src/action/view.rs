@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::coding::{check_actions, records};
 use super::parser::parse_alone;
 use super::prelude::*;
-use super::{Enqueue, Unknown};
+use super::{Enqueue, Output, Unknown};
 use crate::port::PortPlace;
 use crate::text::NoNames;
 use crate::wire::{DecodeError, Reader};
@@ -82,7 +82,7 @@ impl<'a> ActionsView<'a> {
         is_absent: &dyn Fn(usize) -> bool,
         out: &mut BytesMut,
     ) {
-        copy_without_outputs(Reader::new(self.0), is_absent, out);
+        put_edited(Reader::new(self.0), &without_outputs(is_absent), out);
     }
 }
 
@@ -118,28 +118,38 @@ pub(super) fn find_ports(list: Reader<'_>, places: &mut Vec<PortPlace>) {
     }
 }
 
-fn copy_without_outputs(list: Reader<'_>, is_absent: &dyn Fn(usize) -> bool, out: &mut BytesMut) {
-    for record in records(list) {
-        let form = Form::of(record.peek());
-        if let Some(inner) = inner_actions(record, form) {
-            copy_holder_without_outputs(record, inner, is_absent, out);
-        } else if form != Some(super::Output::FORM) || !is_absent(record.offset() + 4) {
+/// Copies, changes or leaves out an action that holds no others. It must not make it longer.
+pub(super) type Edit<'e> = &'e dyn Fn(Reader<'_>, &mut BytesMut);
+
+pub(super) fn without_outputs(
+    is_absent: &dyn Fn(usize) -> bool,
+) -> impl Fn(Reader<'_>, &mut BytesMut) {
+    |record, out| {
+        let port_at = record.offset() + Output::FORM.header_length();
+        if Form::of(record.peek()) != Some(Output::FORM) || !is_absent(port_at) {
             out.put_slice(record.peek());
         }
     }
 }
 
+fn put_edited(list: Reader<'_>, edit: Edit<'_>, out: &mut BytesMut) {
+    for record in records(list) {
+        match inner_actions(record, Form::of(record.peek())) {
+            Some(inner) => drop(put_edited_holder(record, inner, edit, out)),
+            None => edit(record, out),
+        }
+    }
+}
+
 /// Copies an action or instruction that ends with the list `inner`. Returns the list's new length.
-pub(super) fn copy_holder_without_outputs(
+pub(super) fn put_edited_holder(
     holder: Reader<'_>,
     inner: Reader<'_>,
-    is_absent: &dyn Fn(usize) -> bool,
+    edit: Edit<'_>,
     out: &mut BytesMut,
-) -> usize {
-    put_holder(&holder.peek()[..holder.len() - inner.len()], out, |out| {
-        copy_without_outputs(inner, is_absent, out);
-    })
-    .unwrap_or(inner.len())
+) -> Option<usize> {
+    let header = &holder.peek()[..holder.len() - inner.len()];
+    put_holder(header, out, |out| put_edited(inner, edit, out))
 }
 
 /// Writes `header` and the list that `inner` writes, and mends the header's length. Returns the

@@ -218,11 +218,17 @@ impl Flow {
         let view = self.view();
         let length =
             |field: Field| length(field.index_from(TUN_METADATA0.field(), 64)?).map(usize::from);
-        let Some(matching) = view.matching.without_full_option_masks(length) else {
+        let matching = view.matching.without_full_option_masks(length);
+        let instructions = view.instructions.without_full_option_masks(length);
+        if matching.is_none() && instructions.is_none() {
             return;
-        };
-        let matching = matching.view();
-        let mut fitted = FlowView { matching, ..view }.to_flow();
+        }
+        let mut fitted = FlowView {
+            matching: matching.as_ref().map_or(view.matching, |m| m.view()),
+            instructions: instructions.as_deref().map_or(view.instructions, InstructionsView::trusted),
+            ..view
+        }
+        .to_flow();
         fitted.ports = self
             .ports
             .without(&[], view.port_places(), fitted.view().port_places());
