@@ -8,16 +8,14 @@ use crate::field::{
     CT_STATE, Field, IN_PORT, IN_PORT_OXM, IP_DSCP, NW_TOS, PACKET_TYPE, REG0, Subfield, VLAN_PCP,
     VLAN_TCI, VLAN_VID, XREG0, XXREG0,
 };
-use crate::{Cookie, MatchView};
+use crate::MatchView;
 
 /// Whether `learn` makes `flow` for some packet.
 pub(super) fn could_make(learn: &Learn<'_>, flow: FlowView<'_>) -> bool {
-    // All ones asks to keep the old cookie, so a new flow gets none.
-    let cookie = Some(learn.cookie()).filter(|cookie| cookie.get() != u64::MAX);
     let fin = learn.fin_timeout();
     let is_timeout = |found, first, at_fin| found == first || (found == at_fin && at_fin != 0);
     (flow.table, flow.priority) == (learn.table(), learn.priority())
-        && flow.cookie == cookie.unwrap_or(Cookie::new(0))
+        && flow.cookie == learn.cookie()
         && is_timeout(flow.idle_timeout, learn.idle_timeout(), fin.idle())
         && is_timeout(flow.hard_timeout, learn.hard_timeout(), fin.hard())
         && has_its_actions(learn, flow)

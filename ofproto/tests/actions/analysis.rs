@@ -14,7 +14,6 @@ const LEARNERS: &[&str] = &[
     "delete_learned,cookie=0x1,metadata,eth_type=0x800,ip_src,ip_dst=192.0.2.10,nw_proto=6,\
      tcp_src=tcp_dst,load:1->reg10[7]",
     "",
-    "cookie=0xffffffffffffffff,eth_src",
     "vlan_tci,in_port,idle_timeout=500,fin_idle_timeout=400,send_flow_rem",
     "vlan_vid,in_port_oxm=2",
     "vlan_tci[12]=1,vlan_tci[13..15],vlan_tci[0..3]=5",

@@ -95,11 +95,13 @@ fn every_field_can_be_read_and_written_as_on_the_switch() {
 #[test]
 fn what_ovs_ofctl_prints_reads_as_it_does_to_ovs_ofctl() {
     let mut switch = Switch::start();
-    switch.load(accepted_lines());
+    // It cannot print the first kind, and garbles the second.
+    let mut lines = accepted_lines();
+    lines.retain(|line| !line.contains("debug_") && !line.contains("learn(ct_state"));
+    switch.load(&lines);
     let printed = switch.sandbox.dump_flows(BRIDGE).unwrap();
     let mut ours: Vec<_> = printed.iter().map(|line| linked(line)).collect();
     ours.sort_by_key(|flow| flow.view().priority());
-    let lines = accepted_lines();
     assert_same("as ovs-ofctl prints", &lines, &ours, &switch.load(&printed));
 }
 

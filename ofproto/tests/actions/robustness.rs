@@ -21,7 +21,7 @@ fn set_length(record: &mut [u8]) {
 
 /// The flow that has these instructions, byte for byte.
 fn decode(instructions: &[u8]) -> Result<Flow, DecodeError> {
-    let mut message = encoded(&FlowMod::add(parse("actions=").view()).into(), 1);
+    let mut message = encoded(&Message::FlowMod(FlowMod::add(parse("actions=").view())), 1);
     message.extend_from_slice(instructions);
     set_length(&mut message);
     match frame(&message).message()? {
@@ -148,7 +148,7 @@ proptest! {
     ) {
         let mut bytes = linked(&line).view().instructions().as_bytes().to_vec();
         for (place, bit) in damage.iter().take(bytes.len()) {
-            *place.get_mut(&mut bytes) ^= 1 << bit;
+            *place.get_mut(&mut bytes) ^= 1_u8 << bit;
         }
         if let Ok(mut flow) = decode(&bytes) {
             let canonical = flow.view().canonical();

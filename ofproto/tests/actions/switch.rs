@@ -1,6 +1,6 @@
 //! A bridge that both `ovs-ofctl` and this crate write to.
 
-use ofproto::message::{FlowFilter, FlowMod};
+use ofproto::message::{FlowFilter, FlowMod, Message};
 use ofproto::{Flow, Link};
 use ovs_sandbox::Sandbox;
 
@@ -56,7 +56,7 @@ impl Switch {
     pub fn send(&mut self, flows: &[Flow]) -> Vec<Flow> {
         self.sandbox.ofctl(["del-flows", BRIDGE]).unwrap();
         for flow in flows {
-            let verdict = self.connection.tell(FlowMod::add(flow.view()).into());
+            let verdict = self.connection.tell(Message::FlowMod(FlowMod::add(flow.view())));
             assert_eq!(verdict, Ok(()), "{flow}");
         }
         self.dump()
