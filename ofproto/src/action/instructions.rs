@@ -11,7 +11,9 @@ use super::context::Scope;
 use super::parser::parse_alone;
 use super::prelude::*;
 use super::syntax::HexBytes;
-use super::view::{Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs};
+use super::view::{
+    Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs,
+};
 use crate::field::write_hex;
 use crate::port::PortPlace;
 use crate::text::NoNames;

@@ -8,7 +8,8 @@ use super::prelude::*;
 use super::value::port_use;
 use super::{Refusal, Value};
 use crate::field::{
-    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number, trim_zeros, write_hex,
+    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number,
+    trim_zeros, write_hex,
 };
 
 /// The bit of `vlan_vid` and `vlan_tci` which says that there is a tag.
@@ -98,7 +99,9 @@ impl<'a> SetField<'a> {
         let mask = trim_zeros(self.mask.as_ref()?);
         (mask.len() == length && mask.iter().all(|&byte| byte == 0xff)).then_some(())?;
         let (unmasked, mut out) = (self.clone().with_mask(None), BytesMut::new());
-        unmasked.encode(&mut Encoder::new(&mut out, &mut Vec::new(), 0)).ok()?;
+        unmasked
+            .encode(&mut Encoder::new(&mut out, &mut Vec::new(), 0))
+            .ok()?;
         Some(out)
     }
 

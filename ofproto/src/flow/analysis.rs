@@ -6,10 +6,12 @@ use crate::action::{Action, Instruction, InstructionsBuilder, Learn};
 
 impl<'a> FlowView<'a> {
     fn learn_actions(&self) -> impl Iterator<Item = Learn<'a>> + use<'a> {
-        self.instructions.flatten().filter_map(|action| match action {
-            Action::Learn(learn) => Some(learn),
-            _ => None,
-        })
+        self.instructions
+            .flatten()
+            .filter_map(|action| match action {
+                Action::Learn(learn) => Some(learn),
+                _ => None,
+            })
     }
 
     /// Whether it has a `learn` action, at any depth.
@@ -21,7 +23,8 @@ impl<'a> FlowView<'a> {
     /// table, priority, cookie and timeouts, the bits that it matches, its actions, and every
     /// constant must agree.
     pub fn could_have_learned(&self, learned: FlowView<'_>) -> bool {
-        self.learn_actions().any(|learn| could_make(&learn, learned))
+        self.learn_actions()
+            .any(|learn| could_make(&learn, learned))
     }
 
     /// Whether its actions are `conjunction`s, with or without notes.
@@ -76,10 +79,13 @@ impl<'a> FlowView<'a> {
 
     /// Every meter that it uses: [`FlowView::meter`], and those of its `controller` actions.
     pub fn meters(&self) -> impl Iterator<Item = u32> + use<'a> {
-        let of_controllers = self.instructions.flatten().filter_map(|action| match action {
-            Action::Controller(controller) => Some(controller.meter()).filter(|&id| id != 0),
-            _ => None,
-        });
+        let of_controllers = self
+            .instructions
+            .flatten()
+            .filter_map(|action| match action {
+                Action::Controller(controller) => Some(controller.meter()).filter(|&id| id != 0),
+                _ => None,
+            });
         self.meter().into_iter().chain(of_controllers)
     }
 }

@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::FlowView;
+use crate::MatchView;
 use crate::action::{Action, FinTimeout, Instruction, Learn, LearnSpec, Value};
 use crate::field::{
     CT_STATE, Field, IN_PORT, IN_PORT_OXM, IP_DSCP, NW_TOS, PACKET_TYPE, REG0, Subfield, VLAN_PCP,
     VLAN_TCI, VLAN_VID, XREG0, XXREG0,
 };
-use crate::MatchView;
 
 /// Whether `learn` makes `flow` for some packet.
 pub(super) fn could_make(learn: &Learn<'_>, flow: FlowView<'_>) -> bool {
@@ -60,12 +60,13 @@ fn takes_load<'a>(
             }
             _ => return false,
         };
-        let Some(run) = run.filter(|run| {
-            (run.field(), run.offset()) == (target.field(), target.offset() + done)
-        }) else {
+        let Some(run) = run
+            .filter(|run| (run.field(), run.offset()) == (target.field(), target.offset() + done))
+        else {
             return false;
         };
-        let agrees = |c: &Value<'_>| (0..run.bits()).all(|i| value.bit(shift + i) == c.bit(done + i));
+        let agrees =
+            |c: &Value<'_>| (0..run.bits()).all(|i| value.bit(shift + i) == c.bit(done + i));
         if !constant.is_none_or(agrees) {
             return false;
         }
@@ -91,6 +92,15 @@ struct Word {
 struct Words(SmallVec<[((Field, u16), Word); 12]>);
 
 impl Words {
+    /// How many bits of a field there are up to the highest that `learn` matches.
+    fn specified_width(&self, field: Field) -> u16 {
+        let words = self.0.iter().filter(|((found, _), _)| *found == field);
+        let width = |&((_, index), word): &((Field, u16), Word)| {
+            32 * (index + 1) - word.specified.leading_zeros() as u16
+        };
+        words.map(width).max().unwrap_or(0)
+    }
+
     /// The word that holds a bit, and the bit's mask there.
     fn locate(&mut self, field: Field, bit: u16) -> (&mut Word, u32) {
         let (field, bit) = home(field, bit);
@@ -108,14 +118,19 @@ impl Words {
 fn home(field: Field, bit: u16) -> (Field, u16) {
     let register = |first: Field, count, width: u8| {
         let index = field.index_from(first, count)?;
-        Some((REG0.nth_after((index + 1) * width - 1 - (bit / 32) as u8), bit % 32))
+        Some((
+            REG0.nth_after((index + 1) * width - 1 - (bit / 32) as u8),
+            bit % 32,
+        ))
     };
     match field {
         _ if field == VLAN_VID => (*VLAN_TCI, bit),
         _ if field == VLAN_PCP => (*VLAN_TCI, bit + 13),
         _ if field == IP_DSCP => (*NW_TOS, bit + 2),
         _ if field == IN_PORT_OXM => (*IN_PORT, bit % 16),
-        _ => register(*XREG0, 8, 2).or_else(|| register(*XXREG0, 4, 4)).unwrap_or((field, bit)),
+        _ => register(*XREG0, 8, 2)
+            .or_else(|| register(*XXREG0, 4, 4))
+            .unwrap_or((field, bit)),
     }
 }
 
@@ -132,7 +147,11 @@ fn faithful_bits(field: Field, word: &Word) -> u32 {
         // A spec that covers only a part of such a field's bytes has no effect.
         _ if !field.is_maskable() && word.matched == 0 => {
             let whole = 8 * field.bytes().min(4) as u32;
-            if word.specified.count_ones() == whole { u32::MAX } else { 0 }
+            if word.specified.count_ones() == whole {
+                u32::MAX
+            } else {
+                0
+            }
         }
         _ => u32::MAX,
     }
@@ -147,13 +166,20 @@ fn has_its_match(learn: &Learn<'_>, matching: MatchView<'_>) -> bool {
             _ => continue,
         };
         // The upper half of a 32-bit port says nothing more than the lower.
-        let bits = if target.field().is_port() { target.bits().min(16) } else { target.bits() };
+        let bits = if target.field().is_port() {
+            target.bits().min(16)
+        } else {
+            target.bits()
+        };
         for bit in 0..bits {
             let (word, mask) = words.locate(target.field(), target.offset() + bit);
             let put = |bits: u32, is_set| if is_set { bits | mask } else { bits & !mask };
             word.specified |= mask;
             word.constant = put(word.constant, constant.is_some());
-            word.constant_value = put(word.constant_value, constant.as_ref().is_some_and(|c| c.bit(bit)));
+            word.constant_value = put(
+                word.constant_value,
+                constant.as_ref().is_some_and(|c| c.bit(bit)),
+            );
         }
     }
     for entry in matching.iter() {
@@ -164,6 +190,10 @@ fn has_its_match(learn: &Learn<'_>, matching: MatchView<'_>) -> bool {
         let bits = match field {
             _ if field == VLAN_VID => 13,
             _ if field.is_port() => 16,
+            // An option that is matched whole loses its mask and its leading zeros.
+            _ if field.is_variable_length() && mask.is_none() => {
+                words.specified_width(field).max(8 * value.len() as u16)
+            }
             _ => field.bits().min(8 * value.len() as u16),
         };
         for bit in (0..bits).filter(|&bit| mask.as_ref().is_none_or(|mask| mask.bit(bit))) {

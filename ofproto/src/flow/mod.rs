@@ -225,7 +225,9 @@ impl Flow {
         }
         let mut fitted = FlowView {
             matching: matching.as_ref().map_or(view.matching, |m| m.view()),
-            instructions: instructions.as_deref().map_or(view.instructions, InstructionsView::trusted),
+            instructions: instructions
+                .as_deref()
+                .map_or(view.instructions, InstructionsView::trusted),
             ..view
         }
         .to_flow();

@@ -35,13 +35,20 @@ fn flows_that_the_switch_learns_are_recognised() {
         format!("table=1,tcp,dl_vlan=5,actions=clone(learn(table={table},{specs}))")
     });
     let learners: Vec<_> = learners.map(|line| parse(&line)).collect();
-    let all = learners.iter().map(|flow| flow.view().instructions().to_string());
+    let all = learners
+        .iter()
+        .map(|flow| flow.view().instructions().to_string());
     let all = all.collect::<Vec<_>>().join(",");
-    switch.load([format!("tcp,dl_vlan=5,actions=load:7->tun_id[],load:0x10000->reg6[],{all}")]);
+    switch.load([format!(
+        "tcp,dl_vlan=5,actions=load:7->tun_id[],load:0x10000->reg6[],{all}"
+    )]);
     let packet = "eth(src=fa:16:3e:00:00:01,dst=fa:16:3e:00:00:02),eth_type(0x8100),\
         vlan(vid=5,pcp=3),encap(eth_type(0x0800),\
         ipv4(src=10.0.0.1,dst=10.0.0.2,proto=6,tos=0x21,ttl=64,frag=no),tcp(src=1000,dst=80))";
-    switch.sandbox.appctl(["netdev-dummy/receive", "p1", packet]).unwrap();
+    switch
+        .sandbox
+        .appctl(["netdev-dummy/receive", "p1", packet])
+        .unwrap();
     wait_until("the learned flows", || switch.dump().len() > LEARNERS.len()).unwrap();
 
     let learned = &switch.dump()[1..];
@@ -89,11 +96,18 @@ fn conjunctions_merge_in_one_order_and_the_switch_keeps_it() {
     let a = parse("ip,actions=conjunction(9,1/2),note:01,conjunction(2,2/2)");
     let b = parse("ip,actions=conjunction(9,1/2),conjunction(5,1/3)");
     let both = parse("ip,actions=conjunction(2,2/2),conjunction(5,1/3),conjunction(9,1/2),note:01");
-    assert_eq!((merge(&a, &b), merge(&b, &a)), (Some(both.clone()), Some(both.clone())));
+    assert_eq!(
+        (merge(&a, &b), merge(&b, &a)),
+        (Some(both.clone()), Some(both.clone()))
+    );
     let both = [both];
     assert_eq!(Switch::start().send(&both), both);
 
-    for other in ["ip,actions=drop", "ip,actions=note:01", "arp,actions=conjunction(1,1/2)"] {
+    for other in [
+        "ip,actions=drop",
+        "ip,actions=note:01",
+        "arp,actions=conjunction(1,1/2)",
+    ] {
         assert_eq!(merge(&a, &parse(other)), None, "{other}");
     }
     let many = |first: u32| {
@@ -113,5 +127,8 @@ fn groups_and_meters_are_found_at_any_depth() {
     assert_eq!(flow.view().groups().collect::<Vec<_>>(), [1, 2, 3]);
     assert_eq!(flow.view().meter(), Some(4));
     assert_eq!(flow.view().meters().collect::<Vec<_>>(), [4, 5]);
-    assert_eq!(parse("actions=controller(pause)").view().meters().count(), 0);
+    assert_eq!(
+        parse("actions=controller(pause)").view().meters().count(),
+        0
+    );
 }

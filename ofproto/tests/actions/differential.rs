@@ -1,8 +1,8 @@
 //! Our bytes and our text, beside those of `ovs-ofctl` and the switch.
 
+use ofproto::Flow;
 use ofproto::action::{Action, MAX_NESTING};
 use ofproto::field::Field;
-use ofproto::Flow;
 
 use crate::cases::{REFUSED, accepted_lines};
 use crate::connection::BRIDGE;
@@ -15,7 +15,9 @@ fn assert_same(what: &str, lines: &[String], ours: &[Flow], dumped: &[Flow]) {
     for ((line, ours), dumped) in lines.iter().zip(ours).zip(dumped) {
         // The switch writes a tunnel option's mapped length into headers that have no value.
         let has_mapped_header = line.contains("tun_metadata")
-            && ["move:", "push:", "delete_field", "learn("].iter().any(|text| line.contains(text));
+            && ["move:", "push:", "delete_field", "learn("]
+                .iter()
+                .any(|text| line.contains(text));
         let canonical = bytes(&dumped.view().canonical());
         let (ours, dumped) = (bytes(ours), bytes(dumped));
         if ours != canonical || (ours != dumped && !has_mapped_header) {
@@ -35,7 +37,10 @@ fn compare(lines: &[String]) {
     assert_same("printed with names", lines, &ours, &switch.load(&ours));
     assert_same("printed from the dump", lines, &ours, &switch.load(&dumped));
 
-    let reread: Vec<_> = dumped.iter().map(|flow| linked(&flow.to_string())).collect();
+    let reread: Vec<_> = dumped
+        .iter()
+        .map(|flow| linked(&flow.to_string()))
+        .collect();
     assert_same("read back by us", lines, &reread, &dumped);
     for flow in &dumped {
         assert!(!flow.to_string().contains("raw_"), "{flow}");
@@ -50,7 +55,9 @@ fn every_form_of_every_action_agrees_with_the_switch() {
 #[test]
 fn every_action_has_a_case() {
     let text = accepted_lines().join("\n").to_lowercase();
-    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let words: Vec<_> = text
+        .split(|c: char| !c.is_alphanumeric() && c != '_')
+        .collect();
     // The switch knows no action that we keep opaque.
     for keyword in Action::keywords().filter(|&word| word != "raw_action") {
         assert!(words.contains(&keyword), "no case uses {keyword}");
@@ -60,8 +67,15 @@ fn every_action_has_a_case() {
 #[test]
 fn every_field_can_be_read_and_written_as_on_the_switch() {
     let matches = [
-        "tcp,dl_vlan=1,ct_state=+trk+est", "udp6,ct_state=+trk+est", "sctp", "icmp", "arp", "mpls",
-        "icmp6,icmp_type=135", "icmp6,icmp_type=136", "dl_type=0x894f",
+        "tcp,dl_vlan=1,ct_state=+trk+est",
+        "udp6,ct_state=+trk+est",
+        "sctp",
+        "icmp",
+        "arp",
+        "mpls",
+        "icmp6,icmp_type=135",
+        "icmp6,icmp_type=136",
+        "dl_type=0x894f",
     ];
     let values = ["1", "4", "4097", "1.2.3.4", "::1", "0:0:0:0:0:1"];
     let is_unmapped = |field: &Field| {
@@ -75,11 +89,17 @@ fn every_field_can_be_read_and_written_as_on_the_switch() {
         if field.is_writable() {
             forms.push(vec![format!("load:1->{field}[0]")]);
             forms.push(vec![format!("move:reg0[0]->{field}[0]")]);
-            forms.push(values.map(|value| format!("set_field:{value}->{field}")).into());
+            forms.push(
+                values
+                    .map(|value| format!("set_field:{value}->{field}"))
+                    .into(),
+            );
             forms.truncate(if field.name() == "in_port_oxm" { 3 } else { 4 });
         }
         for mut spellings in forms {
-            let in_ct = spellings.iter().map(|action| format!("ct(commit,exec({action}))"));
+            let in_ct = spellings
+                .iter()
+                .map(|action| format!("ct(commit,exec({action}))"));
             spellings.extend(in_ct.collect::<Vec<_>>());
             let priority = lines.len();
             let mut candidates = spellings.iter().flat_map(|action| {
@@ -95,9 +115,13 @@ fn every_field_can_be_read_and_written_as_on_the_switch() {
 #[test]
 fn what_ovs_ofctl_prints_reads_as_it_does_to_ovs_ofctl() {
     let mut switch = Switch::start();
-    // It cannot print the first kind, and garbles the second.
+    // It cannot print these, or prints what it cannot read.
     let mut lines = accepted_lines();
-    lines.retain(|line| !line.contains("debug_") && !line.contains("learn(ct_state"));
+    lines.retain(|line| {
+        !["debug_", "learn(ct_state", "nsh_spi[]"]
+            .iter()
+            .any(|it| line.contains(it))
+    });
     switch.load(&lines);
     let printed = switch.sandbox.dump_flows(BRIDGE).unwrap();
     let mut ours: Vec<_> = printed.iter().map(|line| linked(line)).collect();
@@ -127,7 +151,10 @@ fn nesting_ends_where_it_does_for_ovs_ofctl() {
     compare(&[nested(MAX_NESTING - 1)]);
     for depth in [MAX_NESTING, 10_000] {
         let error = nested(depth).parse::<Flow>().unwrap_err();
-        assert!(error.message().contains("nested more than 100 deep"), "{error}");
+        assert!(
+            error.message().contains("nested more than 100 deep"),
+            "{error}"
+        );
     }
     let too_deep = ["add-flow", BRIDGE, &nested(MAX_NESTING)];
     assert!(Switch::start().sandbox.ofctl(too_deep).is_err());
@@ -138,15 +165,26 @@ fn a_dump_in_openflow_1_0_loads_and_does_the_same() {
     let mut switch = Switch::start();
     let old = |args: &[&str]| {
         let mut command = switch.sandbox.command("ovs-ofctl");
-        let output = command.args(["-O", "OpenFlow10"]).args(args).output().unwrap();
+        let output = command
+            .args(["-O", "OpenFlow10"])
+            .args(args)
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     };
-    old(&["add-flow", BRIDGE, "in_port=1,actions=strip_vlan,2,mod_vlan_vid:7,enqueue:3:0"]);
+    old(&[
+        "add-flow",
+        BRIDGE,
+        "in_port=1,actions=strip_vlan,2,mod_vlan_vid:7,enqueue:3:0",
+    ]);
     let pasted = old(&["dump-flows", BRIDGE]);
     let trace = |switch: &Switch| {
         ["in_port=1", "in_port=1,dl_vlan=5,dl_vlan_pcp=3"].map(|packet| {
-            let trace = switch.sandbox.appctl(["ofproto/trace", BRIDGE, packet]).unwrap();
+            let trace = switch
+                .sandbox
+                .appctl(["ofproto/trace", BRIDGE, packet])
+                .unwrap();
             trace.lines().last().unwrap().to_owned()
         })
     };

@@ -18,7 +18,11 @@ const OTHER_USES: [&str; 8] = [
 
 #[test]
 fn each_place_takes_a_name_and_gives_it_back() {
-    for actions in OTHER_USES.into_iter().chain(["output:@", "enqueue:@:1", "write_actions(output:@)"]) {
+    for actions in
+        OTHER_USES
+            .into_iter()
+            .chain(["output:@", "enqueue:@:1", "write_actions(output:@)"])
+    {
         let line = |port| format!("actions={}", actions.replace('@', port));
         assert_eq!(parse(&line("p2")).to_string(), line("p2"));
         assert_eq!(linked(&line("p2")).view(), parse(&line("2")).view());
@@ -42,8 +46,14 @@ fn outputs_to_an_absent_port_are_left_out_at_any_depth() {
     for (whole, rest) in [
         ("p1,output:gone,p2", "p1,p2"),
         ("output:gone", "drop"),
-        ("clone(clone(output:gone),p1),resubmit:p3", "clone(clone(),p1),resubmit:p3"),
-        ("output:gone,write_actions(output:gone),goto_table:1", "goto_table:1"),
+        (
+            "clone(clone(output:gone),p1),resubmit:p3",
+            "clone(clone(),p1),resubmit:p3",
+        ),
+        (
+            "output:gone,write_actions(output:gone),goto_table:1",
+            "goto_table:1",
+        ),
         ("enqueue:gone:1", "set_queue:1,pop_queue"),
     ] {
         let rest = linked(&format!("in_port=p1,actions={rest}"));

@@ -64,10 +64,23 @@ fn unknown_actions_and_instructions_survive_every_round_trip() {
     }
     let bytes = hex("0007 0008 00000001");
     let flow = decode(&bytes).unwrap();
-    assert!(flow.view().instructions().iter().eq([Instruction::Unknown(&bytes)]));
+    assert!(
+        flow.view()
+            .instructions()
+            .iter()
+            .eq([Instruction::Unknown(&bytes)])
+    );
     assert_eq!(parse(&flow.to_string()), flow);
-    for not_unknown in ["0012000800000000", "001a0010", "001a000888e70000001a000888e70000"] {
-        assert!(format!("raw_action({not_unknown})").parse::<Actions>().is_err());
+    for not_unknown in [
+        "0012000800000000",
+        "001a0010",
+        "001a000888e70000001a000888e70000",
+    ] {
+        assert!(
+            format!("raw_action({not_unknown})")
+                .parse::<Actions>()
+                .is_err()
+        );
     }
 }
 
@@ -76,13 +89,22 @@ fn other_encodings_of_an_action_have_its_canonical_form() {
     let cases = [
         ("0000 0010 00000001 ffe5 000000000000", "output:1"),
         ("ffff 0010 00002320 0001 0002 00000000", "resubmit:2"),
-        ("0019 0010 0001 2008 0000000000000005", "set_field:5->tun_id"),
-        ("ffff 0018 00002320 0021 00010108 00000010 000000f0 0000", "load:1->reg0[4..7]"),
+        (
+            "0019 0010 0001 2008 0000000000000005",
+            "set_field:5->tun_id",
+        ),
+        (
+            "ffff 0018 00002320 0021 00010108 00000010 000000f0 0000",
+            "load:1->reg0[4..7]",
+        ),
         (
             "ffff 0020 4f4e4600 0c80 0000 0030 0000 0000 0000 80000806 80000606 00000000",
             "move:eth_src->eth_dst",
         ),
-        ("ffff 0018 00002320 0025 000000000000 0001 0006 0007 0000", "controller(id=7)"),
+        (
+            "ffff 0018 00002320 0025 000000000000 0001 0006 0007 0000",
+            "controller(id=7)",
+        ),
     ];
     let mut switch = Switch::start();
     for (bytes, text) in cases {
@@ -92,8 +114,13 @@ fn other_encodings_of_an_action_have_its_canonical_form() {
         assert_eq!(flow.to_string(), expected.to_string());
         assert_eq!(switch.send(&[flow])[0].view().canonical(), expected);
     }
-    let disordered = decode(&hex("0001 0008 05000000  0004 0008 00000000  0005 0008 00000000"));
-    assert_eq!(disordered.unwrap().view().canonical(), parse("actions=clear_actions,goto_table:5"));
+    let disordered = decode(&hex(
+        "0001 0008 05000000  0004 0008 00000000  0005 0008 00000000",
+    ));
+    assert_eq!(
+        disordered.unwrap().view().canonical(),
+        parse("actions=clear_actions,goto_table:5")
+    );
 }
 
 #[test]
@@ -104,7 +131,10 @@ fn bad_framing_is_an_error_at_its_offset() {
         ("0012 0008 00000000  0000 0008 00000001", 8),
         ("0012 0010 00000000  0000 0000 00000000", 0),
         ("0012 000c 00000000  0000 0000 00000000", 0),
-        ("ffff 0018 00002320 002a 000000000000  0000 0010 00000001", 18),
+        (
+            "ffff 0018 00002320 002a 000000000000  0000 0010 00000001",
+            18,
+        ),
     ] {
         let error = applying(&hex(actions)).unwrap_err();
         assert_eq!(error.offset(), INSTRUCTIONS_AT + 8 + offset, "{actions}");

@@ -10,7 +10,8 @@ use crate::connection::{self, BRIDGE, Connection, resolve};
 const OPTION_LENGTHS: [u8; 2] = [4, 24];
 
 pub fn parse(line: &str) -> Flow {
-    line.parse().unwrap_or_else(|error| panic!("{line}: {error}"))
+    line.parse()
+        .unwrap_or_else(|error| panic!("{line}: {error}"))
 }
 
 /// The flow as it should be on a [`Switch`].
@@ -41,14 +42,22 @@ impl Switch {
             sandbox.ofctl([command, BRIDGE, argument]).unwrap();
         }
         let connection = Connection::open(&sandbox);
-        Self { sandbox, connection }
+        Self {
+            sandbox,
+            connection,
+        }
     }
 
     /// Has `ovs-ofctl` make these the only flows, and dumps them.
     pub fn load(&mut self, lines: impl IntoIterator<Item: ToString>) -> Vec<Flow> {
-        let file: String = lines.into_iter().map(|line| line.to_string() + "\n").collect();
+        let file: String = lines
+            .into_iter()
+            .map(|line| line.to_string() + "\n")
+            .collect();
         self.sandbox.ofctl(["del-flows", BRIDGE]).unwrap();
-        self.sandbox.ofctl_with_input(["add-flows", BRIDGE, "-"], &file).unwrap();
+        self.sandbox
+            .ofctl_with_input(["add-flows", BRIDGE, "-"], &file)
+            .unwrap();
         self.dump()
     }
 
@@ -56,7 +65,9 @@ impl Switch {
     pub fn send(&mut self, flows: &[Flow]) -> Vec<Flow> {
         self.sandbox.ofctl(["del-flows", BRIDGE]).unwrap();
         for flow in flows {
-            let verdict = self.connection.tell(Message::FlowMod(FlowMod::add(flow.view())));
+            let verdict = self
+                .connection
+                .tell(Message::FlowMod(FlowMod::add(flow.view())));
             assert_eq!(verdict, Ok(()), "{flow}");
         }
         self.dump()

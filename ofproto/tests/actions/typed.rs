@@ -8,7 +8,9 @@ use crate::cases::accepted_lines;
 use crate::switch::{linked, parse};
 
 fn tcp() -> FlowBuilder {
-    Flow::table(0).matching(ETH_TYPE, 0x0800).matching(IP_PROTO, 6)
+    Flow::table(0)
+        .matching(ETH_TYPE, 0x0800)
+        .matching(IP_PROTO, 6)
 }
 
 fn bits(field: impl Into<Field>, offset: u16, count: u16) -> Subfield {
@@ -40,34 +42,67 @@ fn decoded_actions_build_the_same_bytes() {
                 other => panic!("{other:?}"),
             };
         }
-        let built = builder.build().unwrap_or_else(|error| panic!("{on}: {error}"));
-        assert_eq!(built.view().instructions(), flow.view().instructions(), "{line}");
+        let built = builder
+            .build()
+            .unwrap_or_else(|error| panic!("{on}: {error}"));
+        assert_eq!(
+            built.view().instructions(),
+            flow.view().instructions(),
+            "{line}"
+        );
     }
 }
 
 #[test]
 fn built_actions_equal_their_text() {
     let tap = || Port::named("tap0");
-    let nat = [Nat::destination().with_address([10, 0, 0, 1].into()).with_port(80).into()];
-    let specs = [LearnSpec::matching(IN_PORT, tap()), LearnSpec::LoadValue(REG0.into(), 5.into())];
+    let nat = [Nat::destination()
+        .with_address([10, 0, 0, 1].into())
+        .with_port(80)
+        .into()];
+    let specs = [
+        LearnSpec::matching(IN_PORT, tap()),
+        LearnSpec::LoadValue(REG0.into(), 5.into()),
+    ];
     let members = [tap(), PortNo::new(2).into()];
     let inner = [Output::new(tap()).into(), Exit.into()];
     let cases: [(Action<'_>, &str); 13] = [
-        (SetField::new(IN_PORT, tap()).into(), "set_field:tap0->in_port"),
-        (SetField::masked(REG1, 0xff, 0x33).into(), "load:3->reg1[0..1],load:3->reg1[4..5]"),
-        (SetField::new(TUN_METADATA0, vec![0, 7]).into(), "set_field:7->tun_metadata0"),
+        (
+            SetField::new(IN_PORT, tap()).into(),
+            "set_field:tap0->in_port",
+        ),
+        (
+            SetField::masked(REG1, 0xff, 0x33).into(),
+            "load:3->reg1[0..1],load:3->reg1[4..5]",
+        ),
+        (
+            SetField::new(TUN_METADATA0, vec![0, 7]).into(),
+            "set_field:7->tun_metadata0",
+        ),
         (Load::new(XXREG0, 1).into(), "load:1->xxreg0[]"),
-        (Load::new(bits(TUN_METADATA0, 4, 8), 0x81).into(), "load:0x81->tun_metadata0[4..11]"),
+        (
+            Load::new(bits(TUN_METADATA0, 4, 8), 0x81).into(),
+            "load:0x81->tun_metadata0[4..11]",
+        ),
         (Output::new(PortNo::CONTROLLER).into(), "controller"),
-        (Controller::new().with_userdata(b"a").into(), "controller(userdata=61)"),
-        (Resubmit::to_table(3).with_port(tap()).into(), "resubmit(tap0,3)"),
+        (
+            Controller::new().with_userdata(b"a").into(),
+            "controller(userdata=61)",
+        ),
+        (
+            Resubmit::to_table(3).with_port(tap()).into(),
+            "resubmit(tap0,3)",
+        ),
         (Fork::new(&inner).into(), "clone(tap0,exit)"),
         (DecTtlNotify::new(&[1, 2]).into(), "dec_ttl(1,2)"),
         (
             Conntrack::new().with_commit(true).with_actions(&nat).into(),
             "ct(commit,nat(dst=10.0.0.1:80))",
         ),
-        (Learn::new(9, &specs).into(), "learn(table=9,in_port=tap0,load:5->reg0[])"),
+        (
+            Learn::new(9, &specs).into(),
+            "learn(table=9,in_port=tap0,load:5->reg0[])",
+        ),
         (
             Bundle::new(HashFields::NwSrc, BundleAlgorithm::ActiveBackup, &members).into(),
             "bundle(nw_src,0,active_backup,ofport,members:tap0,2)",
@@ -78,10 +113,18 @@ fn built_actions_equal_their_text() {
         assert_eq!(parse(&format!("tcp,actions={action}")), expected);
         assert_eq!(tcp().action(action).build(), Ok(expected));
     }
-    let flow = tcp().push_vlan().set(VLAN_VID, 0x1005).pop_vlan().load(REG0, 1).copy(REG0, REG1);
+    let flow = tcp()
+        .push_vlan()
+        .set(VLAN_VID, 0x1005)
+        .pop_vlan()
+        .load(REG0, 1)
+        .copy(REG0, REG1);
     let text = "tcp,actions=mod_vlan_vid:5,pop_vlan,load:1->reg0,move:reg0->reg1,group:1,\
         resubmit(,2),tap0";
-    assert_eq!(flow.group(1).resubmit(2).output(tap()).build(), Ok(parse(text)));
+    assert_eq!(
+        flow.group(1).resubmit(2).output(tap()).build(),
+        Ok(parse(text))
+    );
 }
 
 #[test]
@@ -91,7 +134,10 @@ fn the_builder_refuses_what_text_does() {
     for (builder, words) in [
         (tcp().pop_vlan(), "VLAN tag"),
         (tcp().action(Fork::new(&[PopVlan.into()])), "VLAN tag"),
-        (tcp().action(Conntrack::new().with_actions(&mark)), "add `commit`"),
+        (
+            tcp().action(Conntrack::new().with_actions(&mark)),
+            "add `commit`",
+        ),
         (tcp().write_actions(&[Exit.into()]), "action set"),
         (tcp().set(IP_DSCP, 64), "largest value is 63"),
         (tcp().set(IN_PORT, no_port.into()), "out of range"),
@@ -100,9 +146,15 @@ fn the_builder_refuses_what_text_does() {
         (tcp().load(bits(REG0, 0, 2), 4), "does not fit"),
         (tcp().output(no_port), "65279"),
         (tcp().goto_table(0), "resubmit"),
-        (tcp().goto_table(1).output(PortNo::LOCAL), "must come before"),
+        (
+            tcp().goto_table(1).output(PortNo::LOCAL),
+            "must come before",
+        ),
         (tcp().action(Note::new(&[0; 70_000])), "65535 bytes"),
-        (tcp().actions((0..5000).map(|n| Output::new(PortNo::new(n)))), "65535 bytes"),
+        (
+            tcp().actions((0..5000).map(|n| Output::new(PortNo::new(n)))),
+            "65535 bytes",
+        ),
     ] {
         let error = builder.build().unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
