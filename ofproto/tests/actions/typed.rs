@@ -160,3 +160,26 @@ fn the_builder_refuses_what_text_does() {
         assert!(error.contains(words), "{error}");
     }
 }
+
+#[test]
+fn reading_typed_actions_allocates_nothing() {
+    fn walk<'a>(actions: List<'a, Action<'a>>) -> usize {
+        let inside = |action| match action {
+            Action::Fork(fork) => walk(fork.actions()),
+            Action::Conntrack(track) => walk(track.actions()),
+            Action::Learn(learn) => learn.specs().count(),
+            Action::Bundle(bundle) => bundle.members().count(),
+            _ => 0,
+        };
+        actions.map(|action| 1 + inside(action)).sum()
+    }
+    let flows: Vec<_> = accepted_lines().iter().map(|line| linked(line)).collect();
+    let mut items = 0;
+    let counted = allocation_counter::measure(|| {
+        for flow in &flows {
+            items += walk(flow.view().instructions().applied().iter());
+        }
+    });
+    assert!(items > flows.len());
+    assert_eq!(counted.count_total, 0);
+}
