@@ -81,5 +81,5 @@ impl fmt::Display for Resource {
 /// The groups and the meter that a flow needs.
 pub(crate) fn needs(flow: FlowView<'_>) -> impl Iterator<Item = ResourceKey> {
     let groups = flow.groups().map(|id| (Subject::Group, id));
-    groups.chain(flow.meter().map(|id| (Subject::Meter, id)))
+    groups.chain(flow.meters().map(|id| (Subject::Meter, id)))
 }

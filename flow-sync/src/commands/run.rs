@@ -52,7 +52,7 @@ async fn serve(bridge: Programmer, args: &Run) -> Result<Verdict> {
         let mut files = FileSource::start(bridge, args).await?;
         loop {
             tokio::select! {
-                _ = hangup.recv() => files.reload().await,
+                _ = hangup.recv() => files.watcher.request(),
                 () = files.watcher.changed() => files.reload().await,
                 step = &mut files.sequel => files.take(step).await?,
             }

@@ -32,6 +32,7 @@ pub struct Watcher {
     /// What the files looked like at the last look, if that differs from `loaded`.
     candidate: Option<Fingerprint>,
     being_written: BTreeSet<PathBuf>,
+    requested: bool,
     warned: bool,
     next_look: Instant,
 }
@@ -53,6 +54,7 @@ impl Watcher {
             loaded: Fingerprint::new(),
             candidate: None,
             being_written: BTreeSet::new(),
+            requested: false,
             warned: false,
             next_look: Instant::now() + POLL_INTERVAL,
         };
@@ -63,8 +65,7 @@ impl Watcher {
     /// Call just before reading the files.
     pub fn mark_loaded(&mut self) {
         self.loaded = self.fingerprint();
-        (self.candidate, self.warned) = (None, false);
-        self.being_written.clear();
+        (self.candidate, self.requested, self.warned) = (None, false, false);
         let files = self.loaded.iter().map(|(path, _)| path);
         self.targets = self
             .arguments
@@ -86,6 +87,11 @@ impl Watcher {
                 .as_mut()
                 .map(|notifier| notifier.watch(folder, RecursiveMode::NonRecursive));
         }
+    }
+
+    /// Has [`Self::changed`] return even if the files look the same, once no writer has them open.
+    pub fn request(&mut self) {
+        (self.requested, self.next_look) = (true, Instant::now());
     }
 
     /// Whether the files differ from when they were last marked as loaded.
@@ -146,10 +152,11 @@ impl Watcher {
             } else {
                 POLL_INTERVAL
             };
+        let due = if changed { steady } else { self.requested };
         let Some(open) = self.being_written.first() else {
-            return changed && steady;
+            return due;
         };
-        if changed && steady && !std::mem::replace(&mut self.warned, true) {
+        if due && !std::mem::replace(&mut self.warned, true) {
             warn!(
                 "keeping the last good state while {} is still open for writing",
                 paths::name(open)

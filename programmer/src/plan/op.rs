@@ -43,6 +43,13 @@ impl Edit {
 }
 
 impl Op {
+    pub(crate) fn as_edit(&self) -> Option<&Edit> {
+        match self {
+            Self::Edit(edit) => Some(edit),
+            _ => None,
+        }
+    }
+
     /// Records that the switch has carried it out.
     pub(crate) fn record(&self, table: &mut FlowTable, resources: &mut Resources) {
         match self {

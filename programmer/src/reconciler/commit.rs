@@ -4,8 +4,8 @@
 //! has timed out. So a barrier comes between the last member and the commit, and any error before
 //! its reply discards the bundle.
 
-use std::ops::Range;
 use std::slice;
+use std::time::{Duration, Instant};
 
 use ofproto::message::{
     BundleAdd, BundleControl, BundleStep, ErrorCode, FlowMod, GroupMod, Message, MeterMod,
@@ -20,6 +20,11 @@ use crate::resource::Resource;
 
 /// How much of a bundle is encoded ahead of the socket.
 const CHUNK_BYTES: usize = 128 << 10;
+
+/// The switch refuses to delete a TLV mapping until it has freed the flows that used it, which
+/// happens a moment after they go.
+const TLV_RETRY_DELAY: Duration = Duration::from_millis(20);
+const TLV_RETRIES: u32 = 50;
 
 /// These errors are about the bundle, whichever message they answer.
 const BUNDLE_FAULTS: [ErrorCode; 4] = [
@@ -69,10 +74,14 @@ pub(super) struct Commit {
     /// The transaction id of the first step, which also serves as the bundle's id.
     first_xid: u32,
     awaited_xid: u32,
+    /// Whether the last stage met a TLV mapping that was still in use, and its tries since.
+    tlv_in_use: bool,
+    tlv_retries: u32,
+    pub(super) retry_at: Option<Instant>,
 }
 
 impl Commit {
-    pub(super) fn start(plan: Plan, table: &FlowTable, outbox: &mut Outbox) -> Result<Self, Fault> {
+    pub(super) fn start(plan: Plan, outbox: &mut Outbox) -> Result<Self, Fault> {
         let first_xid = outbox.reserve_xids(plan.ops.len());
         let (refused, stage) = (Vec::new(), Stage::Preparing);
         let mut commit = Self {
@@ -83,10 +92,13 @@ impl Commit {
             stage,
             first_xid,
             awaited_xid: 0,
+            tlv_in_use: false,
+            tlv_retries: 0,
+            retry_at: None,
         };
         match commit.plan.bundled.start {
             0 => commit.open(outbox)?,
-            count => commit.send_unbundled(0..count, Stage::Preparing, table, outbox)?,
+            _ => commit.prepare(outbox)?,
         }
         Ok(commit)
     }
@@ -123,6 +135,7 @@ impl Commit {
         xid: u32,
         message: &Message<'_>,
         outbox: &mut Outbox,
+        now: Instant,
     ) -> Result<Option<Milestone>, Fault> {
         if let Message::Error(error) = message {
             self.note_error(xid, error.code());
@@ -141,6 +154,9 @@ impl Commit {
             (Stage::Committing, Message::BundleControl(_)) => {
                 return Ok(Some(Milestone::Committed));
             }
+            (_, Message::BarrierReply) if self.tlv_in_use && self.tlv_retries < TLV_RETRIES => {
+                self.retry_at = Some(now + TLV_RETRY_DELAY);
+            }
             (Stage::Cleaning, Message::BarrierReply) => return Ok(Some(Milestone::Finished)),
             (Stage::Unwinding, Message::BarrierReply) => return Ok(Some(Milestone::Unwound)),
             _ => {}
@@ -158,39 +174,57 @@ impl Commit {
         if self.stage == Stage::Checking {
             self.control(BundleStep::Discard, outbox)?;
         }
-        for (index, op) in self.plan.ops[..self.plan.bundled.start]
-            .iter()
-            .enumerate()
-            .rev()
-        {
-            if let Op::Edit(edit) = op
-                && self.refused.iter().all(|&(refused, _)| refused != index)
-                && let Some(undo) = edit_message(&edit.inverse())
-            {
-                outbox.send(undo)?;
-            }
-        }
-        self.await_barrier(Stage::Unwinding, outbox)
+        self.send_last_stage(Stage::Unwinding, outbox)
     }
 
     /// Sends the steps that follow the bundle. Returns whether there are any to wait for.
-    pub(super) fn clean_up(
-        &mut self,
-        table: &FlowTable,
-        outbox: &mut Outbox,
-    ) -> Result<bool, Fault> {
-        let steps = self.plan.bundled.end..self.plan.ops.len();
-        if steps.is_empty() {
+    pub(super) fn clean_up(&mut self, outbox: &mut Outbox) -> Result<bool, Fault> {
+        if self.plan.bundled.end == self.plan.ops.len() {
             return Ok(false);
         }
-        self.send_unbundled(steps, Stage::Cleaning, table, outbox)
-            .map(|()| true)
+        self.send_last_stage(Stage::Cleaning, outbox).map(|()| true)
+    }
+
+    pub(super) fn advance(&mut self, outbox: &mut Outbox, now: Instant) -> Result<(), Fault> {
+        if self.retry_at.take_if(|at| *at <= now).is_none() {
+            return Ok(());
+        }
+        (self.tlv_in_use, self.tlv_retries) = (false, self.tlv_retries + 1);
+        self.send_last_stage(self.stage, outbox)
+    }
+
+    /// Sends the clean-up or the undoing. Either may be sent twice with no harm.
+    fn send_last_stage(&mut self, stage: Stage, outbox: &mut Outbox) -> Result<(), Fault> {
+        let Plan { ops, bundled, .. } = &self.plan;
+        if stage == Stage::Cleaning {
+            for message in ops[bundled.end..]
+                .iter()
+                .filter_map(Op::as_edit)
+                .filter_map(edit_message)
+            {
+                outbox.send(message)?;
+            }
+        } else {
+            let done = (0..bundled.start)
+                .rev()
+                .filter(|step| self.refused.iter().all(|(refused, _)| refused != step));
+            for undo in done
+                .filter_map(|step| ops[step].as_edit())
+                .map(Edit::inverse)
+            {
+                edit_message(&undo)
+                    .map(|message| outbox.send(message))
+                    .transpose()?;
+            }
+        }
+        self.await_barrier(stage, outbox)
     }
 
     fn note_error(&mut self, xid: u32, code: ErrorCode) {
         let step = xid.wrapping_sub(self.first_xid) as usize;
-        if self.stage == Stage::Unwinding {
-            // Discarding a bundle that has timed out is an error, and no news.
+        if matches!(self.stage, Stage::Cleaning | Stage::Unwinding) {
+            // The outcome is settled, and the next survey shows anything that was left behind.
+            self.tlv_in_use |= code == ErrorCode::NXTTMFC_INVALID_TLV_DEL;
         } else if step < self.plan.ops.len() && !BUNDLE_FAULTS.contains(&code) {
             self.refused.push((step, code));
         } else if code != ErrorCode::OFPBFC_MSG_FAILED || self.refused.is_empty() {
@@ -203,19 +237,13 @@ impl Commit {
         self.control(BundleStep::Open, outbox).map(drop)
     }
 
-    fn send_unbundled(
-        &mut self,
-        steps: Range<usize>,
-        stage: Stage,
-        table: &FlowTable,
-        outbox: &mut Outbox,
-    ) -> Result<(), Fault> {
-        for step in steps {
-            if let Some(message) = message(&self.plan.ops[step], table) {
+    fn prepare(&mut self, outbox: &mut Outbox) -> Result<(), Fault> {
+        for (step, op) in self.plan.ops[..self.plan.bundled.start].iter().enumerate() {
+            if let Some(message) = op.as_edit().and_then(edit_message) {
                 outbox.send_as(self.xid(step), &message)?;
             }
         }
-        self.await_barrier(stage, outbox)
+        self.await_barrier(Stage::Preparing, outbox)
     }
 
     fn await_barrier(&mut self, stage: Stage, outbox: &mut Outbox) -> Result<(), Fault> {

@@ -196,11 +196,11 @@ impl Reconciler {
     /// When to call [`Self::advance`] if nothing else happens.
     pub(crate) fn poll_deadline(&self, now: Instant) -> Option<Instant> {
         let connection = self.connection.as_ref()?;
-        let idle = matches!(connection.phase, Phase::Idle);
-        let scheduled = self
-            .schedule
-            .deadline(self.revisions.any_pending(), now)
-            .filter(|_| idle);
+        let scheduled = match &connection.phase {
+            Phase::Idle => self.schedule.deadline(self.revisions.any_pending(), now),
+            Phase::Committing(commit) => commit.retry_at,
+            _ => None,
+        };
         let deadlines = [
             Some(connection.deadline(self.desired.table.len())),
             self.port_source.deadline(now),
@@ -265,7 +265,7 @@ impl Reconciler {
                 }
             }
             Phase::Committing(commit) => {
-                if let Some(milestone) = commit.handle(xid, message, &mut connection.outbox)? {
+                if let Some(milestone) = commit.handle(xid, message, &mut connection.outbox, now)? {
                     self.reach(milestone, connection, now)?;
                 }
             }
@@ -282,8 +282,8 @@ impl Reconciler {
 
     /// Starts the next survey or sync, if it is time. Returns whether to step again.
     fn step(&mut self, connection: &mut Connection, now: Instant) -> Result<bool, Fault> {
-        if matches!(connection.phase, Phase::Committing(_)) {
-            return Ok(false);
+        if let Phase::Committing(commit) = &mut connection.phase {
+            return commit.advance(&mut connection.outbox, now).map(|()| false);
         }
         let ports = connection
             .datapath_id

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ofproto::PortNo;
 use ofproto::message::{
-    ALL_METERS, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody, RequestBody,
-    SwitchConfig,
+    ALL_METERS, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, Opaque, ReplyBody,
+    RequestBody,
 };
 
 use super::Fault;
@@ -14,8 +14,12 @@ use crate::desired::FlowTable;
 use crate::resource::{Resource, Resources};
 
 const MONITOR_ID: u32 = 1;
-/// A management connection hears of port changes only once this is not zero.
-const MISS_SEND_LEN: u16 = 128;
+/// `OFPT_SET_ASYNC` for port changes alone. Set-config would also turn them on, but it changes
+/// how the whole bridge handles fragments.
+const SET_ASYNC: u8 = 28;
+const ONLY_PORT_STATUS: [u8; 24] = [
+    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 0,
+];
 
 /// What to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,7 +55,11 @@ impl Survey {
             )])))?;
         }
         if asked.ports {
-            outbox.send(Message::SetConfig(SwitchConfig::new(0, MISS_SEND_LEN)))?;
+            outbox.send(Message::Opaque(Opaque::new(
+                4,
+                SET_ASYNC,
+                &ONLY_PORT_STATUS,
+            )))?;
             essential.push(outbox.send(RequestBody::Ports)?);
         }
         if asked.resources {

@@ -43,7 +43,7 @@ impl Reconciler {
         if self.config.observe || plan.ops.is_empty() {
             self.conclude(connection, plan, due, now);
         } else {
-            let commit = Commit::start(plan, &self.desired.table, &mut connection.outbox)?;
+            let commit = Commit::start(plan, &mut connection.outbox)?;
             connection.phase = Phase::Committing(Box::new(commit));
             self.in_flight = Some(due);
         }
@@ -107,7 +107,7 @@ impl Reconciler {
             Milestone::Ready => return commit.commit(&mut connection.outbox),
             Milestone::Committed => {
                 self.record(commit, now);
-                if commit.clean_up(&self.desired.table, &mut connection.outbox)? {
+                if commit.clean_up(&mut connection.outbox)? {
                     return Ok(());
                 }
             }

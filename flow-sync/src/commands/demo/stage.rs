@@ -80,7 +80,8 @@ impl Stage {
     /// Follows one packet through the bridge. Returns whether it left through a tunnel.
     pub fn trace(&self) -> Result<bool> {
         // The private switch has no underlay to route over, so it leaves that to its datapath.
-        self.ovs.appctl(["ofproto/tnl-push-pop", "off"])?;
+        self.ovs
+            .appctl(["dpif/set-dp-features", BRIDGE, "tnl_push_pop", "false"])?;
         let packet = format!("in_port=patch-int,dl_vlan=1,dl_dst={DESTINATION}");
         let trace = self.ovs.appctl(["ofproto/trace", BRIDGE, &packet])?;
         let tables: Vec<&str> = trace.lines().filter_map(table_of).collect();
