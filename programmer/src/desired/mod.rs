@@ -173,6 +173,19 @@ impl Desired {
         }
     }
 
+    /// How many flows the unconfirmed changes take out of the desired state.
+    pub(crate) fn leaving(&self) -> usize {
+        let replaced = self
+            .unconfirmed
+            .values()
+            .flatten()
+            .map(|&id| &self.table.versions.get(id).contents);
+        let gone = |flow: &&Flow| self.table.find(flow.view()).is_none();
+        replaced
+            .map(|contents| contents.flows.iter().filter(gone).count())
+            .sum()
+    }
+
     /// Notes which of the switch's flows and resources belong to replaced versions.
     pub(crate) fn retire_replaced(&mut self) {
         let FlowTable {

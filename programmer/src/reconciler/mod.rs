@@ -252,7 +252,10 @@ impl Reconciler {
             }
             Message::MonitorPaused => monitor::pause(connection),
             Message::MonitorResumed => self.resume_monitor(connection, now),
-            Message::PortStatus(_) => self.port_source.invalidate(),
+            Message::PortStatus(_) => {
+                self.port_source.invalidate();
+                self.schedule.request(Cause::PortChange, now);
+            }
             _ => {}
         }
         match &mut connection.phase {

@@ -58,7 +58,8 @@ impl Reconciler {
         } else {
             Deletions::OnlyRetired
         });
-        let deletes = plan.counts.deleted;
+        // A wiped bridge has nothing to delete, but must not make a bad change look harmless.
+        let deletes = plan.counts.deleted.max(self.desired.leaving());
         let error = match self.config.max_deletes {
             _ if deletes > 0 && self.desired.is_empty() && !self.config.allow_empty => {
                 Error::Empty { deletes }

@@ -28,7 +28,10 @@ pub fn rules(text: &str) -> Contents {
 impl Agent {
     /// An agent that has not yet said that its state is complete.
     pub fn on(ovs: Sandbox, configure: impl FnOnce(Builder) -> Builder) -> Self {
-        let builder = Programmer::builder(BRIDGE).run_dir(ovs.dir());
+        // No test may pass only because the audit came to its rescue.
+        let builder = Programmer::builder(BRIDGE)
+            .run_dir(ovs.dir())
+            .audit_interval(100 * PATIENCE);
         let (bridge, driver) = configure(builder).build().unwrap();
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
