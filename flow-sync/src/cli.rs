@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
+use flow_programmer::overlay::DEFAULT_COOKIE;
 use flow_programmer::{Builder, CookieRange, Programmer, Remote};
+use ofproto::Cookie;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -44,7 +46,7 @@ pub enum Command {
 
 #[derive(Debug, Args)]
 pub struct Files {
-    /// Flow files, folders of them, or - for standard input
+    /// Flow files, overlay files (.json or .toml), folders of them, or - for standard input
     #[arg(value_name = "FILE", required = true)]
     pub paths: Vec<PathBuf>,
 }
@@ -70,7 +72,7 @@ impl Switch {
 pub struct Ownership {
     /// Own this cookie or VALUE/MASK range: delete extra flows in it, and give VALUE to flows with no cookie
     #[arg(long, value_name = "VALUE[/MASK]")]
-    pub cookie: Option<CookieRange>,
+    cookie: Option<CookieRange>,
     /// Own the whole bridge, as ovs-ofctl replace-flows does
     #[arg(long)]
     exclusive: bool,
@@ -83,6 +85,11 @@ pub struct Ownership {
 }
 
 impl Ownership {
+    /// The cookie that overlays give their flows, and own.
+    pub fn overlay_cookie(&self) -> Cookie {
+        self.cookie.map_or(DEFAULT_COOKIE, CookieRange::value)
+    }
+
     pub fn configure(&self, builder: Builder) -> Builder {
         let builder = builder
             .exclusive(self.exclusive)

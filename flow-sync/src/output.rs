@@ -40,10 +40,10 @@ pub fn write_diff(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             writeln!(out, "{dim}    was {before}{dim:#}")?;
         }
     }
-    let changes = report.added() + report.modified() + report.deleted();
+
     write_rest(
         out,
-        changes.saturating_sub(report.changes().len()),
+        report.change_count() - report.changes().len(),
         "changes",
     )?;
     let style = AnsiColor::Magenta.on_default();
@@ -100,6 +100,9 @@ pub struct JsonReport<'a> {
     deleted: usize,
     unchanged: usize,
     held: usize,
+    ports_added: usize,
+    ports_modified: usize,
+    ports_deleted: usize,
     changes: Vec<JsonChange<'a>>,
     holds: Vec<JsonHeld<'a>>,
     warnings: &'a [String],
@@ -150,6 +153,9 @@ impl<'a> JsonReport<'a> {
             deleted: report.deleted(),
             unchanged: report.unchanged(),
             held: report.held(),
+            ports_added: report.ports_added(),
+            ports_modified: report.ports_modified(),
+            ports_deleted: report.ports_deleted(),
             changes: report.changes().iter().map(change).collect(),
             holds: report.holds().iter().map(held).collect(),
             warnings,
@@ -159,6 +165,7 @@ impl<'a> JsonReport<'a> {
 
 fn subject_name(subject: Subject) -> &'static str {
     match subject {
+        Subject::Port => "port",
         Subject::Flow => "flow",
         Subject::Group => "group",
         Subject::Meter => "meter",

@@ -1,6 +1,6 @@
 //! Why desired state did not reach the switch.
 
-use ofproto::Cookie;
+use ofproto::{BuildError, Cookie};
 
 use crate::ownership::CookieRange;
 use crate::place::Place;
@@ -36,6 +36,9 @@ pub enum Error {
         /// What is owned.
         range: CookieRange,
     },
+    /// A flow that had to be built is not valid.
+    #[error(transparent)]
+    InvalidFlow(#[from] BuildError),
     /// The switch refused these, so their scopes keep what they had.
     #[error("{}", refusals(.0))]
     Refused(Vec<Held>),
@@ -75,6 +78,7 @@ pub enum Error {
 fn identity(subject: Subject) -> &'static str {
     match subject {
         Subject::Flow => "table, priority and match",
+        Subject::Port => "name",
         _ => "number",
     }
 }

@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use ofproto::PortNo;
 use ovsdb_proto::Uuid;
+
+pub(crate) const FIRST_RESERVED_OFPORT: u32 = 0xff00;
+const LOCAL_OFPORT: u32 = 0xfffe;
 
 /// The switch's configuration at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,4 +51,15 @@ pub(crate) struct Interface {
     pub(crate) error: Option<String>,
     pub(crate) options: BTreeMap<String, String>,
     pub(crate) external_ids: BTreeMap<String, String>,
+}
+
+impl Interface {
+    /// Its OpenFlow number, if it has a real one.
+    pub(crate) fn number(&self) -> Option<PortNo> {
+        match u32::try_from(self.ofport?).ok()? {
+            LOCAL_OFPORT => Some(PortNo::LOCAL),
+            number @ 1..FIRST_RESERVED_OFPORT => Some(PortNo::new(number)),
+            _ => None,
+        }
+    }
 }

@@ -6,11 +6,10 @@ use hashbrown::HashMap;
 use ofproto::PortNo;
 use ofproto::text::PortNames;
 
-use crate::inventory::{BridgeRecord, Interface};
+use crate::inventory::{BridgeRecord, FIRST_RESERVED_OFPORT, Interface};
 
 /// OpenFlow 1.3 cuts port names to this many bytes, and so do pasted dumps.
 const OPENFLOW_NAME_BYTES: usize = 15;
-const LOCAL_OFPORT: i64 = 0xfffe;
 
 /// Why a port has no number.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,18 +30,20 @@ pub(crate) struct PortMap {
 impl PortMap {
     pub(crate) fn from_database(bridge: &BridgeRecord) -> Self {
         let mut map = Self::default();
-        let state = |interface: &Interface| {
-            number_of(interface).ok_or_else(|| Trouble::Failed(interface.error.clone()))
-        };
+
         for interface in &bridge.interfaces {
             if interface.name.len() > OPENFLOW_NAME_BYTES {
-                map.insert_unless_taken(shorten(&interface.name).into(), state(interface));
+                map.insert_unless_taken(shorten(&interface.name).into(), state_of(interface));
             }
         }
         for interface in &bridge.interfaces {
-            map.by_name.insert(interface.name.clone(), state(interface));
-            map.by_number
-                .extend(number_of(interface).map(|port| (port, interface.name.clone())));
+            map.by_name
+                .insert(interface.name.clone(), state_of(interface));
+            map.by_number.extend(
+                interface
+                    .number()
+                    .map(|port| (port, interface.name.clone())),
+            );
         }
         map
     }
@@ -60,6 +61,32 @@ impl PortMap {
             .filter_map(|(name, state)| Some((*state.as_ref().ok()?, name.clone())))
             .collect();
         map
+    }
+
+    /// Makes `name` stand for an interface that may have another name.
+    pub(crate) fn alias(&mut self, name: Arc<str>, interface: &Interface) {
+        self.by_name.insert(name, state_of(interface));
+    }
+
+    /// Makes `name` stand for no port, even if there is one of that name.
+    pub(crate) fn withhold(&mut self, name: Arc<str>, reason: &str) {
+        self.by_name
+            .insert(name, Err(Trouble::Failed(Some(reason.to_owned()))));
+    }
+
+    /// Gives each name the number of its interface, or else a free one that prints as `port`.
+    pub(crate) fn invent<'a>(
+        &mut self,
+        ports: impl Iterator<Item = (&'a str, &'a Arc<str>, Option<&'a Interface>)>,
+    ) {
+        let mut candidates = (1..FIRST_RESERVED_OFPORT).rev().map(PortNo::new);
+        for (name, port, interface) in ports {
+            let free = || candidates.find(|number| !self.by_number.contains_key(number));
+            if let Some(number) = interface.and_then(Interface::number).or_else(free) {
+                self.by_name.insert(name.into(), Ok(number));
+                self.by_number.insert(number, port.clone());
+            }
+        }
     }
 
     fn insert_unless_taken(&mut self, name: Arc<str>, state: Result<PortNo, Trouble>) {
@@ -100,12 +127,10 @@ impl PortNames for PortMap {
     }
 }
 
-fn number_of(interface: &Interface) -> Option<PortNo> {
-    match interface.ofport? {
-        LOCAL_OFPORT => Some(PortNo::LOCAL),
-        number @ 1..0xff00 => u32::try_from(number).ok().map(PortNo::new),
-        _ => None,
-    }
+fn state_of(interface: &Interface) -> Result<PortNo, Trouble> {
+    interface
+        .number()
+        .ok_or_else(|| Trouble::Failed(interface.error.clone()))
 }
 
 fn shorten(name: &str) -> &str {

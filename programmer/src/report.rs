@@ -9,6 +9,8 @@ use crate::place::Place;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Subject {
+    /// A tunnel port.
+    Port,
     /// A mapping from a Geneve option to a `tun_metadata` field.
     TlvMapping,
     /// A meter.
@@ -22,6 +24,7 @@ pub enum Subject {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Port => "port",
             Self::TlvMapping => "TLV mapping",
             Self::Meter => "meter",
             Self::Group => "group",
@@ -172,12 +175,15 @@ pub(crate) struct Counts {
     pub(crate) unchanged: usize,
     pub(crate) held: usize,
     pub(crate) spared: usize,
+    pub(crate) ports_added: usize,
+    pub(crate) ports_modified: usize,
+    pub(crate) ports_deleted: usize,
 }
 
 /// The outcome of one sync. It prints as a one-line total.
 ///
-/// The counts cover flows, groups, meters and TLV mappings, and are always whole. The lists stop
-/// at [`Builder::report_limit`](crate::Builder::report_limit).
+/// The counts cover flows, groups, meters and TLV mappings, with ports apart. They are always whole;
+/// the lists stop at [`Builder::report_limit`](crate::Builder::report_limit).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
     pub(crate) cause: Cause,
@@ -228,9 +234,34 @@ impl Report {
         self.counts.spared
     }
 
+    /// How many tunnel ports were created.
+    pub fn ports_added(&self) -> usize {
+        self.counts.ports_added
+    }
+
+    /// How many tunnel ports of ours were put right.
+    pub fn ports_modified(&self) -> usize {
+        self.counts.ports_modified
+    }
+
+    /// How many tunnel ports of ours were deleted.
+    pub fn ports_deleted(&self) -> usize {
+        self.counts.ports_deleted
+    }
+
+    /// How many changes there were, ports included.
+    pub fn change_count(&self) -> usize {
+        self.added()
+            + self.modified()
+            + self.deleted()
+            + self.ports_added()
+            + self.ports_modified()
+            + self.ports_deleted()
+    }
+
     /// Whether anything was added, modified or deleted.
     pub fn has_changes(&self) -> bool {
-        self.added() + self.modified() + self.deleted() > 0
+        self.change_count() > 0
     }
 
     /// The changes.
@@ -241,6 +272,23 @@ impl Report {
     /// What is held back, and why.
     pub fn holds(&self) -> &[Held] {
         &self.holds
+    }
+
+    /// Counts the changes to ports, and lists them ahead of the rest.
+    pub(crate) fn with_ports(mut self, mut ports: Vec<Change>, limit: usize) -> Self {
+        for change in &ports {
+            *match (change.before(), change.after()) {
+                (None, _) => &mut self.counts.ports_added,
+                (_, None) => &mut self.counts.ports_deleted,
+                _ => &mut self.counts.ports_modified,
+            } += 1;
+        }
+        ports.append(&mut self.changes);
+        ports.truncate(limit);
+        Self {
+            changes: ports,
+            ..self
+        }
     }
 
     /// Adds the sync that checked and finished this one.
@@ -267,6 +315,7 @@ impl fmt::Display for Report {
             unchanged,
             held,
             spared,
+            ..
         } = self.counts;
         write!(
             f,
@@ -274,6 +323,17 @@ impl fmt::Display for Report {
         )?;
         if spared > 0 {
             write!(f, ", {spared} spared from deletion")?;
+        }
+        let (added, modified, deleted) = (
+            self.ports_added(),
+            self.ports_modified(),
+            self.ports_deleted(),
+        );
+        if added + modified + deleted > 0 {
+            write!(
+                f,
+                "; ports: {added} added, {modified} modified, {deleted} deleted"
+            )?;
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `flow-sync check`
 
 use anyhow::Result;
+use flow_programmer::overlay::DEFAULT_COOKIE;
 use serde_json::json;
 
 use super::Verdict;
@@ -8,7 +9,12 @@ use crate::cli::Files;
 use crate::{input, output};
 
 pub fn check(files: &Files, json: bool) -> Result<Verdict> {
-    let inputs = input::load(&files.paths)?;
+    let inputs = input::load(&files.paths, DEFAULT_COOKIE)?;
+    let mut warnings = input::warnings(&inputs);
+    let ports: usize = inputs
+        .iter()
+        .map(|input| input.contents.tunnels().len())
+        .sum();
     let file_count = inputs.len();
     let flows: usize = inputs
         .iter()
@@ -16,22 +22,30 @@ pub fn check(files: &Files, json: bool) -> Result<Verdict> {
         .sum();
     let overridden =
         flow_programmer::check(inputs.into_iter().map(|input| (input.name, input.contents)))?;
-    let warnings: Vec<String> = overridden.iter().map(ToString::to_string).collect();
+    warnings.extend(overridden.iter().map(ToString::to_string));
     output::warn(&warnings);
     if json {
         output::print_json(
-            &json!({ "valid": true, "files": file_count, "flows": flows, "warnings": warnings }),
+            &json!({ "valid": true, "files": file_count, "flows": flows, "ports": ports, "warnings": warnings }),
         )?;
     } else {
-        let plural = |count: usize| if count == 1 { "" } else { "s" };
+        let ports = if ports > 0 {
+            format!(" and {}", counted(ports, "tunnel port"))
+        } else {
+            String::new()
+        };
         output::print(|out| {
             writeln!(
                 out,
-                "valid: {flows} flow{} in {file_count} file{}",
-                plural(flows),
-                plural(file_count)
+                "valid: {}{ports} in {}",
+                counted(flows, "flow"),
+                counted(file_count, "file")
             )
         })?;
     }
     Ok(Verdict::AsDesired)
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

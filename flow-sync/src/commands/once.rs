@@ -24,10 +24,11 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     }
     let (bridge, driver) = builder.build()?;
     let events = bridge.events();
-    let revision = input::submit(&bridge, input::load(&args.files.paths)?, [])?;
+    let inputs = input::load(&args.files.paths, args.ownership.overlay_cookie())?;
+    let mut warnings = input::warnings(&inputs);
+    let revision = input::submit(&bridge, inputs, [])?;
     bridge.start();
 
-    let mut warnings: Vec<String> = Vec::new();
     let report = drive(driver, async {
         tokio::select! {
             biased;

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flow_programmer::{Builder, Cause, Error, Programmer, Report};
+use ofproto::Cookie;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 use super::{Verdict, drive};
 use crate::cli::Run;
@@ -72,6 +73,7 @@ struct FileSource {
     /// Standard input and pipes can be read only once.
     read_once: Vec<Input>,
     allow_empty: bool,
+    overlay_cookie: Cookie,
     watcher: Watcher,
     sequel: Sequel,
     /// Every scope that may still hold something.
@@ -92,8 +94,10 @@ impl FileSource {
             .iter()
             .cloned()
             .partition(|path| input::is_stream(path));
+        let overlay_cookie = args.ownership.overlay_cookie();
         let mut source = Self {
-            read_once: load(once).await?,
+            read_once: load(once, overlay_cookie).await?,
+            overlay_cookie,
             bridge,
             watcher: Watcher::new(&paths),
             paths,
@@ -106,7 +110,7 @@ impl FileSource {
             retry_delay: FIRST_RETRY,
             complaint: None,
         };
-        let inputs = load(source.paths.clone()).await?;
+        let inputs = load(source.paths.clone(), overlay_cookie).await?;
         source.submit(inputs)?;
         source.bridge.start();
         Ok(source)
@@ -119,7 +123,7 @@ impl FileSource {
 
     async fn retry(&mut self) {
         self.watcher.mark_loaded();
-        let inputs = load(self.paths.clone()).await;
+        let inputs = load(self.paths.clone(), self.overlay_cookie).await;
         // What changed while it was read may be a mixture. The watcher will ask again.
         if !self.watcher.is_stale()
             && let Err(error) = inputs.and_then(|inputs| self.submit(inputs))
@@ -140,6 +144,11 @@ impl FileSource {
         self.scopes
             .extend(inputs.iter().map(|input| input.name.clone()));
 
+        if self.complaint.is_none() {
+            input::warnings(&inputs)
+                .iter()
+                .for_each(|warning| warn!("{warning}"));
+        }
         let revision = input::submit(&self.bridge, inputs, &self.scopes)?;
         self.sequel = Box::pin(async { Step::Settled(revision.settled().await) });
         self.extents = extents;
@@ -215,6 +224,6 @@ impl FileSource {
 }
 
 /// Parsing happens off the driver's thread, so that repairs and echoes go on meanwhile.
-async fn load(paths: Vec<PathBuf>) -> Result<Vec<Input>> {
-    Ok(tokio::task::spawn_blocking(move || input::load(&paths)).await??)
+async fn load(paths: Vec<PathBuf>, overlay_cookie: Cookie) -> Result<Vec<Input>> {
+    Ok(tokio::task::spawn_blocking(move || input::load(&paths, overlay_cookie)).await??)
 }

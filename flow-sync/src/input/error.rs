@@ -14,6 +14,8 @@ pub enum InputError {
     Unreadable { name: String, error: io::Error },
     #[error("{}", summary(.0))]
     Syntax(Vec<Mistake>),
+    #[error(transparent)]
+    Invalid(#[from] flow_programmer::Error),
 }
 
 /// A place in a file, and what is wrong there.

@@ -44,6 +44,7 @@ pub(super) fn read(name: String, mut reader: impl BufRead) -> Result<Input, Inpu
                 name,
                 contents: rules.into(),
                 extent,
+                warnings: Vec::new(),
             });
         }
         Err(error) if mistakes.is_empty() => mistakes.push(mistake(&name, &error, "")),

@@ -2,6 +2,7 @@
 
 mod error;
 mod flow_file;
+mod overlay_file;
 mod paths;
 mod watch;
 
@@ -9,7 +10,9 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
+use flow_programmer::overlay::Overlay;
 use flow_programmer::{Contents, Programmer, Revision};
+use ofproto::Cookie;
 
 pub use error::InputError;
 pub use watch::Watcher;
@@ -29,6 +32,7 @@ pub struct Input {
     pub name: String,
     pub contents: Contents,
     pub extent: Extent,
+    pub warnings: Vec<String>,
 }
 
 fn is_stdin(path: &Path) -> bool {
@@ -44,11 +48,12 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 /// Reads every file, or fails with the syntax errors of all of them.
-pub fn load(arguments: &[PathBuf]) -> Result<Vec<Input>, InputError> {
+pub fn load(arguments: &[PathBuf], overlay_cookie: Cookie) -> Result<Vec<Input>, InputError> {
+    let mut overlays: Vec<Overlay> = Vec::new();
     let mut inputs: Vec<Input> = Vec::new();
     let mut mistakes = Vec::new();
     for path in paths::expand(arguments)? {
-        match load_one(&path) {
+        match load_one(&path, overlay_cookie, &mut overlays) {
             Ok(input) => inputs.push(input),
             Err(InputError::Syntax(found)) => mistakes.extend(found),
             Err(other) => return Err(other),
@@ -61,13 +66,23 @@ pub fn load(arguments: &[PathBuf]) -> Result<Vec<Input>, InputError> {
     }
 }
 
-fn load_one(path: &Path) -> Result<Input, InputError> {
+fn load_one(path: &Path, cookie: Cookie, overlays: &mut Vec<Overlay>) -> Result<Input, InputError> {
     if is_stdin(path) {
         return flow_file::read(STDIN_NAME.to_owned(), io::stdin().lock());
     }
     let name = paths::name(path);
     let file = File::open(path).map_err(|error| InputError::unreadable(&name, error))?;
-    flow_file::read(name, BufReader::with_capacity(1 << 16, file))
+    match overlay_file::format_of(path) {
+        Some(format) => overlay_file::read(name, file, format, cookie, overlays),
+        None => flow_file::read(name, BufReader::with_capacity(1 << 16, file)),
+    }
+}
+
+pub fn warnings(inputs: &[Input]) -> Vec<String> {
+    inputs
+        .iter()
+        .flat_map(|input| input.warnings.clone())
+        .collect()
 }
 
 /// Makes `inputs` the desired state, all or nothing, and empties the scopes named in `gone`.

@@ -2,6 +2,7 @@
 
 use super::learned::could_make;
 use super::{Flow, FlowView};
+use crate::PortNo;
 use crate::action::{Action, Instruction, InstructionsBuilder, Learn};
 
 impl<'a> FlowView<'a> {
@@ -12,6 +13,17 @@ impl<'a> FlowView<'a> {
                 Action::Learn(learn) => Some(learn),
                 _ => None,
             })
+    }
+
+    /// Every port number in its match and its actions, with repeats.
+    pub fn ports(&self) -> impl Iterator<Item = PortNo> + use<'a> {
+        let (matching, instructions) = (self.matching, self.instructions);
+        let in_match = matching
+            .port_places()
+            .into_iter()
+            .map(move |place| place.read(matching.as_bytes()));
+        let in_actions = instructions.port_places().into_iter();
+        in_match.chain(in_actions.map(move |place| place.read(instructions.as_bytes())))
     }
 
     /// Whether it has a `learn` action, at any depth.

@@ -158,6 +158,13 @@ impl Group {
         self.ports.add_names(&self.buckets, places, name);
     }
 
+    /// Every port number in its buckets, with repeats.
+    pub fn ports(&self) -> impl Iterator<Item = PortNo> {
+        self.port_places()
+            .into_iter()
+            .map(|place| place.read(&self.buckets))
+    }
+
     fn empty(id: u32, kind: GroupType) -> Self {
         Self {
             id,

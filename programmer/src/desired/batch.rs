@@ -14,6 +14,8 @@ pub(crate) struct Batch {
     pub(crate) scopes: BTreeMap<Arc<str>, Contents>,
     /// Whether the switch refusing one scope's change takes back the others' too.
     pub(crate) all_or_nothing: bool,
+    /// Whether what the switch refuses is held and tried again, rather than taken back.
+    pub(crate) hold_refused: bool,
 }
 
 impl Batch {
@@ -23,6 +25,15 @@ impl Batch {
             return Ok(());
         };
         for (scope, contents) in &mut self.scopes {
+            for tunnel in contents
+                .extras
+                .iter_mut()
+                .flat_map(|extras| &mut extras.tunnels)
+            {
+                if tunnel.owner.get() == 0 {
+                    tunnel.owner = range.value();
+                }
+            }
             for flow in &mut contents.flows {
                 let cookie = flow.view().cookie();
                 if cookie.get() == 0 {

@@ -3,8 +3,9 @@
 use ofproto::{Cookie, Flow, Group, Meter, Ruleset, TlvMapping};
 
 use crate::resource::Resource;
+use crate::tunnel::Tunnel;
 
-/// The contents of a scope: flows, and the groups, meters and TLV mappings that they need.
+/// The contents of a scope: flows, and the groups, meters, TLV mappings and tunnels they need.
 ///
 /// It converts from a [`Ruleset`], and from a vector or an array of flows.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +18,7 @@ pub struct Contents {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extras {
     pub(crate) resources: Vec<Resource>,
+    pub(crate) tunnels: Vec<Tunnel>,
     /// A cookie whose every flow is ours while this scope exists.
     pub(crate) owned_cookie: Option<Cookie>,
 }
@@ -43,6 +45,19 @@ impl Contents {
         self.with_resources(mappings.into_iter().map(Resource::TlvMapping))
     }
 
+    /// Adds tunnel ports.
+    pub fn with_tunnels(mut self, tunnels: impl IntoIterator<Item = Tunnel>) -> Self {
+        tunnels
+            .into_iter()
+            .for_each(|tunnel| self.extras_mut().tunnels.push(tunnel));
+        self
+    }
+
+    /// The tunnel ports.
+    pub fn tunnels(&self) -> &[Tunnel] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.tunnels)
+    }
+
     /// The flows.
     pub fn flows(&self) -> &[Flow] {
         &self.flows
@@ -55,6 +70,10 @@ impl Contents {
 
     pub(crate) fn resources(&self) -> &[Resource] {
         self.extras.as_ref().map_or(&[], |extras| &extras.resources)
+    }
+
+    pub(crate) fn owned_cookie(&self) -> Option<Cookie> {
+        self.extras.as_ref()?.owned_cookie
     }
 
     fn with_resources(mut self, resources: impl Iterator<Item = Resource>) -> Self {

@@ -5,6 +5,7 @@ mod batch;
 mod claims;
 mod contents;
 mod table;
+mod tunnels;
 mod usage;
 mod versions;
 
@@ -17,6 +18,7 @@ use ofproto::{Cookie, Flow, FlowView};
 pub(crate) use batch::Batch;
 pub use contents::Contents;
 pub(crate) use table::{FlowTable, SlotId};
+use tunnels::Tunnels;
 use usage::Usage;
 pub(crate) use versions::FlowRef;
 use versions::VersionId;
@@ -27,6 +29,7 @@ use crate::place::Place;
 use crate::ports::PortMap;
 use crate::report::Subject;
 use crate::resource::{Resource, ResourceKey};
+use crate::tunnel::Tunnel;
 
 #[derive(Debug, Default)]
 pub(crate) struct Desired {
@@ -34,10 +37,11 @@ pub(crate) struct Desired {
     scopes: HashMap<Arc<str>, VersionId>,
     /// Scopes changed since the last sync, each with the version to go back to if it is refused.
     unconfirmed: HashMap<Arc<str>, Option<VersionId>>,
-    /// The current versions that hold more than flows.
-    with_extras: BTreeSet<VersionId>,
-    /// Whether a version with more than flows came or went since the last sync.
-    pub(crate) extras_changed: bool,
+    /// The current versions that hold groups, meters or TLV mappings.
+    with_resources: BTreeSet<VersionId>,
+    /// Whether one of those came or went since the last sync.
+    pub(crate) resources_changed: bool,
+    tunnels: Tunnels,
     usage: Usage,
     owned_cookies: Vec<Cookie>,
     /// Unknown until the bridge has been seen.
@@ -52,12 +56,30 @@ impl Desired {
         self.scopes.is_empty()
     }
 
-    pub(crate) fn has_extras(&self) -> bool {
-        !self.with_extras.is_empty()
+    pub(crate) fn has_resources(&self) -> bool {
+        !self.with_resources.is_empty()
     }
 
-    pub(crate) fn is_unconfirmed(&self, scope: &str) -> bool {
-        self.unconfirmed.contains_key(scope)
+    /// Whether a refusal of the scope's contents should take back its last change.
+    pub(crate) fn can_revert(&self, scope: &str) -> bool {
+        let holds = self
+            .scopes
+            .get(scope)
+            .is_some_and(|&id| self.table.versions.get(id).hold_refused);
+        self.unconfirmed.contains_key(scope) && !holds
+    }
+
+    pub(crate) fn tunnels(&self) -> impl Iterator<Item = (&Tunnel, Place)> {
+        self.tunnels.iter(&self.table.versions)
+    }
+
+    pub(crate) fn take_tunnels_changed(&mut self) -> bool {
+        std::mem::take(&mut self.tunnels.changed)
+    }
+
+    /// Whether the ports that were created under this cookie are ours.
+    pub(crate) fn owns_tunnels_of(&self, cookie: Cookie) -> bool {
+        self.owns_cookie(cookie) || self.tunnels.owners.contains(&cookie)
     }
 
     pub(crate) fn has_scope(&self, scope: &str) -> bool {
@@ -70,7 +92,7 @@ impl Desired {
 
     /// Every desired resource, once for each scope that holds it.
     pub(crate) fn resources(&self) -> impl Iterator<Item = (&Resource, Place)> {
-        self.with_extras
+        self.with_resources
             .iter()
             .map(|&id| self.table.versions.get(id))
             .flat_map(|version| {
@@ -118,7 +140,8 @@ impl Desired {
             Vec::with_capacity(batch.scopes.len());
         for (scope, contents) in batch.scopes {
             let versions = &mut self.table.versions;
-            let version = (!contents.is_empty()).then(|| versions.insert(scope.clone(), contents));
+            let version = (!contents.is_empty())
+                .then(|| versions.insert(scope.clone(), contents, batch.hold_refused));
             changes.push((scope, version));
         }
         let added: HashSet<VersionId> =
@@ -232,7 +255,7 @@ impl Desired {
             .resources()
             .filter_map(|(resource, _)| resource.as_group()))
         .any(|group| group.port_names().any(|name| moved(name)));
-        self.extras_changed |= groups_affected;
+        self.resources_changed |= groups_affected;
 
         // All leave before any returns, or two ports that swap numbers would collide.
         for &at in &affected {
@@ -276,13 +299,15 @@ impl Desired {
             self.usage.add(at, self.table.versions.flow(at));
             self.table.attach(at);
         }
-        if let Some(extras) = &self.table.versions.get(id).contents.extras {
-            self.with_extras.insert(id);
-            self.extras_changed = true;
-            if let Some(cookie) = extras.owned_cookie {
-                self.owned_cookies.push(cookie);
-                self.table.others.reconsider_all();
-            }
+        self.tunnels.add(id, &self.table.versions);
+        let contents = &self.table.versions.get(id).contents;
+        if !contents.resources().is_empty() {
+            self.resources_changed |= self.with_resources.insert(id);
+        }
+        if let Some(cookie) = contents.owned_cookie() {
+            self.owned_cookies.push(cookie);
+            self.table.others.reconsider_all();
+            self.tunnels.changed = true;
         }
     }
 
@@ -296,14 +321,15 @@ impl Desired {
         if learned {
             self.table.others.reconsider_all();
         }
-        if let Some(extras) = &self.table.versions.get(id).contents.extras {
-            self.with_extras.remove(&id);
-            self.extras_changed = true;
-            let owned = self
-                .owned_cookies
-                .iter()
-                .position(|&cookie| Some(cookie) == extras.owned_cookie);
-            owned.map(|index| self.owned_cookies.swap_remove(index));
+        self.tunnels.remove(id, &self.table.versions);
+        self.resources_changed |= self.with_resources.remove(&id);
+        let cookie = self.table.versions.get(id).contents.owned_cookie();
+        if let Some(index) = self
+            .owned_cookies
+            .iter()
+            .position(|&owned| Some(owned) == cookie)
+        {
+            self.owned_cookies.swap_remove(index);
         }
     }
 
@@ -339,7 +365,13 @@ impl Desired {
                 second,
             });
         }
-        added.iter().find(|id| self.with_extras.contains(*id))?;
+        if let Some(collision) = added
+            .iter()
+            .find_map(|&id| self.tunnels.collision(id, versions))
+        {
+            return Some(collision);
+        }
+        added.iter().find(|id| self.with_resources.contains(*id))?;
         let mut seen: BTreeMap<ResourceKey, (&Resource, Place)> = BTreeMap::new();
         self.resources().find_map(|(resource, second)| {
             let (earlier, first) = seen

@@ -19,6 +19,8 @@ pub(crate) struct Version {
     pub(crate) contents: Contents,
     /// Whether the switch may hold these flows as ours.
     pub(crate) live: bool,
+    /// Whether it stays desired even if the switch refuses some of it.
+    pub(crate) hold_refused: bool,
 }
 
 /// One flow of one version.
@@ -36,12 +38,18 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    pub(crate) fn insert(&mut self, scope: Arc<str>, mut contents: Contents) -> VersionId {
+    pub(crate) fn insert(
+        &mut self,
+        scope: Arc<str>,
+        mut contents: Contents,
+        hold_refused: bool,
+    ) -> VersionId {
         contents.flows.shrink_to_fit();
         self.all.insert(Version {
             scope,
             contents,
             live: false,
+            hold_refused,
         }) as VersionId
     }
 

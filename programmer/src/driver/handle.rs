@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ofproto::Cookie;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
@@ -10,7 +11,7 @@ use super::mailbox::{Command, Mailbox, QUEUE_DEPTH};
 use crate::desired::{Batch, Contents};
 use crate::error::Error;
 use crate::event::Event;
-use crate::ownership::Ownership;
+use crate::ownership::{CookieRange, Ownership};
 use crate::report::Report;
 
 const EVENT_BACKLOG: usize = 256;
@@ -42,6 +43,11 @@ impl Programmer {
             ownership,
         };
         (programmer, Mailbox::new(inbox, start_signal, events))
+    }
+
+    /// The cookie that flows without one are given.
+    pub(crate) fn cookie(&self) -> Option<Cookie> {
+        self.ownership.range.map(CookieRange::value)
     }
 
     /// Begins a change to the desired state.
@@ -108,6 +114,12 @@ impl Transaction<'_> {
     /// that scope keeps what it had, and the others go on.
     pub fn all_or_nothing(&mut self) -> &mut Self {
         self.batch.all_or_nothing = true;
+        self
+    }
+
+    /// Keeps the changes even if the switch refuses some flows. Those are held and tried again.
+    pub fn hold_refused(&mut self) -> &mut Self {
+        self.batch.hold_refused = true;
         self
     }
 

@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use ovsdb_proto::Transaction;
 use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::log::Log;
@@ -94,10 +95,17 @@ impl Mailbox {
         }
     }
 
-    /// Passes on the reconciler's outputs. That nobody is listening is no error.
-    pub(super) fn deliver(&mut self, reconciler: &mut Reconciler, log: &mut Log) {
+    /// Passes on the reconciler's outputs, and returns the one that is for the database. That nobody
+    /// is listening is no error.
+    pub(super) fn deliver(
+        &mut self,
+        reconciler: &mut Reconciler,
+        log: &mut Log,
+    ) -> Option<Transaction> {
+        let mut for_database = None;
         while let Some(output) = reconciler.poll_output() {
             match output {
+                Output::Transact(transaction) => for_database = Some(transaction),
                 Output::Event(event) => {
                     log.event(&event);
                     let _ = self.events.send(event);
@@ -111,5 +119,6 @@ impl Mailbox {
                     .for_each(|reply| drop(reply.send(text.clone()))),
             }
         }
+        for_database
     }
 }

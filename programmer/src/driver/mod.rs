@@ -10,6 +10,7 @@ mod target;
 use std::convert::Infallible;
 use std::future::pending;
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ pub use builder::Builder;
 pub use handle::{Events, Programmer, Revision, Transaction};
 use log::Log;
 use mailbox::Mailbox;
+use ovsdb_proto::{Outcome, TransactError};
 use socket::{Progress, Socket};
 
 use crate::database::{Vswitch, VswitchState};
@@ -26,6 +28,9 @@ use crate::transport::{Backoff, Remote};
 
 /// A switch that broke the protocol will not have mended in a few milliseconds.
 const DELAY_AFTER_FAULT: Duration = Duration::from_millis(500);
+
+type Transacting<'a> =
+    Pin<Box<dyn Future<Output = Result<Vec<Outcome>, TransactError>> + Send + 'a>>;
 
 /// Keeps one bridge as its [`Programmer`] desires.
 #[derive(Debug)]
@@ -71,12 +76,18 @@ impl Driver {
         let mut database = vswitch.watch();
         let mut backoff = Backoff::new(&self.switch);
         let mut socket = Socket::connect(self.switch.clone(), Duration::ZERO);
+        let mut transacting: Transacting<'_> = Box::pin(pending());
         let mut progress: io::Result<Progress> = Ok(Progress::Moved);
         loop {
-            let result = self.turn(&mut socket, progress);
-            self.mailbox.deliver(&mut self.reconciler, &mut self.log);
-            if let Err(failure) = result {
-                socket = self.reconnect(&failure, &socket, &mut backoff)?;
+            let next_socket = self
+                .turn(&mut socket, progress)
+                .err()
+                .map(|failure| self.reconnect(&failure, &socket, &mut backoff));
+            if let Some(transaction) = self.mailbox.deliver(&mut self.reconciler, &mut self.log) {
+                transacting = Box::pin(vswitch.transact(transaction));
+            }
+            if let Some(next_socket) = next_socket {
+                socket = next_socket?;
             }
             progress = Ok(Progress::Moved);
             tokio::select! {
@@ -85,6 +96,13 @@ impl Driver {
                 Ok(()) = database.changed() => {
                     let state = database.borrow_and_update().clone();
                     self.follow_database(state)?;
+                }
+                result = &mut transacting => {
+                    transacting = Box::pin(pending());
+                    let state = database.borrow_and_update().clone();
+                    self.follow_database(state)?;
+                    let result = result.map(drop).map_err(|error| error.to_string());
+                    self.reconciler.handle_transacted(result, Instant::now());
                 }
                 () = sleep_until(self.reconciler.poll_deadline(Instant::now())) => {}
                 () = sleep_until(give_up_at) => return Err(self.give_up("timed out")),
@@ -133,7 +151,6 @@ impl Driver {
         } else {
             self.log.waiting(format!("{}: {reason}", self.switch));
         }
-        self.mailbox.deliver(&mut self.reconciler, &mut self.log);
         let delay = match failure {
             Failure::Socket(_) | Failure::Switch(Fault::Silent(_)) => backoff.next_delay(),
             Failure::Switch(_) => DELAY_AFTER_FAULT,

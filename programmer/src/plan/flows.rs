@@ -13,7 +13,22 @@ use crate::flow_map::key_hash;
 use crate::report::{Change, Held, HoldKind, Subject};
 use crate::resource::{ResourceKey, needs};
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    /// The desired flows, and the others that the plan leaves on the switch.
+    pub(super) fn flows_afterwards(self) -> impl Iterator<Item = FlowView<'a>> {
+        let (judge, table) = (self.judge, &self.judge.desired.table);
+        let staying = table
+            .others
+            .all()
+            .filter(move |&found| match judge.wanted_at(found) {
+                Some(wanted) => !judge.may_overwrite(found, wanted),
+                None => !judge
+                    .surplus(found)
+                    .is_some_and(|why| self.deletions.allow(why)),
+            });
+        table.ids().filter_map(|id| table.wanted(id)).chain(staying)
+    }
+
     /// Deletions come first, so that they make room in a full table.
     pub(super) fn delete_flows(self, plan: &mut Plan, listing: &mut Listing) {
         let others = &self.judge.desired.table.others;

@@ -5,9 +5,11 @@ mod history;
 mod judge;
 mod listing;
 mod op;
+mod ports;
 mod resources;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use hashbrown::HashSet;
 
@@ -16,6 +18,7 @@ pub(crate) use judge::{Judge, Surplus};
 use listing::Listing;
 pub(crate) use op::{Edit, Op};
 
+use crate::inventory::Interface;
 use crate::ports::PortMap;
 use crate::report::{Change, Counts, Held};
 use crate::resource::{ResourceKey, Resources};
@@ -48,6 +51,8 @@ pub(crate) struct Plan {
     pub(crate) surplus: HashSet<u64>,
     /// Retired resources that have to stay for now.
     pub(crate) kept: Vec<ResourceKey>,
+    /// Our tunnel ports that can go once the steps are done.
+    pub(crate) unused_ports: Vec<Arc<Interface>>,
 }
 
 /// Everything that a plan is made from.
@@ -56,6 +61,7 @@ pub(crate) struct Planner<'a> {
     pub(crate) judge: Judge<'a>,
     pub(crate) ports: &'a PortMap,
     pub(crate) resources: &'a Resources,
+    pub(crate) surplus_ports: &'a [Arc<Interface>],
     pub(crate) history: &'a History,
     pub(crate) deletions: Deletions,
     pub(crate) report_limit: usize,
@@ -69,6 +75,7 @@ impl Planner<'_> {
         self.delete_flows(&mut plan, &mut listing);
         self.write_flows(&unavailable, &mut plan, &mut listing);
         self.delete_resources(&mut plan, &mut listing);
+        plan.unused_ports = self.unused_ports();
         (plan.counts, plan.changes, plan.holds) = listing.finish();
         plan
     }

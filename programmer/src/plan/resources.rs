@@ -180,17 +180,7 @@ impl<'a> Planner<'a> {
     }
 
     fn resources_in_use(self, wanted: &Wanted<'_>) -> BTreeSet<ResourceKey> {
-        let (judge, table) = (self.judge, &self.judge.desired.table);
-        let staying = table
-            .others
-            .all()
-            .filter(|&found| match judge.wanted_at(found) {
-                Some(wanted) => !judge.may_overwrite(found, wanted),
-                None => !judge
-                    .surplus(found)
-                    .is_some_and(|why| self.deletions.allow(why)),
-            });
-        let flows = table.ids().filter_map(|id| table.wanted(id)).chain(staying);
+        let flows = self.flows_afterwards();
         let foreign = self
             .resources
             .iter()

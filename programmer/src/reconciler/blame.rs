@@ -57,7 +57,7 @@ impl Inquiry<'_> {
         let mut blamed = false;
         for at in self.desired.table.claims(id) {
             let place = versions.place(at);
-            if self.desired.is_unconfirmed(&place.scope) {
+            if self.desired.can_revert(&place.scope) {
                 blamed = true;
                 blame.scopes.insert(place.scope.clone());
                 let (text, reason) = (versions.flow(at).to_string(), reason.to_owned());
@@ -127,7 +127,7 @@ impl Inquiry<'_> {
             .resources()
             .filter(|(resource, _)| resource.key() == key)
         {
-            if self.desired.is_unconfirmed(&place.scope) {
+            if self.desired.can_revert(&place.scope) {
                 blamed = true;
                 blame.scopes.insert(place.scope.clone());
                 let (text, reason) = (resource.to_string(), reason.clone());

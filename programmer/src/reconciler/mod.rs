@@ -16,6 +16,7 @@ mod revisions;
 mod schedule;
 mod survey;
 mod sync;
+mod tunnels;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use ofproto::message::{Frame, Message, ReplyBody};
 use ofproto::{DecodeError, EncodeError};
+use ovsdb_proto::Transaction;
 
 pub(crate) use config::Config;
 use connection::{Connection, Monitor, Phase};
@@ -32,6 +34,7 @@ pub(crate) use revisions::RevisionId;
 use revisions::Revisions;
 use schedule::{Due, Schedule};
 use survey::{Questions, Survey};
+use tunnels::TunnelWork;
 
 use crate::desired::{Batch, Desired};
 use crate::error::Error;
@@ -63,6 +66,8 @@ pub(crate) enum Output {
     Settled(RevisionId, Result<Arc<Report>, Error>),
     /// The answer to every [`Reconciler::request_dump`] so far.
     Dump(String),
+    /// Send this to OVSDB, and call [`Reconciler::handle_transacted`]. Only one is out at a time.
+    Transact(Transaction),
 }
 
 #[derive(Debug, Default)]
@@ -74,6 +79,7 @@ pub(crate) struct Reconciler {
     revisions: Revisions,
     schedule: Schedule,
     port_source: PortSource,
+    tunnels: TunnelWork,
     connection: Option<Connection>,
     outputs: VecDeque<Output>,
     /// Whether the caller has said that the desired state is complete.
@@ -118,6 +124,14 @@ impl Reconciler {
 
     pub(crate) fn handle_inventory(&mut self, inventory: Arc<Inventory>) {
         self.port_source.set_inventory(inventory);
+    }
+
+    /// Hand over the inventory that shows the transaction first.
+    pub(crate) fn handle_transacted(&mut self, result: Result<(), String>, now: Instant) {
+        self.tunnels
+            .handle_result(result, self.port_source.inventory(), now);
+        self.port_source.invalidate();
+        self.schedule.request(Cause::PortChange, now);
     }
 
     pub(crate) fn handle_connected(&mut self, now: Instant) -> Result<(), Fault> {
@@ -204,6 +218,7 @@ impl Reconciler {
         let deadlines = [
             Some(connection.deadline(self.desired.table.len())),
             self.port_source.deadline(now),
+            self.tunnels.deadline(now),
             scheduled,
         ];
         deadlines.into_iter().flatten().min()
@@ -288,10 +303,13 @@ impl Reconciler {
         if let Phase::Committing(commit) = &mut connection.phase {
             return commit.advance(&mut connection.outbox, now).map(|()| false);
         }
-        let ports = connection
-            .datapath_id
-            .map_or(Ports::Wait, |id| self.update_ports(id, now));
+        // Flows that arrive while the numbers are known are linked only once.
+        let mut ports = self.update_ports(connection.datapath_id, now);
         self.admit_revisions(now);
+        if self.desired.take_tunnels_changed() {
+            self.port_source.invalidate();
+            ports = self.update_ports(connection.datapath_id, now);
+        }
         if !matches!(connection.phase, Phase::Idle) {
             return Ok(false);
         }
@@ -299,12 +317,23 @@ impl Reconciler {
         let alarms = self.schedule.take_alarms(now);
         connection.flows_known &= !alarms.audit;
         connection.resources_known &= !(alarms.audit || alarms.resource_audit || alarms.retry);
-        if std::mem::take(&mut self.desired.extras_changed) {
+        if std::mem::take(&mut self.desired.resources_changed) {
             connection.resources_known = false;
             self.history.refused_resources.clear();
         }
         if alarms.retry {
             self.history.forget_refusals();
+        }
+        if alarms.audit {
+            // A surplus port that was in use may be free by now.
+            self.port_source.invalidate();
+            return Ok(true);
+        }
+        if self.started
+            && !self.config.observe
+            && self.tunnels.next_try().is_some_and(|at| at <= now)
+        {
+            self.schedule.request(Cause::Audit, now);
         }
         let on_time = self
             .schedule
@@ -332,7 +361,7 @@ impl Reconciler {
                 self.outputs
                     .push_back(Output::Dump(dump::render(&self.desired, &self.resources)));
             }
-            if sync_now {
+            if sync_now && self.provide_tunnels(now) {
                 return self.sync(connection, now);
             }
         }
@@ -340,23 +369,46 @@ impl Reconciler {
     }
 
     /// Takes in any new port numbers. Returns `Unchanged` if a plan may rely on them.
-    fn update_ports(&mut self, datapath_id: u64, now: Instant) -> Ports {
+    fn update_ports(&mut self, datapath_id: Option<u64>, now: Instant) -> Ports {
+        let Some(datapath_id) = datapath_id else {
+            return Ports::Wait;
+        };
         let name = self.config.bridge_name.as_deref();
-        let ports = match self.port_source.poll(name, datapath_id, now) {
+        let mut ports = match self.port_source.poll(name, datapath_id, now) {
             Ports::New(ports) => ports,
             other => return other,
         };
-        let secure = self
-            .port_source
-            .bridge(name, datapath_id)
-            .map(|bridge| bridge.secure);
+        let bridge = self.port_source.bridge(name, datapath_id);
+        let database = self.port_source.inventory().zip(bridge);
+        let tunnels_differ =
+            self.tunnels
+                .replan(&self.desired, self.config.ownership, database, &mut ports);
+        if self.config.observe {
+            self.tunnels.pretend(&mut ports);
+        }
+        let secure = bridge.map(|bridge| bridge.secure);
         if std::mem::replace(&mut self.secure, secure) != secure && secure == Some(false) {
             self.emit(Event::Warning(Warning::Standalone));
         }
-        if self.desired.set_ports(ports) {
+        if self.desired.set_ports(ports) || tunnels_differ {
             self.schedule.request(Cause::PortChange, now);
         }
         Ports::Unchanged
+    }
+
+    /// Has any missing tunnel ports made. Returns whether the flows can go ahead.
+    fn provide_tunnels(&mut self, now: Instant) -> bool {
+        if self.config.observe {
+            return true;
+        }
+        if self.tunnels.is_busy(self.port_source.inventory(), now) {
+            return false;
+        }
+        let Some(transaction) = self.tunnels.provision(now) else {
+            return true;
+        };
+        self.outputs.push_back(Output::Transact(transaction));
+        false
     }
 
     fn finish_survey(&mut self, connection: &mut Connection, survey: Survey, now: Instant) {

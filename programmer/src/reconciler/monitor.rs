@@ -34,7 +34,7 @@ impl Reconciler {
             };
             if drifted {
                 // Whatever changed the flows may have changed groups and meters, which go unreported.
-                connection.resources_known &= !self.desired.has_extras();
+                connection.resources_known &= !self.desired.has_resources();
                 self.schedule.request(Cause::Drift, now);
             }
         }

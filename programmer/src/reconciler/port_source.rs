@@ -40,6 +40,10 @@ impl PortSource {
         self.invalidate();
     }
 
+    pub(super) fn inventory(&self) -> Option<&Inventory> {
+        self.inventory.as_deref()
+    }
+
     pub(super) fn set_answer(&mut self, ports: PortMap) {
         self.answer = Some(ports);
     }

@@ -157,7 +157,7 @@ impl Schedule {
     }
 }
 
-fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
+pub(super) fn doubling(first: Duration, times: u32, longest: Duration) -> Duration {
     first
         .saturating_mul(2_u32.saturating_pow(times))
         .min(longest)

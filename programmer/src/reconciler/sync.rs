@@ -7,7 +7,7 @@ use super::blame::Inquiry;
 use super::commit::{Commit, Milestone};
 use super::connection::{Connection, Monitor, Phase};
 use super::schedule::Due;
-use super::{Fault, Reconciler};
+use super::{Fault, Output, Reconciler};
 use crate::error::Error;
 use crate::event::{Event, Warning};
 use crate::flow_map::{FlowMap, key_hash};
@@ -59,7 +59,7 @@ impl Reconciler {
             Deletions::OnlyRetired
         });
         // A wiped bridge has nothing to delete, but must not make a bad change look harmless.
-        let deletes = plan.counts.deleted.max(self.desired.leaving());
+        let deletes = plan.counts.deleted.max(self.desired.leaving()) + plan.unused_ports.len();
         let error = match self.config.max_deletes {
             _ if deletes > 0 && self.desired.is_empty() && !self.config.allow_empty => {
                 Error::Empty { deletes }
@@ -83,6 +83,7 @@ impl Reconciler {
             judge: self.judge(),
             ports: self.desired.ports().unwrap_or(&no_ports),
             resources: &self.resources,
+            surplus_ports: self.tunnels.surplus(),
             history: &self.history,
             deletions,
             report_limit: self.config.report_limit,
@@ -206,7 +207,7 @@ impl Reconciler {
         if spared_none {
             self.desired.forget_retired(&plan.kept);
         }
-        let resources = self.desired.has_extras().then_some(self.resources.len());
+        let resources = self.desired.has_resources().then_some(self.resources.len());
         self.schedule
             .note_synced(resources, self.history.any_refused(), now);
         connection.flows_known &= connection.monitor != Monitor::Off;
@@ -224,22 +225,33 @@ impl Reconciler {
             None => (true, report),
         };
         self.history.deleted_strays = FlowMap::default();
+        if self.config.observe {
+            let ports = self.tunnels.describe(&plan.unused_ports);
+            return self.publish(report.with_ports(ports, self.config.report_limit));
+        }
         // A strict delete of a match that OpenFlow 1.3 cannot show misses silently, so look again.
-        if plan.deletes_strays && first_round && !self.config.observe {
+        let look_again = plan.deletes_strays && first_round;
+        if look_again {
             for op in plan.ops {
                 if let Op::Delete(flow) = op {
                     self.history.deleted_strays.insert(*flow, ());
                 }
             }
-            self.unchecked = Some(report);
             connection.flows_known = false;
+        }
+        let deletion = self.tunnels.delete(&plan.unused_ports, now);
+        if look_again || deletion.is_some() {
+            self.outputs.extend(deletion.map(Output::Transact));
+            self.unchecked = Some(report);
             self.schedule.request(Cause::Audit, now);
         } else {
-            self.publish(Arc::new(report));
+            let ports = self.tunnels.take_done();
+            self.publish(report.with_ports(ports, self.config.report_limit));
         }
     }
 
-    fn publish(&mut self, report: Arc<Report>) {
+    fn publish(&mut self, report: Report) {
+        let report = Arc::new(report);
         let counts = report.counts;
         let last = self.last_reported.replace(counts);
         let news = match self.config.observe {
@@ -257,7 +269,7 @@ impl Reconciler {
         if !idle && (news || awaited || matches!(report.cause, Cause::Start | Cause::Reconnect)) {
             // Ahead of the results, so that a caller who exits on one has logged the sync.
             self.outputs
-                .insert(position, super::Output::Event(Event::Synced(report)));
+                .insert(position, Output::Event(Event::Synced(report)));
         }
     }
 }

@@ -5,17 +5,23 @@ mod stage;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use flow_programmer::{Contents, Event, Events, Programmer, Report};
+use flow_programmer::overlay::OverlayFile;
+use flow_programmer::{Event, Events, Programmer, Report};
 use serde_json::json;
 
 use super::{Verdict, drive};
 use crate::output;
 use stage::{BRIDGE, Stage};
 
+const OVERLAY: &str = include_str!("overlay.toml");
+
 pub fn demo(json: bool) -> Result<Verdict> {
     let stage = Stage::new(json)?;
 
-    stage.heading("1. A tunnel bridge, programmed once")?;
+    stage.heading("1. A tunnel bridge, made once from this overlay file")?;
+    OVERLAY
+        .lines()
+        .try_for_each(|line| stage.say(format_args!("| {line}")))?;
     let report = with_flow_sync(&stage, async |report, _| Ok(report))?;
     stage.say(format_args!("flow-sync apply: {report}"))?;
     ensure!(stage.trace()?, "the packet should have been forwarded");
@@ -60,12 +66,8 @@ fn with_flow_sync<T>(
     let (bridge, driver) = Programmer::builder(BRIDGE)
         .run_dir(stage.run_dir())
         .build()?;
-    let mut transaction = bridge.transaction();
-    transaction.replace(
-        "demo",
-        Contents::from(ofproto::parse_flows(include_str!("br-tun.flows"))?),
-    );
-    let revision = transaction.submit()?;
+    let mut overlay = OverlayFile::from_toml(OVERLAY, &[])?.into_overlay();
+    let revision = overlay.submit(&bridge)?;
     bridge.start();
     drive(driver, async {
         then(revision.settled().await?, bridge.events()).await

@@ -24,17 +24,6 @@ impl Stage {
         let ovs = Sandbox::start()?;
         ovs.add_bridge(BRIDGE)?;
         ovs.add_port(BRIDGE, "patch-int", 1)?;
-        let tunnel = "vxlan-c000020b";
-        let options = [
-            "type=vxlan",
-            "options:remote_ip=192.0.2.11",
-            "options:key=flow",
-        ];
-        ovs.vsctl(
-            ["add-port", BRIDGE, tunnel, "--", "set", "interface", tunnel]
-                .into_iter()
-                .chain(options),
-        )?;
         Ok(Self {
             ovs: Arc::new(ovs),
             silent,
