@@ -31,8 +31,9 @@ impl Daemon {
     }
 
     /// Paths are left to their defaults, which the environment puts in the sandbox's folder.
-    fn arguments(self) -> &'static [&'static str] {
+    fn arguments(self, has_real_devices: bool) -> &'static [&'static str] {
         match self {
+            Self::Switch if has_real_devices => &["--disable-system"],
             // With `--enable-dummy=override`, tunnel ports would turn into plain dummy ports too.
             Self::Switch => &[
                 "--enable-dummy=system",
@@ -104,9 +105,12 @@ impl Sandbox {
         if slot.is_some() {
             return Err(Error::AlreadyRunning(daemon));
         }
-        let (mut process, mut log) = self
-            .spawn(daemon)
-            .map_err(|cause| Error::io(format!("start {daemon}"), cause))?;
+        let spawned = match &self.namespace {
+            Some(namespace) => namespace.enter(|| self.spawn(daemon))?,
+            None => self.spawn(daemon),
+        };
+        let (mut process, mut log) =
+            spawned.map_err(|cause| Error::io(format!("start {daemon}"), cause))?;
 
         // Both daemons log their version at the point where `--detach` would return.
         let banner = format!("|{daemon} (Open vSwitch) ");
@@ -199,7 +203,7 @@ impl Sandbox {
         let child = self
             .command(daemon.program())
             .args(["--pidfile", "-vsyslog:off", "-vfile:off"])
-            .args(daemon.arguments())
+            .args(daemon.arguments(self.namespace.is_some()))
             .current_dir(self.dir())
             .stdout(Stdio::null())
             .stderr(stderr)

@@ -19,6 +19,7 @@
 
 mod daemon;
 mod error;
+mod namespace;
 mod programs;
 mod tools;
 mod wait;
@@ -31,6 +32,7 @@ use std::process::{Command, Stdio};
 
 pub use daemon::Daemon;
 pub use error::{Error, Result};
+pub use namespace::Namespace;
 pub use wait::wait_until;
 
 use daemon::Daemons;
@@ -43,17 +45,30 @@ pub struct Sandbox {
     daemons: Daemons,
     watcher: Watcher,
     search_path: OsString,
+    namespace: Option<Namespace>,
 }
 
 impl Sandbox {
     /// Starts both daemons on an empty database, and waits until they are ready.
     pub fn start() -> Result<Self> {
+        Self::start_with(None)
+    }
+
+    /// As [`start`](Self::start), with a switch that uses the real devices of `namespace`.
+    ///
+    /// Its bridges need `datapath_type=netdev`, and that needs `/dev/net/tun`.
+    pub fn start_in(namespace: &Namespace) -> Result<Self> {
+        Self::start_with(Some(namespace.clone()))
+    }
+
+    fn start_with(namespace: Option<Namespace>) -> Result<Self> {
         let search_path = programs::search_path();
         programs::require_all(&search_path)?;
         let sandbox = Self {
             daemons: Daemons::default(),
             watcher: Watcher::start(&search_path)?,
             search_path,
+            namespace,
         };
         tools::run(sandbox.command("ovsdb-tool").arg("create"), "")?;
         sandbox.launch(Daemon::Database)?;
