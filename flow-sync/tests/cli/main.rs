@@ -7,6 +7,7 @@ mod demo;
 mod diff;
 mod dump;
 mod inputs;
+mod overlay;
 mod ownership;
 mod ports;
 mod reload;

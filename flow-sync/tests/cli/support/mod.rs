@@ -4,6 +4,7 @@
 //! expected result.
 
 mod lab;
+pub mod overlay;
 mod process;
 mod witness;
 

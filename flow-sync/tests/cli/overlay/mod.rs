@@ -1,0 +1,7 @@
+//! Overlay files: tunnel ports and their flows.
+
+mod bad_input;
+mod daemon;
+mod files;
+mod ports;
+mod scale;
