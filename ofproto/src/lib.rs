@@ -29,20 +29,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! # Where the text differs from `ovs-ofctl`
-//!
-//! Where `ovs-ofctl` would silently install a match other than the one written, this crate refuses:
-//!
-//! | Text | What `ovs-ofctl` does |
-//! |---|---|
-//! | A field without its prerequisite: `nw_dst=10.0.0.1` | Drops the field |
-//! | A value out of range: `dl_vlan=5000`, `nw_tos=1` | Drops the excess bits |
-//! | Zero for `ct_nw_proto`, `tun_gtpu_*`, or `tun_erspan_ver`, `_dir` or `_hwid` | Drops the field |
-//! | An empty value: `tp_dst=` | Matches any value |
-//! | `vlan_tci` with part of the priority, or with a priority but no tag | Changes the mask |
-//!
-//! A port's name is not looked up until [`Flow::link`]. A field with no name prints as
-//! `unknown_field=` and its bytes, which only this crate reads back.
+//! A port's name is not looked up until [`Flow::link`]. The repository's `docs/openflow.md` lists
+//! where the text differs from `ovs-ofctl`'s.
 
 pub mod action;
 #[cfg(feature = "codec")]

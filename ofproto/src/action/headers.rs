@@ -188,7 +188,8 @@ impl Kind<'_> for DecTtl {
 parameters! {
     /// `dec_ttl(ID,...)`: as [`DecTtl`], but tells the given controllers.
     ///
-    /// With no ids it prints as `dec_ttl()`, which `ovs-ofctl` and this crate read as [`DecTtl`].
+    /// With no ids, as OVN writes it, it tells nobody. `ovs-ofctl` prints that as `dec_ttl()` but
+    /// reads the text as [`DecTtl`], so this crate calls it `dec_ttl_silent`.
     pub struct DecTtlNotify<'a> {
         new(
             /// The ids of the controllers.
@@ -199,7 +200,10 @@ parameters! {
 
 impl<'a> Kind<'a> for DecTtlNotify<'a> {
     const FORMS: &'static [Form] = &[Form::nicira(21, 16).or_longer()];
-    const SYNTAX: &'static [Syntax] = &[];
+    const SYNTAX: &'static [Syntax] = &[("dec_ttl_silent", |parser, item| {
+        syntax::flag(item)?;
+        parser.emit(item, DecTtlNotify::new(&[]))
+    })];
 
     fn decode(_: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
         let count = body.u16()?;
@@ -219,6 +223,9 @@ impl<'a> Kind<'a> for DecTtlNotify<'a> {
     }
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
+        if self.controllers().next().is_none() {
+            return f.write_str("dec_ttl_silent");
+        }
         let mut ids = Options::after(f, "dec_ttl(")?;
         self.controllers()
             .try_for_each(|id| write!(ids.item()?, "{id}"))?;

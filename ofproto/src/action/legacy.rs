@@ -4,8 +4,8 @@ use super::prelude::*;
 use super::set_field::VLAN_PRESENT;
 use super::{Load, PopVlan, PushVlan, SetField, Value};
 use crate::field::{
-    ETH_DST, ETH_SRC, IP_DSCP, IP_DST, IP_ECN, IP_SRC, MPLS_LABEL, MPLS_TC, NW_TOS, SCTP_DST,
-    SCTP_SRC, TCP_DST, TCP_SRC, TUN_ID, TypedField, UDP_DST, UDP_SRC, VLAN_PCP, VLAN_TCI, VLAN_VID,
+    ETH_DST, ETH_SRC, IP_DSCP, IP_DST, IP_ECN, IP_SRC, MPLS_LABEL, MPLS_TC, NW_TOS, TUN_ID,
+    TypedField, VLAN_PCP, VLAN_TCI, VLAN_VID,
 };
 
 pub(super) const SYNTAX: &[Syntax] = &[
@@ -15,12 +15,6 @@ pub(super) const SYNTAX: &[Syntax] = &[
     ("mod_nw_dst", |p, item| set(p, item, IP_DST)),
     ("mod_nw_ecn", |p, item| set(p, item, IP_ECN)),
     ("mod_nw_tos", set_tos),
-    ("mod_tp_src", |p, item| {
-        set_port(p, item, [TCP_SRC, UDP_SRC, SCTP_SRC])
-    }),
-    ("mod_tp_dst", |p, item| {
-        set_port(p, item, [TCP_DST, UDP_DST, SCTP_DST])
-    }),
     ("set_tunnel", |p, item| set(p, item, TUN_ID)),
     ("set_tunnel64", |p, item| set(p, item, TUN_ID)),
     ("set_mpls_label", |p, item| set(p, item, MPLS_LABEL)),
@@ -53,24 +47,6 @@ fn set<T>(parser: &mut Parser<'_>, item: &Pair<'_>, field: TypedField<T>) -> Par
 fn set_tos(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
     let dscp = value_of(item, *NW_TOS)? >> 2;
     parser.emit(item, SetField::untyped(*IP_DSCP, dscp.into()))
-}
-
-/// Writes the port of whichever protocol the flow matches.
-fn set_port(parser: &mut Parser<'_>, item: &Pair<'_>, fields: [TypedField<u16>; 3]) -> Parsed {
-    match fields
-        .iter()
-        .find(|field| parser.context.knows(field.prerequisite()))
-    {
-        Some(&field) => set(parser, item, field),
-        None => {
-            let message = format!("`{}` needs to know the protocol", item.key);
-            let help = format!(
-                "match `tcp`, `udp` or `sctp`; in a group, set {}",
-                *fields[0]
-            );
-            Err(ParseError::at(item.text, message).with_help(help))
-        }
-    }
 }
 
 fn set_vid(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {

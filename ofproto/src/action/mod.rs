@@ -16,20 +16,6 @@
 //! assert_eq!(parsed.view().iter().next(), Some(track));
 //! # Ok::<(), ofproto::text::ParseError>(())
 //! ```
-//!
-//! # Where the text differs from `ovs-ofctl`
-//!
-//! | Text | Here |
-//! |---|---|
-//! | `strip_vlan` with no tag matched | Clears `vlan_tci`, so that an OpenFlow 1.0 dump loads |
-//! | A bare name, as in `actions=tap0` | Needs quotes, or a digit, `-` or `.` and no likeness to an action; `output:NAME` always works |
-//! | A value that `ovs-ofctl` would cut or ignore: `learn(priority=65536)`, `exit:1` | Refused |
-//! | A table's name | Refused; give its number |
-//! | `mod_tp_src` or `mod_tp_dst` in a group | Refused; use `set_field` |
-//! | `raw_action(HEX)`, `raw_instruction(HEX)` | What this crate does not know, byte for byte |
-//!
-//! Text cannot say a [`DecTtlNotify`] with no controllers, or the `max_len` of an [`OutputField`].
-//! Bytes and types keep both.
 
 #[macro_use]
 mod macros;
@@ -60,6 +46,7 @@ mod observe;
 mod output;
 mod selection;
 mod set_field;
+mod transport;
 mod unknown;
 
 pub(crate) use builder::InstructionsBuilder;
@@ -72,7 +59,8 @@ pub use value::Value;
 pub use view::{Actions, ActionsView};
 pub use {
     conntrack::*, control::*, controller::*, copy::*, encap::*, headers::*, learn::*,
-    learn_spec::*, nat::*, observe::*, output::*, selection::*, set_field::*, unknown::*,
+    learn_spec::*, nat::*, observe::*, output::*, selection::*, set_field::*, transport::*,
+    unknown::*,
 };
 
 /// How deep lists of actions may lie within each other, counting the outermost. `ovs-ofctl` has

@@ -118,7 +118,8 @@ parameters! {
             /// The bits that hold the number.
             source: Subfield as impl Into<Subfield>,
         )
-        /// How many bytes to send if that port is the controller. Text cannot say it.
+        /// How many bytes to send if that port is the controller. The text for it is
+        /// `output_reg(FIELD[],max_len=N)`, which `ovs-ofctl` does not read.
         max_len, with_max_len: u16 = u16::MAX,
     }
 }
@@ -126,11 +127,22 @@ parameters! {
 impl OutputField {
     const SHORT: Form = Form::nicira(15, 24);
     const LONG: Form = Form::nicira(32, 24);
+
+    fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
+        let Some((source, max_len)) = item.value.split_once(",max_len=") else {
+            return Output::parse(parser, item);
+        };
+        if !syntax::is_subfield(source) {
+            return Output::parse(parser, item);
+        }
+        let action = Self::new(Subfield::parse(source)?);
+        parser.emit(item, action.with_max_len(lex::number(max_len, "max_len")?))
+    }
 }
 
 impl Kind<'_> for OutputField {
     const FORMS: &'static [Form] = &[Self::SHORT, Self::LONG];
-    const SYNTAX: &'static [Syntax] = &[("output_reg", Output::parse)];
+    const SYNTAX: &'static [Syntax] = &[("output_reg", Self::parse)];
 
     fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
         if form == Self::SHORT {
@@ -156,7 +168,10 @@ impl Kind<'_> for OutputField {
     }
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
-        write!(f, "output:{}", self.source)
+        match self.max_len {
+            u16::MAX => write!(f, "output:{}", self.source),
+            max_len => write!(f, "output_reg({},max_len={max_len})", self.source),
+        }
     }
 
     fn check(&self, context: &mut Context) -> Checked {

@@ -175,20 +175,31 @@ fn bare_port(item: &Pair<'_>) -> Parsed<Port> {
             .with_help("only a flow can hold it, outside any action; `resubmit` goes anywhere"));
     }
     let others = ["drop", "NORMAL", "FLOOD", "LOCAL", "IN_PORT"];
-    let known = Action::keywords()
-        .chain(instructions::keywords())
-        .chain(others);
-    let error = ParseError::unknown(word, "action", known);
+    let known = || {
+        Action::keywords()
+            .chain(instructions::keywords())
+            .chain(others)
+    };
     // Names are looked up only when the flow is sent, so a misspelt action would pass for an
     // absent port. A bare word is taken as a name only if no action looks like it.
-    let looks_like_port = word.contains(|c: char| c.is_ascii_digit() || "-.".contains(c));
-    match port {
-        _ if error.help().is_some() => Err(error),
-        Ok(port) if is_bare && looks_like_port => Ok(port),
-        Ok(_) if is_bare => Err(error.with_help("if it is a port, write `output:` before it")),
-        _ if Field::from_name(word).is_some() => {
-            Err(error.with_help("fields to match go before `actions=`; `set_field` writes one"))
-        }
-        _ => Err(error),
+    let is_port = is_bare && port.is_ok();
+    if is_port && !known().any(|action| is_typo_of(word, action)) {
+        return port;
     }
+    let error = ParseError::unknown(word, "action", known());
+    let help = match error.help() {
+        Some(guess) if is_port => format!("{guess} If it is a port, write `output:{word}`"),
+        None if Field::from_name(word).is_some() => {
+            "fields to match go before `actions=`; `set_field` writes one".into()
+        }
+        _ => return Err(error),
+    };
+    Err(error.with_help(help))
+}
+
+/// One slip in a word of four letters, or two in one of eight. Short names are all alike.
+fn is_typo_of(word: &str, action: &str) -> bool {
+    let slips = (word.len() / 4).min(2);
+    word.len().abs_diff(action.len()) <= slips
+        && strsim::osa_distance(&word.to_ascii_lowercase(), &action.to_ascii_lowercase()) <= slips
 }

@@ -107,7 +107,7 @@ actions! {
     Conntrack<'a>, Nat, ClearConntrack,
     OutputField, OutputTruncated, ToGroup, Enqueue, SetQueue, PopQueue, Controller<'a>,
     Push, Pop, DeleteField,
-    SetTtl, DecTtl, DecTtlNotify<'a>, PushMpls, PopMpls, SetMplsTtl, DecMplsTtl,
+    SetTransportPort, SetTtl, DecTtl, DecTtlNotify<'a>, PushMpls, PopMpls, SetMplsTtl, DecMplsTtl,
     Encap<'a>, Decap, DecNshTtl,
     Fork<'a>, Conjunction, Exit, Learn<'a>, FinTimeout, Bundle<'a>, Multipath,
     Note<'a>, Sample, CheckPacketLarger, DebugRecirc, DebugSlow,

@@ -217,7 +217,8 @@ fields! {
     NSH_C3: u32 = ["nsh_c3", "nshc3"], 4, 32, Hex, Masked, Write, Nsh, 50, [NXOXM_NSH_C3(8)];
     NSH_C4: u32 = ["nsh_c4", "nshc4"], 4, 32, Hex, Masked, Write, Nsh, 50, [NXOXM_NSH_C4(9)];
 
-    // Registers. The wider ones overlay the narrower, most significant first.
+    // Registers. The wider ones overlay the narrower, most significant first. The upper half of
+    // each width needs Open vSwitch 3.7.
     REG0: u32 = ["reg0"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG0(0)];
     REG1: u32 = ["reg1"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG1(1)];
     REG2: u32 = ["reg2"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG2(2)];
@@ -234,6 +235,22 @@ fields! {
     REG13: u32 = ["reg13"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG13(13)];
     REG14: u32 = ["reg14"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG14(14)];
     REG15: u32 = ["reg15"], 4, 32, Hex, Masked, Write, None, 30, [NXM_NX_REG15(15)];
+    REG16: u32 = ["reg16"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG16(17)];
+    REG17: u32 = ["reg17"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG17(18)];
+    REG18: u32 = ["reg18"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG18(19)];
+    REG19: u32 = ["reg19"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG19(20)];
+    REG20: u32 = ["reg20"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG20(21)];
+    REG21: u32 = ["reg21"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG21(22)];
+    REG22: u32 = ["reg22"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG22(23)];
+    REG23: u32 = ["reg23"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG23(24)];
+    REG24: u32 = ["reg24"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG24(25)];
+    REG25: u32 = ["reg25"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG25(26)];
+    REG26: u32 = ["reg26"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG26(27)];
+    REG27: u32 = ["reg27"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG27(28)];
+    REG28: u32 = ["reg28"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG28(29)];
+    REG29: u32 = ["reg29"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG29(30)];
+    REG30: u32 = ["reg30"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG30(31)];
+    REG31: u32 = ["reg31"], 4, 32, Hex, Masked, Write, None, 30, [NXOXM_ET_REG31(32)];
     XREG0: u64 = ["xreg0"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG0(0)];
     XREG1: u64 = ["xreg1"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG1(1)];
     XREG2: u64 = ["xreg2"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG2(2)];
@@ -242,10 +259,22 @@ fields! {
     XREG5: u64 = ["xreg5"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG5(5)];
     XREG6: u64 = ["xreg6"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG6(6)];
     XREG7: u64 = ["xreg7"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG7(7)];
+    XREG8: u64 = ["xreg8"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG8(8)];
+    XREG9: u64 = ["xreg9"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG9(9)];
+    XREG10: u64 = ["xreg10"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG10(10)];
+    XREG11: u64 = ["xreg11"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG11(11)];
+    XREG12: u64 = ["xreg12"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG12(12)];
+    XREG13: u64 = ["xreg13"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG13(13)];
+    XREG14: u64 = ["xreg14"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG14(14)];
+    XREG15: u64 = ["xreg15"], 8, 64, Hex, Masked, Write, None, 30, [OXM_OF_PKT_REG15(15)];
     XXREG0: u128 = ["xxreg0"], 16, 128, Hex, Masked, Write, None, 30, [NXM_NX_XXREG0(111)];
     XXREG1: u128 = ["xxreg1"], 16, 128, Hex, Masked, Write, None, 30, [NXM_NX_XXREG1(112)];
     XXREG2: u128 = ["xxreg2"], 16, 128, Hex, Masked, Write, None, 30, [NXM_NX_XXREG2(113)];
     XXREG3: u128 = ["xxreg3"], 16, 128, Hex, Masked, Write, None, 30, [NXM_NX_XXREG3(114)];
+    XXREG4: u128 = ["xxreg4"], 16, 128, Hex, Masked, Write, None, 30, [NXOXM_ET_XXREG4(33)];
+    XXREG5: u128 = ["xxreg5"], 16, 128, Hex, Masked, Write, None, 30, [NXOXM_ET_XXREG5(34)];
+    XXREG6: u128 = ["xxreg6"], 16, 128, Hex, Masked, Write, None, 30, [NXOXM_ET_XXREG6(35)];
+    XXREG7: u128 = ["xxreg7"], 16, 128, Hex, Masked, Write, None, 30, [NXOXM_ET_XXREG7(36)];
 
     // Connection tracking and other metadata
     PKT_MARK: u32 = ["pkt_mark"], 4, 32, Hex, Masked, Write, None, 1, [NXM_NX_PKT_MARK(33)];

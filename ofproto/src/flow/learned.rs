@@ -128,8 +128,8 @@ fn home(field: Field, bit: u16) -> (Field, u16) {
         _ if field == VLAN_PCP => (*VLAN_TCI, bit + 13),
         _ if field == IP_DSCP => (*NW_TOS, bit + 2),
         _ if field == IN_PORT_OXM => (*IN_PORT, bit % 16),
-        _ => register(*XREG0, 8, 2)
-            .or_else(|| register(*XXREG0, 4, 4))
+        _ => register(*XREG0, 16, 2)
+            .or_else(|| register(*XXREG0, 8, 4))
             .unwrap_or((field, bit)),
     }
 }

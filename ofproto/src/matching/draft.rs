@@ -97,7 +97,7 @@ fn registers(field: Field) -> Option<(Field, u8)> {
         let index = field.index_from(first, fields)?;
         Some((REG0.nth_after(index * count), count))
     };
-    within(XREG0.field(), 8, 2).or_else(|| within(XXREG0.field(), 4, 4))
+    within(XREG0.field(), 16, 2).or_else(|| within(XXREG0.field(), 8, 4))
 }
 
 /// The fields so far. As in `ovs-ofctl`, a later value replaces an earlier one.

@@ -250,7 +250,8 @@ const INSTRUCTIONS: &[&str] = &[
 /// Flows that `ovs-ofctl` or the switch refuses, each with words that our error must have.
 pub const REFUSED: &[(&str, &str)] = &[
     ("actions=pop_vlna", "did you mean `pop_vlan`"),
-    ("actions=frobnicate", "`output:`"),
+    ("actions=norml", "`output:norml`"),
+    ("actions=frobnicate:1", "unknown action"),
     ("actions=drop,1", "remove it"),
     ("actions=output:none", "NORMAL"),
     ("actions=output:70000", "65279"),

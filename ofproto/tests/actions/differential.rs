@@ -6,6 +6,7 @@ use ofproto::field::Field;
 
 use crate::cases::{REFUSED, accepted_lines};
 use crate::connection::BRIDGE;
+use crate::field_cases::is_recent;
 use crate::switch::{Switch, linked, parse};
 
 fn assert_same(what: &str, lines: &[String], ours: &[Flow], dumped: &[Flow]) {
@@ -58,8 +59,10 @@ fn every_action_has_a_case() {
     let words: Vec<_> = text
         .split(|c: char| !c.is_alphanumeric() && c != '_')
         .collect();
-    // The switch knows no action that we keep opaque.
-    for keyword in Action::keywords().filter(|&word| word != "raw_action") {
+    // ovs-ofctl does not read these two.
+    for keyword in
+        Action::keywords().filter(|&word| !matches!(word, "raw_action" | "dec_ttl_silent"))
+    {
         assert!(words.contains(&keyword), "no case uses {keyword}");
     }
 }
@@ -84,7 +87,9 @@ fn every_field_can_be_read_and_written_as_on_the_switch() {
     };
     let mut lines = Vec::new();
     // `dl_vlan` and `dl_vlan_pcp` have no header, so only a match can name them.
-    for field in Field::all().filter(|f| !is_unmapped(f) && !f.name().starts_with("dl_vlan")) {
+    for field in Field::all()
+        .filter(|f| !is_unmapped(f) && !is_recent(*f) && !f.name().starts_with("dl_vlan"))
+    {
         let mut forms = vec![vec![format!("push:{field}[0]")]];
         if field.is_writable() {
             forms.push(vec![format!("load:1->{field}[0]")]);

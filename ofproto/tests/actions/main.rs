@@ -4,10 +4,16 @@
 #[path = "../messages/connection.rs"]
 mod connection;
 
+#[allow(dead_code)]
+#[path = "../fields/cases.rs"]
+mod field_cases;
+
 mod analysis;
 mod cases;
 mod differential;
 mod ports;
+mod random;
 mod robustness;
+mod round_trips;
 mod switch;
 mod typed;

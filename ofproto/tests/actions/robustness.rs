@@ -184,10 +184,7 @@ proptest! {
             let canonical = flow.view().canonical();
             prop_assert_eq!(canonical.view().canonical(), canonical.clone());
             let text = flow.view().instructions().to_string();
-            // Text cannot give these a `max_len`, or no controllers.
-            let is_lossy = text.contains("dec_ttl()") || text.contains("output:NX")
-                || text.contains("output:OXM");
-            if let Some(reread) = text.parse::<Instructions>().ok().filter(|_| !is_lossy) {
+            if let Ok(reread) = text.parse::<Instructions>() {
                 prop_assert_eq!(reread.view().as_bytes(), canonical.view().instructions().as_bytes(), "{}", text);
             }
             flow.view().could_have_learned(flow.view());

@@ -2,6 +2,7 @@
 
 mod builder;
 mod canonical;
+mod cases;
 mod differential;
 mod grammar;
 mod links;
