@@ -95,6 +95,8 @@ pub(super) struct Context {
     /// The packet's headers; `None` where the switch checks none, as in a group's bucket.
     pub(super) layers: Option<Layers>,
     pub(super) has_inner_vlan: bool,
+    /// Whether `pop_vlan` may be OpenFlow 1.0's `strip_vlan`, which needs no tag.
+    pub(super) is_legacy: bool,
     scope: Scope,
     has_conjunction: bool,
     has_other_action: bool,

@@ -107,14 +107,24 @@ impl NshProperty<'_> {
             "md_type" => Ok((Self::MetadataType(syntax::number(option)?), Vec::new())),
             "tlv" => {
                 let ([class, kind, value], rest) = syntax::words(option.value, SHAPE)?;
-                let digits = value.strip_prefix("0x").filter(|_| rest.is_empty());
+                // ovs-ofctl prints the value as a number, without leading zeros.
+                let digits = value.strip_prefix("0x").or((value == "0").then_some(value));
+                let digits = digits.filter(|_| rest.is_empty());
                 let digits = digits.ok_or_else(|| syntax::misshapen(option.text, SHAPE))?;
                 let tlv = Self::Tlv {
                     class: lex::number(class, "a class")?,
                     kind: syntax::decimal(kind, "a type")?,
                     value: &[],
                 };
-                Ok((tlv, syntax::hex_bytes(digits)?))
+                let (first, others) = digits
+                    .split_at_checked(digits.len() % 2)
+                    .unwrap_or(("", digits));
+                let mut bytes = syntax::hex_bytes(others)?;
+                if !first.is_empty() {
+                    let digit = u8::from_str_radix(first, 16);
+                    bytes.insert(0, digit.map_err(|_| syntax::misshapen(option.text, SHAPE))?);
+                }
+                Ok((tlv, bytes))
             }
             key => Err(syntax::not_one_of(key, "property", &["md_type", "tlv"])),
         }

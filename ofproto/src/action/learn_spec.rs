@@ -115,7 +115,8 @@ impl LearnSpec<'_> {
             Ok(Self::MatchField(target, Subfield::parse(text)?))
         } else if target.is_whole() {
             let parsed = target.field().parse_value(text)?;
-            match parsed.mask {
+            let all = target.field().max_value();
+            match parsed.mask.filter(|mask| to_number(mask) != all) {
                 None => Ok(Self::MatchValue(
                     target,
                     Value::owned(parsed.value, parsed.port_name),

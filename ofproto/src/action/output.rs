@@ -270,7 +270,7 @@ plain_action! {
 parameters! {
     /// `enqueue:PORT:QUEUE`: sends the packet to one queue of a port.
     ///
-    /// On the wire it is [`SetQueue`], an [`Output`] with the greatest `max_len`, and [`PopQueue`].
+    /// On the wire it is [`SetQueue`], [`Output`] and [`PopQueue`], and it reads back as those.
     pub struct Enqueue {
         new(
             /// Where to.
@@ -278,26 +278,6 @@ parameters! {
             /// The queue's number.
             queue: u32,
         )
-    }
-}
-
-impl Enqueue {
-    /// Takes the two actions that make an `enqueue` of `first`, if they come next in `list`.
-    pub(super) fn complete(first: SetQueue, list: &mut Decoder<'_, '_>) -> Option<Self> {
-        let mut rest = **list;
-        let mut second = Decoder::new(rest.record(2).ok()?, None);
-        let third = Decoder::new(rest.record(2).ok()?, None);
-        Form::of(second.peek()).filter(|&form| form == Output::FORM)?;
-        second.skip(Output::FORM.header_length()).ok()?;
-        let Output { port, max_len } = Output::read(&mut second).ok()?;
-        let is_enqueue = max_len == u16::MAX
-            && second.zeros(second.len()).is_ok()
-            && check_interface(&port).is_ok()
-            && matches!(third.action(), Ok(Action::PopQueue(_)));
-        is_enqueue.then(|| {
-            **list = rest;
-            Self::new(port, first.id)
-        })
     }
 }
 
@@ -321,7 +301,7 @@ impl Kind<'_> for Enqueue {
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
         check_interface(&self.port)?;
         SetQueue::new(self.queue).encode(out)?;
-        Output::put(&self.port, u16::MAX, out)?;
+        Output::put(&self.port, 0, out)?;
         PopQueue.encode(out)
     }
 

@@ -6,7 +6,7 @@ use super::instructions::{self, Sequence};
 use super::prelude::*;
 use super::registry::syntaxes;
 use super::{Output, Refusal};
-use crate::field::Layers;
+use crate::FlowView;
 use crate::port::NamedPort;
 use crate::text::{Quoted, parse_line};
 
@@ -15,16 +15,17 @@ pub(super) type Parsed<T = ()> = Result<T, ParseError>;
 /// A word that begins an action, and the function that reads the whole item.
 pub(super) type Syntax = (&'static str, fn(&mut Parser<'_>, &Pair<'_>) -> Parsed);
 
-/// Appends the instructions in `text`, for a flow in `table` whose match gives `layers`. The
+/// Appends the instructions in `text`, for a flow with this `head`. The
 /// places of named ports count from the first byte appended.
 pub(crate) fn parse_instructions(
     text: &str,
-    table: u8,
-    layers: Layers,
+    head: &FlowView<'_>,
     out: &mut BytesMut,
     ports: &mut Vec<NamedPort>,
 ) -> Parsed {
-    Parser::new(Context::new(layers), out, ports).instructions(text, Some(table))
+    let mut context = Context::new(head.matching().layers());
+    context.is_legacy = head.may_be_legacy();
+    Parser::new(context, out, ports).instructions(text, Some(head.table()))
 }
 
 /// As [`parse_instructions`], for the actions of a group's bucket, which has no match.
@@ -149,7 +150,11 @@ impl<'o> Parser<'o> {
     }
 
     pub(super) fn action(&mut self, item: &Pair<'_>) -> Parsed {
-        match syntaxes().find(|(word, _)| word.eq_ignore_ascii_case(item.key)) {
+        let key = match item.key {
+            "pop_vlan" if self.context.is_legacy => "strip_vlan",
+            key => key,
+        };
+        match syntaxes().find(|(word, _)| word.eq_ignore_ascii_case(key)) {
             Some(&(word, parse)) => {
                 if item.target.is_some() && word != "check_pkt_larger" {
                     syntax::no_target(item)?;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::coding::{check_actions, records};
 use super::parser::parse_alone;
 use super::prelude::*;
-use super::{Enqueue, Output, Unknown};
+use super::{Output, Unknown};
 use crate::port::PortPlace;
 use crate::text::NoNames;
 use crate::wire::{DecodeError, Reader};
@@ -93,11 +93,7 @@ fn read_record(record: Reader<'_>) -> Action<'_> {
 
 impl<'a> Element<'a> for Action<'a> {
     fn read(list: &mut Decoder<'a, '_>) -> Decoded<Self> {
-        let action = read_record(list.record(2)?);
-        Ok(match &action {
-            Action::SetQueue(first) => Enqueue::complete(*first, list).map_or(action, Self::from),
-            _ => action,
-        })
+        Ok(read_record(list.record(2)?))
     }
 }
 

@@ -59,6 +59,9 @@ fn split_mask(token: &str) -> (&str, Option<&str>) {
 
 impl Field {
     /// Reads `value`, `value/mask` or `*`.
+    ///
+    /// It takes a mask on any field, since an action can write some bits of one that a match
+    /// cannot mask.
     pub(crate) fn parse_value(self, token: &str) -> Result<ParsedValue, ParseError> {
         if self.is_variable_length() {
             return self.parse_long_value(token);
@@ -67,7 +70,7 @@ impl Field {
             value,
             mask,
             port_name,
-        } = self.parse_number(token)?;
+        } = self.parse_masked_number(token)?;
         Ok(ParsedValue {
             value: self.number_bytes(value),
             mask: (mask != self.exact_mask()).then(|| self.number_bytes(mask)),
@@ -92,8 +95,17 @@ impl Field {
         })
     }
 
-    /// As [`Field::parse_value`], for a field of fixed length.
+    /// Reads what a match can say of a field of fixed length.
     pub(crate) fn parse_number(self, token: &str) -> Result<ParsedNumber, ParseError> {
+        let parsed = self.parse_masked_number(token)?;
+        if parsed.mask != self.exact_mask() && parsed.mask != 0 && !self.is_maskable() {
+            return Err(ParseError::at(token, format!("{self} cannot be masked"))
+                .with_help("remove the mask"));
+        }
+        Ok(parsed)
+    }
+
+    fn parse_masked_number(self, token: &str) -> Result<ParsedNumber, ParseError> {
         let exact = self.exact_mask();
         let mut port_name = None;
         let (value, mask) = match self.format() {
@@ -117,10 +129,6 @@ impl Field {
                 (value, mask.map_or(Ok(exact), |m| self.parse_mask(m))?)
             }
         };
-        if mask != exact && mask != 0 && !self.is_maskable() {
-            return Err(ParseError::at(token, format!("{self} cannot be masked"))
-                .with_help("remove the mask"));
-        }
         let value = value & mask;
         if mask != 0 && port_name.is_none() {
             self.check_value(value).map_err(|help| {
@@ -179,6 +187,10 @@ impl Field {
             return Ok((value, self.exact_mask()));
         }
         for (sign, word) in token.matches(['+', '-']).zip(token[1..].split(['+', '-'])) {
+            // ovs-ofctl prints this for each spare bit of a constant in `learn`.
+            if (sign, word) == ("-", "[Unknown]") {
+                continue;
+            }
             let bit = flag(word)?;
             if mask & bit != 0 {
                 return Err(ParseError::at(

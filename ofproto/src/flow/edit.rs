@@ -45,7 +45,6 @@ impl FlowView<'_> {
             .flatten()
             .filter_map(|action| match action {
                 Action::Output(output) => Some(output.port().number()),
-                Action::Enqueue(enqueue) => Some(enqueue.port().number()),
                 Action::Controller(_) => Some(PortNo::CONTROLLER),
                 _ => None,
             })

@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::{BufMut, BytesMut};
 
 use super::Flow;
+use crate::action::{Action, parse_instructions};
 use crate::port::PortPlace;
 use crate::text::{NoNames, PortNames};
 use crate::{Cookie, InstructionsView, MatchView};
@@ -124,8 +125,31 @@ impl<'a> FlowView<'a> {
         let fields = matching.as_bytes();
         let mut bytes = BytesMut::with_capacity(fields.len() + self.instructions.as_bytes().len());
         bytes.put_slice(fields);
-        self.instructions.put_canonical(&mut bytes);
+        match self.with_portable_strips() {
+            Some(instructions) => bytes.put_slice(&instructions),
+            None => self.instructions.put_canonical(&mut bytes),
+        }
         Flow::from_parts(self, bytes[..].into(), fields.len())
+    }
+
+    /// Whether OpenFlow 1.0 may have written it. The switch gives all such flows this flag.
+    pub(crate) fn may_be_legacy(&self) -> bool {
+        self.flags.contains(FlowFlags::RESET_COUNTS)
+    }
+
+    /// OpenFlow 1.0's `strip_vlan` dumps as a `pop_vlan` that 1.3 refuses unless a tag is matched.
+    /// If the flow may have one, this gives the instructions that its text stands for.
+    fn with_portable_strips(&self) -> Option<BytesMut> {
+        let is_pop = |action| matches!(action, Action::PopVlan(_));
+        let may_strip = self.may_be_legacy()
+            && !self.matching.layers().has_vlan
+            && self.instructions.flatten().any(is_pop);
+        let (text, mut out) = (
+            may_strip.then(|| self.instructions.to_string())?,
+            BytesMut::new(),
+        );
+        parse_instructions(&text, self, &mut out, &mut Vec::new()).ok()?;
+        Some(out)
     }
 
     /// Prints as [`Display`](fmt::Display) does, with names in place of port numbers.

@@ -91,7 +91,7 @@ impl Settings {
             }
         };
         match key {
-            "table" => self.take_table(value, command)?,
+            "table" => self.take_table(value)?,
             "cookie" => self.take_cookie(value, command)?,
             "priority" => {
                 only_if(command != Command::Delete, "use `delete_strict`")?;
@@ -125,11 +125,12 @@ impl Settings {
         Ok(true)
     }
 
-    fn take_table(&mut self, value: &str, command: Command) -> Result<(), ParseError> {
+    fn take_table(&mut self, value: &str) -> Result<(), ParseError> {
         // Unlike most numbers, a table is decimal even with a leading zero.
         let table = value.parse::<u8>().ok();
         self.table = match table {
-            Some(ALL_TABLES) if command != Command::Add => None,
+            // The switch puts a new flow for "any table" in table 0.
+            Some(ALL_TABLES) => None,
             Some(0..=LAST_TABLE) => table,
             _ => {
                 let message = format!("{} is no table for a flow", Quoted(value));
@@ -202,9 +203,7 @@ pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, Parse
     };
     let mut flow = Flow::assemble(&head, ports, |out, ports| {
         match (actions, command.deletes()) {
-            (Some(actions), false) => {
-                parse_instructions(actions, head.table, head.matching.layers(), out, ports)
-            }
+            (Some(actions), false) => parse_instructions(actions, &head, out, ports),
             (None, true) => Ok(()),
             (Some(actions), true) => Err(ParseError::at(actions, "a `delete` takes no actions")),
             (None, false) => {

@@ -25,6 +25,7 @@ pub const ACCEPTED: &[(&str, &[&str])] = &[
             "encap(nsh(md_type=2,tlv(0x1000,10,0x00345678),tlv(0x2,1,0x110203040506070809)))",
             "encap(nsh),move:nsh_c1[]->nsh_c2[],push:nsh_si[],pop:nsh_si[],output:nsh_c3[0..15]",
             "encap(nsh),set_field:0x10/0xf3->nsh_c4,load:9->nsh_c4[]",
+            "encap(nsh(md_type=2,tlv(0x1,2,0x0102))),load:1->nsh_si[0..3]",
             "encap(mpls),set_mpls_label:3",
             "encap(mpls_mc)",
             "decap(),decap,decap(packet_type(ns=1,type=0x800))",
@@ -229,6 +230,7 @@ const LEARNING: &[&str] = &[
     "learn(reg0[0..15]=in_port)",
     "learn(vlan_vid=0x1005)",
     "learn(ct_state=trk|est)",
+    "learn(eth_type=0x800,ip_frag=first)",
     "learn(eth_type=0x86dd,ipv6_dst=::1,load:0x0102030405060708090a->xxreg0[1..100])",
     "learn(tun_metadata0[0..7]=1,load:tun_metadata0[0..7]->tun_metadata1[8..15])",
 ];

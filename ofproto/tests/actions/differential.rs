@@ -14,14 +14,16 @@ fn assert_same(what: &str, lines: &[String], ours: &[Flow], dumped: &[Flow]) {
     let bytes = |flow: &Flow| flow.view().instructions().as_bytes().to_vec();
     let mut differences = String::new();
     for ((line, ours), dumped) in lines.iter().zip(ours).zip(dumped) {
-        // The switch writes a tunnel option's mapped length into headers that have no value.
-        let has_mapped_header = line.contains("tun_metadata")
-            && ["move:", "push:", "delete_field", "learn("]
-                .iter()
-                .any(|text| line.contains(text));
+        // The switch writes a tunnel option's mapped length into headers that have no value, and
+        // ovs-ofctl gives the output in an `enqueue` a length that means nothing.
+        let has_noise = line.contains("enqueue")
+            || line.contains("tun_metadata")
+                && ["move:", "push:", "delete_field", "learn("]
+                    .iter()
+                    .any(|text| line.contains(text));
         let canonical = bytes(&dumped.view().canonical());
         let (ours, dumped) = (bytes(ours), bytes(dumped));
-        if ours != canonical || (ours != dumped && !has_mapped_header) {
+        if ours != canonical || (ours != dumped && !has_noise) {
             differences += &format!("{line}\n  ours   {ours:02x?}\n  dumped {dumped:02x?}\n");
         }
     }
@@ -123,9 +125,16 @@ fn what_ovs_ofctl_prints_reads_as_it_does_to_ovs_ofctl() {
     // It cannot print these, or prints what it cannot read.
     let mut lines = accepted_lines();
     lines.retain(|line| {
-        !["debug_", "learn(ct_state", "nsh_spi[]"]
-            .iter()
-            .any(|it| line.contains(it))
+        ![
+            "debug_",
+            "learn(ct_state",
+            "nsh_spi[]",
+            "nsh_si[0..3]",
+            "0x0102)",
+            "ip_frag=first",
+        ]
+        .iter()
+        .any(|it| line.contains(it))
     });
     switch.load(&lines);
     let printed = switch.sandbox.dump_flows(BRIDGE).unwrap();

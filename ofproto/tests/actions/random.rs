@@ -59,8 +59,11 @@ pub fn random_flow(seed: u64) -> RandomFlow {
             dice.pick(SEPARATORS)
         };
         let longer = format!("{line}{separator}{}", dice.actions(suitable, 2));
-        // ovs-ofctl cannot read these back from the switch.
-        if longer.contains("debug_") {
+        // ovs-ofctl cannot dump the first, and takes the others in fewer places than the crate.
+        if ["debug_", "src=0.0.0.0", "0/0->"]
+            .iter()
+            .any(|it| longer.contains(it))
+        {
             continue;
         }
         if is_valid(&longer) {
@@ -98,16 +101,21 @@ impl Dice {
     }
 
     fn number(&mut self, count: u16) -> String {
-        match (self.bits(count), self.0.u8(..4)) {
-            (number, 0) if count <= 64 => format!("{number}"),
-            (number, 1) if count <= 64 => format!("0{number:o}"),
-            (number, _) => format!("{number:#x}"),
+        let number = self.bits(count);
+        self.spell(number)
+    }
+
+    fn spell(&mut self, number: u128) -> String {
+        match self.0.u8(..4) {
+            0 if number >> 64 == 0 => format!("{number}"),
+            1 if number >> 64 == 0 => format!("0{number:o}"),
+            _ => format!("{number:#x}"),
         }
     }
 
     /// A value of the same kind as the field's case.
-    fn scalar(&mut self, field: Field) -> Option<String> {
-        let ([_, example, _], bits) = (case_for(field), self.bits(width(field)));
+    fn scalar(&mut self, field: Field, bits: u128) -> Option<String> {
+        let [_, example, _] = case_for(field);
         Some(if example.parse::<Ipv4Addr>().is_ok() {
             Ipv4Addr::from_bits(bits as u32).to_string()
         } else if example.parse::<Ipv6Addr>().is_ok() {
@@ -115,20 +123,26 @@ impl Dice {
         } else if example.parse::<MacAddr>().is_ok() {
             MacAddr::from(*bits.to_be_bytes().last_chunk::<6>()?).to_string()
         } else if example.starts_with(|c: char| c.is_ascii_digit()) {
-            self.number(width(field))
+            self.spell(bits)
         } else {
             return None;
         })
     }
 
-    fn value(&mut self, field: Field) -> String {
+    fn value(&mut self, field: Field, is_written: bool) -> String {
         let [_, exact, masked] = case_for(field);
         let is_masked = field.is_maskable() && self.0.bool();
         // ovs-ofctl takes the first digits of an IPv6 mask for a prefix length.
         let is_readable = |mask: &str| {
             mask.parse::<Ipv6Addr>().is_err() || !mask.starts_with(|c: char| c.is_ascii_digit())
         };
-        match (self.scalar(field), self.scalar(field)) {
+        let (mut value, mut mask) = (self.bits(width(field)), self.bits(width(field)));
+        // In an action, ovs-ofctl is strict about an empty mask and about bits outside the mask.
+        if is_written && is_masked {
+            mask = mask.max(1);
+            value &= mask;
+        }
+        match (self.scalar(field, value), self.scalar(field, mask)) {
             (Some(value), Some(mask)) if is_masked && is_readable(&mask) => {
                 format!("{value}/{mask}")
             }
@@ -163,7 +177,7 @@ impl Dice {
                 let (target, bits) = self.subfield(field, 128);
                 format!("{target}={},{prerequisite}", self.number(bits))
             }
-            _ => format!("{prerequisite},{field}={}", self.value(field)),
+            _ => format!("{prerequisite},{field}={}", self.value(field, false)),
         }
     }
 
@@ -180,7 +194,7 @@ impl Dice {
         let (bits, count) = self.subfield(field, 128);
         let (source, target) = self.pair();
         match self.0.u8(..16) {
-            0 | 1 => format!("set_field:{}->{field}", self.value(field)),
+            0 | 1 => format!("set_field:{}->{field}", self.value(field, true)),
             2 => format!("load:{}->{bits}", self.number(count)),
             3 => format!("move:{source}->{target}"),
             4 => format!("{}:{bits}", self.pick(&["push", "pop"])),

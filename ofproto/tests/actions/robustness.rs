@@ -156,7 +156,6 @@ fn values_that_ovs_ofctl_would_mangle_are_refused() {
         "ct(commit=0)",
         "pop_queue:1",
         "exit()->reg0",
-        "encap(nsh(tlv(0x1,1,0x123)))",
         &format!("bundle(eth_src,0,hrw,ofport,members:{})", "1,".repeat(2049)),
     ] {
         assert!(text.parse::<Actions>().is_err(), "{text}");

@@ -46,7 +46,7 @@ fn a_refusal_points_at_the_fault_and_names_the_fix() {
         ("dl_type=0x800/0xff00", "0x800/0xff00", "remove the mask"),
         ("priority=65536", "65536", "65535"),
         ("table=254", "254", "253"),
-        ("table=255", "255", "253"),
+        ("table=256", "256", "253"),
         ("cookie=1/1", "1/1", "remove the mask"),
         ("out_port=1", "out_port", "delete"),
         ("prioirty=1", "prioirty", "`priority`"),

@@ -1,0 +1,107 @@
+//! What `ovs-ofctl` makes of some flows, beside what `flow-sync` makes of them.
+
+use crate::support::{Lab, text};
+
+/// `br0` has the ports `p1` to `p3`, group 1, meter 1 and some tunnel options.
+pub struct Oracle {
+    pub lab: Lab,
+}
+
+impl Oracle {
+    pub fn new() -> Self {
+        Self::with_options(&[4, 24])
+    }
+
+    /// Maps `tun_metadata0` and up to options of these lengths.
+    pub fn with_options(lengths: &[u8]) -> Self {
+        let lab = Lab::without_bridge();
+        lab.ovs.add_bridge("br0").unwrap();
+        (1..=3).for_each(|number| lab.add_port(&format!("p{number}"), number));
+        let options = lengths.iter().enumerate().map(|(index, length)| {
+            format!("{{class=0xffff,type={index},len={length}}}->tun_metadata{index}")
+        });
+        let options = options.collect::<Vec<_>>().join(",");
+        lab.ofctl(&format!("add-tlv-map br0 {options}"));
+        lab.ofctl("add-group br0 group_id=1,type=all");
+        lab.ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=9");
+        Self { lab }
+    }
+
+    /// Whether `ovs-ofctl` and the switch take the flow.
+    pub fn takes(&self, line: &str) -> bool {
+        self.lab.ovs.ofctl(["add-flow", "br0", line]).is_ok()
+    }
+
+    /// Has `ovs-ofctl` make these the only flows.
+    fn load(&self, what: &str, lines: &[String]) {
+        self.lab.ofctl("del-flows br0");
+        let args = ["add-flows", "br0", "-"];
+        if let Err(error) = self.lab.ovs.ofctl_with_input(args, &text(lines)) {
+            let refused = lines.iter().filter(|line| !self.takes(line));
+            let refused: Vec<_> = refused.take(20).collect();
+            panic!("ovs-ofctl refuses {what}: {error}\n{refused:#?}");
+        }
+    }
+
+    #[track_caller]
+    fn assert_flows(&self, what: &str, expected: &[String]) {
+        let found = self.lab.flows();
+        let lacking = |all: &[String], from: &[String]| -> Vec<String> {
+            let absent = all.iter().filter(|line| from.binary_search(line).is_err());
+            absent.take(20).cloned().collect()
+        };
+        let (lost, gained) = (lacking(expected, &found), lacking(&found, expected));
+        assert!(
+            found == expected,
+            "{what} has {gained:#?}\nin place of {lost:#?}"
+        );
+    }
+
+    /// Checks that `diff` finds each of the `count` flows in these lines unchanged.
+    #[track_caller]
+    fn assert_no_diff(&self, file: &str, lines: &[String], count: usize) {
+        self.lab.write(file, lines);
+        let outcome = self.lab.flow_sync(&format!("diff br0 {file}"));
+        let summary = format!("0 added, 0 modified, 0 deleted, {count} unchanged");
+        let (stdout, stderr) = (&outcome.stdout, &outcome.stderr);
+        assert!(stdout.contains(&summary), "{file}:\n{stdout}{stderr}");
+        outcome.exits(0);
+    }
+
+    /// Compares the two programs on flows of different priorities, in both directions.
+    pub fn agrees_on(&self, lines: &[String]) {
+        let lab = &self.lab;
+        self.load("the file", lines);
+        let expected = lab.flows();
+        assert_eq!(expected.len(), lines.len());
+        self.assert_no_diff("written.flows", lines, lines.len());
+
+        let dump = lab.flow_sync("dump br0");
+        let dump = dump.exits(0).stdout.lines().map(String::from);
+        let mut dump: Vec<_> = dump
+            .filter(|it| !it.is_empty() && !it.starts_with('#'))
+            .collect();
+        self.assert_no_diff("dumped.flows", &dump, dump.len());
+
+        for names in ["--names", "--no-names"] {
+            let pasted = lab.ofctl(&format!("{names} --stats dump-flows br0"));
+            // It prints the value of an NSH TLV without its leading zero bytes, so that is lost.
+            let pasted = pasted.replace(",0x345678)", ",0x00345678)");
+            let pasted: Vec<_> = pasted.lines().map(String::from).collect();
+            let is_flow = |line: &&String| line.contains("actions=");
+            self.assert_no_diff(
+                "pasted.flows",
+                &pasted,
+                pasted.iter().filter(is_flow).count(),
+            );
+        }
+
+        dump.retain(|line| line.contains("actions="));
+        self.load("our dump", &dump);
+        self.assert_flows("our dump, loaded by ovs-ofctl,", &expected);
+
+        lab.ofctl("del-flows br0");
+        lab.flow_sync("apply br0 written.flows").exits(0);
+        self.assert_flows("`apply`", &expected);
+    }
+}
