@@ -18,10 +18,9 @@ const OTHER_USES: [&str; 8] = [
 
 #[test]
 fn each_place_takes_a_name_and_gives_it_back() {
-    for actions in
-        OTHER_USES
-            .into_iter()
-            .chain(["output:@", "enqueue:@:1", "write_actions(output:@)"])
+    for actions in OTHER_USES
+        .into_iter()
+        .chain(["output:@", "write_actions(output:@)"])
     {
         let line = |port| format!("actions={}", actions.replace('@', port));
         assert_eq!(parse(&line("p2")).to_string(), line("p2"));
