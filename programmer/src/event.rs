@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::Error;
+use crate::place::Place;
 use crate::report::Report;
 
 /// Something that happened to a bridge. The driver also logs each one through `tracing`.
@@ -32,6 +33,8 @@ pub enum Warning {
     NoMonitor,
     /// Another program keeps changing our flows, so repairs are slowing down.
     Rival,
+    /// The switch shows the flow from this place as this text, however often it is written.
+    ReadsBackDifferently(Place, String),
     /// A bundle failed through no fault of its contents, and will be sent again.
     BundleFailed(String),
 }
@@ -49,6 +52,10 @@ impl fmt::Display for Warning {
             ),
             Self::Rival => f.write_str(
                 "another program keeps rewriting our flows; backing off between repairs",
+            ),
+            Self::ReadsBackDifferently(place, text) => write!(
+                f,
+                "{place}: the switch keeps this flow in another form, which is left as it is: {text}"
             ),
             Self::BundleFailed(error) => {
                 write!(f, "the switch dropped a bundle ({error}); trying again")

@@ -2,7 +2,7 @@
 
 use ofproto::{Flow, FlowView};
 
-use crate::flow_map::FlowMap;
+use crate::flow_map::{FlowMap, same_value};
 
 /// The switch's flows that equal no desired flow: drifted, stale, learned or another owner's.
 ///
@@ -41,6 +41,17 @@ impl Others {
 
     pub(crate) fn remove_twins(&mut self, gone: impl Fn(FlowView<'_>) -> bool) {
         self.twins.retain(|twin| !gone(twin.view()));
+    }
+
+    /// The flow that may be `written` as the switch shows it: with other actions, or another match.
+    pub(crate) fn reading_of(&self, written: FlowView<'_>) -> Option<FlowView<'_>> {
+        let position = |flow: FlowView<'_>| (flow.table(), flow.priority());
+        let same_but_for_match =
+            |&flow: &FlowView<'_>| position(flow) == position(written) && same_value(flow, written);
+        let same_key = self
+            .get(written)
+            .filter(|flow| flow.cookie() == written.cookie());
+        same_key.or_else(|| self.all().find(same_but_for_match))
     }
 
     pub(crate) fn fresh(&self) -> impl Iterator<Item = FlowView<'_>> {

@@ -45,6 +45,13 @@ impl Resource {
         }
     }
 
+    pub(crate) fn as_tlv_mapping(&self) -> Option<&TlvMapping> {
+        match self {
+            Self::TlvMapping(mapping) => Some(mapping),
+            _ => None,
+        }
+    }
+
     /// The groups that this one chains to or watches.
     pub(crate) fn needs(&self) -> impl Iterator<Item = ResourceKey> {
         self.as_group()

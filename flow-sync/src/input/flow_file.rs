@@ -40,11 +40,16 @@ pub(super) fn read(name: String, mut reader: impl BufRead) -> Result<Input, Inpu
     }
     match parser.finish() {
         Ok(rules) if mistakes.is_empty() => {
+            let lossy = rules
+                .groups()
+                .iter()
+                .filter(|group| group.lost_selection_method());
+            let warnings = lossy.map(|group| format!("{name}:{}: OpenFlow 1.3 cannot carry selection_method, so group {} uses the switch's default hash", group.line().unwrap_or_default(), group.id())).collect();
             return Ok(Input {
                 name,
                 contents: rules.into(),
                 extent,
-                warnings: Vec::new(),
+                warnings,
             });
         }
         Err(error) if mistakes.is_empty() => mistakes.push(mistake(&name, &error, "")),

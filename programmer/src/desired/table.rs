@@ -17,6 +17,8 @@ struct Slot {
     hash: u64,
     leader: FlowRef,
     in_place: bool,
+    /// Whether it was in place just before the last dump, and nothing has touched it since.
+    expected: bool,
 }
 
 /// Every change to a slot passes through here, which keeps one thing true: the switch holds
@@ -116,6 +118,7 @@ impl FlowTable {
                 hash,
                 leader: claim,
                 in_place: false,
+                expected: false,
             }) as SlotId;
             self.index
                 .insert_unique(hash, id, |&id| self.slots[id as usize].hash);
@@ -183,7 +186,8 @@ impl FlowTable {
     }
 
     pub(crate) fn mark_missing(&mut self, id: SlotId) {
-        self.slots[id as usize].in_place = false;
+        let slot = &mut self.slots[id as usize];
+        (slot.in_place, slot.expected) = (false, false);
         self.dirty.push(id);
         // Nothing else trims the list while the switch is away.
         if self.dirty.len() > 2 * self.slots.capacity() {
@@ -216,7 +220,7 @@ impl FlowTable {
         self.others = Others::default();
         self.dirty.clear();
         for (id, slot) in &mut self.slots {
-            slot.in_place = false;
+            slot.expected = std::mem::take(&mut slot.in_place);
             self.dirty.push(id as SlotId);
         }
     }
@@ -229,23 +233,27 @@ impl FlowTable {
         })
     }
 
-    /// Raw bytes nearly always hit, so the canonical form is worked out only on a miss.
+    /// The slot that wants `flow`, or else the flow in canonical form. Raw bytes nearly always hit.
     fn recognise(&self, flow: FlowView<'_>) -> Result<SlotId, Flow> {
-        self.slot_wanting(flow).map_or_else(
-            || {
-                self.slot_wanting(flow.canonical().view())
-                    .ok_or_else(|| flow.to_flow())
-            },
-            Ok,
-        )
+        if let Some(id) = self.slot_wanting(flow) {
+            return Ok(id);
+        }
+        let canonical = flow.canonical();
+        self.slot_wanting(canonical.view()).ok_or(canonical)
     }
 
     /// Takes in one entry of a dump, which holds each real key once.
     pub(crate) fn saw_dumped(&mut self, flow: FlowView<'_>) {
         let twin = match self.recognise(flow) {
             Ok(id) if !self.is_in_place(id) => self.mark_written(id),
-            Ok(_) => Some(flow.to_flow()),
-            Err(other) if self.find(flow).is_some_and(|id| self.is_in_place(id)) => Some(other),
+            Ok(_) => Some(flow.canonical()),
+            Err(other)
+                if self
+                    .find(other.view())
+                    .is_some_and(|id| self.is_in_place(id)) =>
+            {
+                Some(other)
+            }
             Err(other) => self.others.insert(other),
         };
         if let Some(twin) = twin {
@@ -253,29 +261,30 @@ impl FlowTable {
         }
     }
 
-    /// Takes in a flow that was added or changed. Returns whether that touches a desired key.
+    /// Takes in a canonical flow that was added or changed. Returns whether that changes the state
+    /// of a desired key.
     pub(crate) fn saw_written(&mut self, flow: FlowView<'_>) -> bool {
-        match self.recognise(flow) {
-            Ok(id) => {
-                let was_missing = !self.is_in_place(id);
-                self.mark_written(id);
-                was_missing
-            }
-            Err(other) => {
-                self.others.insert(other);
-                self.find(flow).map(|id| self.mark_missing(id)).is_some()
-            }
-        }
+        let Some(id) = self.slot_wanting(flow) else {
+            self.others.insert(flow.to_flow());
+            return self.find(flow).map(|id| self.mark_missing(id)).is_some();
+        };
+        let was_missing = !self.is_in_place(id);
+        self.mark_written(id);
+        was_missing
     }
 
-    /// Takes in a flow that was removed. Returns whether that touches a desired key.
+    /// Takes in a canonical flow that was removed. Returns whether it had a desired key.
     pub(crate) fn saw_removed(&mut self, flow: FlowView<'_>) -> bool {
-        if self.others.remove(flow).is_some() {
-            return self.find(flow).is_some();
+        let slot = self.find(flow);
+        if self.others.remove(flow).is_none() {
+            slot.into_iter().for_each(|id| self.mark_missing(id));
         }
-        let slot = self
-            .find(flow)
-            .or_else(|| self.find(flow.canonical().view()));
-        slot.map(|id| self.mark_missing(id)).is_some()
+        slot.is_some()
+    }
+
+    /// The slots that the last dump lacked, although we had believed them to be in place.
+    pub(crate) fn surprises(&self) -> impl Iterator<Item = SlotId> {
+        self.ids()
+            .filter(|&id| self.slots[id as usize].expected && !self.is_in_place(id))
     }
 }

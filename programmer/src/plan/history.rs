@@ -26,6 +26,8 @@ pub(crate) struct History {
     /// What the switch refused, and its reason. These wait for the next retry.
     pub(crate) refused_flows: FlowMap<String>,
     pub(crate) refused_resources: BTreeMap<ResourceKey, String>,
+    /// Flows that the last audit read back differently, and whether that has been accepted.
+    pub(crate) read_back: FlowMap<bool>,
     /// The strays in the last bundle. One that is still there needs a sweep.
     pub(crate) deleted_strays: FlowMap,
     /// Other owners' flows that a commit of ours replaced.

@@ -54,7 +54,16 @@ impl Op {
     pub(crate) fn record(&self, table: &mut FlowTable, resources: &mut Resources) {
         match self {
             Self::Write(id) => drop(table.mark_written(*id)),
-            Self::Delete(flow) => drop(table.others.remove(flow.view())),
+            // The delete misses a flow that another owner has put there since.
+            Self::Delete(flow) => {
+                if table
+                    .others
+                    .get(flow.view())
+                    .is_some_and(|found| found.cookie() == flow.view().cookie())
+                {
+                    table.others.remove(flow.view());
+                }
+            }
             Self::Sweep(flow) => {
                 table.others.remove(flow.view());
                 table.others.remove_twins(|twin| sweeps(flow.view(), twin));

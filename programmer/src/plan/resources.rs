@@ -228,9 +228,10 @@ fn is_group(edit: &Edit) -> bool {
 /// Whether this deletes a mapping of an option that is desired under another index. The switch
 /// takes each option once, so it has to go first.
 fn displaced(edit: &Edit, wanted: &Wanted<'_>) -> bool {
-    let option = |resource: &Resource| match resource {
-        Resource::TlvMapping(mapping) => Some((mapping.class(), mapping.option_type())),
-        _ => None,
+    let option = |resource: &Resource| {
+        resource
+            .as_tlv_mapping()
+            .map(|mapping| (mapping.class(), mapping.option_type()))
     };
     let old = edit.resource().and_then(option);
     old.is_some() && wanted.values().any(|(resource, _)| option(resource) == old)

@@ -424,6 +424,9 @@ impl Reconciler {
             self.resources = survey.resources;
         }
         if survey.asked.flows {
+            if connection.monitor == Monitor::Running && !survey.asked.monitor {
+                self.review_read_back();
+            }
             self.review_timeouts(now);
             let monitored = connection.monitor != Monitor::Off;
             self.schedule

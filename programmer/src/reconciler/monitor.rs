@@ -5,8 +5,11 @@ use std::time::Instant;
 use ofproto::FlowView;
 use ofproto::message::{Entries, FlowUpdate, RemovalReason};
 
-use super::Reconciler;
 use super::connection::{Connection, Monitor, Phase};
+use super::{Output, Reconciler};
+use crate::desired::SlotId;
+use crate::event::{Event, Warning};
+use crate::flow_map::FlowMap;
 use crate::plan::has_timeout;
 use crate::report::Cause;
 
@@ -21,16 +24,19 @@ impl Reconciler {
             connection.monitor = Monitor::Running;
         }
         for update in updates.iter() {
+            let Some(flow) = update.flow().map(|flow| flow.canonical()) else {
+                continue;
+            };
+            let flow = flow.view();
             let drifted = match update {
-                FlowUpdate::Added(flow) | FlowUpdate::Modified(flow) => {
+                FlowUpdate::Deleted(_, reason) => self.saw_removed(flow, reason),
+                _ => {
                     let on_desired_key = self.desired.table.saw_written(flow);
                     if let Phase::Committing(commit) = &mut connection.phase {
                         commit.disturbed |= on_desired_key;
                     }
                     on_desired_key || self.judge().surplus(flow).is_some()
                 }
-                FlowUpdate::Deleted(flow, reason) => self.saw_removed(flow, reason),
-                _ => false,
             };
             if drifted {
                 // Whatever changed the flows may have changed groups and meters, which go unreported.
@@ -70,6 +76,38 @@ impl Reconciler {
                 self.schedule.request(Cause::Audit, now);
             }
         }
+    }
+
+    /// After a dump that the monitor should have made needless, looks for flows that the switch
+    /// reads back differently from how they were written. Rewriting those would never end.
+    pub(super) fn review_read_back(&mut self) {
+        let table = &mut self.desired.table;
+        let surprises: Vec<SlotId> = table.surprises().collect();
+        let mut suspects: FlowMap<bool> = FlowMap::default();
+        for id in surprises {
+            let Some(wanted) = table.wanted(id) else {
+                continue;
+            };
+            let Some(read_back) = table.others.reading_of(wanted).map(|flow| flow.to_flow()) else {
+                continue;
+            };
+            // The first time it may be a change that we missed, so it gets one rewrite.
+            let Some(&warned) = self.history.read_back.get_exact(wanted) else {
+                suspects.insert(wanted.to_flow(), false);
+                continue;
+            };
+            if !warned {
+                let place = table.versions.place(table.leader(id));
+                let warning = Warning::ReadsBackDifferently(place, read_back.to_string());
+                self.outputs
+                    .push_back(Output::Event(Event::Warning(warning)));
+            }
+            let wanted = wanted.to_flow();
+            table.others.remove(read_back.view());
+            table.mark_written(id);
+            suspects.insert(wanted, true);
+        }
+        self.history.read_back = suspects;
     }
 
     /// After a dump, decides which of the desired flows with timeouts have expired.

@@ -76,6 +76,7 @@ impl Reconciler {
     }
 
     fn plan(&mut self, deletions: Deletions) -> Plan {
+        self.desired.fit_to_tlv_lengths(&self.resources);
         self.desired.retire_replaced();
         self.desired.table.trim_dirty();
         let no_ports = PortMap::default();

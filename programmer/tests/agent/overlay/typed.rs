@@ -145,11 +145,12 @@ fn the_longest_flood_list_installs_whole_and_one_more_is_refused_by_name() {
 
     // Numbers stand in for the ports, which would take the switch minutes to make.
     let mut flood = flows(&overlay).pop().unwrap();
-    flood.link(|name| {
+    let link = flood.link(|name| {
         u32::from_str_radix(&name[name.len() - 4..], 16)
             .ok()
             .map(PortNo::new)
     });
+    assert!(matches!(link, ofproto::Link::Complete));
     let agent = agent();
     agent.set(&[("flood", &flood.view().to_string())]).unwrap();
     assert_eq!(agent.flows()[0].matches("output:").count(), MAX_FLOOD_HOSTS);
