@@ -31,7 +31,7 @@ pub fn describe(error: &anyhow::Error) -> String {
     let advice = match error.downcast_ref::<Error>() {
         Some(Error::Empty { .. }) => "; pass --allow-empty if that is meant",
         Some(Error::TooManyDeletes { .. }) => "; raise --max-deletes if that is meant",
-        Some(Error::Refused(_)) => "; nothing was changed",
+        Some(Error::Refused(_)) => "; no flow was changed",
         _ => "",
     };
     format!("{error:#}{advice}")

@@ -6,6 +6,7 @@ mod connections;
 mod demo;
 mod diff;
 mod dump;
+mod fidelity;
 mod inputs;
 mod overlay;
 mod ownership;

@@ -12,7 +12,7 @@ use serde_json::json;
 use frames::{BROADCAST, arp_reply, arp_request, data, mac};
 use host::Host;
 use support::CANARY;
-use support::overlay::{vm_ip, vm_mac};
+use support::overlay::{overlay, vm_ip, vm_mac};
 
 #[test]
 fn a_unicast_reaches_its_host_under_that_hosts_vlan_and_implies_no_flooding() {
@@ -81,6 +81,27 @@ fn a_learned_mac_carries_the_answer_and_is_not_drift() {
     drop(daemon);
     two.send(&data(2, mac(1)));
     one.expect(&[data(2, mac(1))]);
+}
+
+#[test]
+fn a_host_that_leaves_takes_its_port_and_what_was_learned_from_it() {
+    let [one, two] = Host::pair();
+    one.apply(json!(["flood"]));
+    two.apply(json!(["flood"]));
+    one.send(&data(1, BROADCAST));
+    let has_learned = || {
+        two.lab
+            .ofctl("dump-flows br0 table=20")
+            .contains(&vm_mac(1))
+    };
+    wait_until("the learned flow", has_learned).unwrap();
+
+    two.lab.apply_overlay(&overlay(2, 20, json!({}))).exits(0);
+    assert_eq!(two.lab.tunnels(), [""; 0]);
+    assert!(
+        !has_learned(),
+        "a learned flow outputs to a port that is gone"
+    );
 }
 
 #[test]

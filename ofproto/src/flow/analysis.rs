@@ -20,7 +20,6 @@ impl<'a> FlowView<'a> {
         let (matching, instructions) = (self.matching, self.instructions);
         let in_match = matching
             .port_places()
-            .into_iter()
             .map(move |place| place.read(matching.as_bytes()));
         let in_actions = instructions.port_places().into_iter();
         in_match.chain(in_actions.map(move |place| place.read(instructions.as_bytes())))

@@ -223,7 +223,7 @@ impl Desired {
             .collect::<Vec<FlowRef>>()
         {
             let mut fitted = self.table.versions.flow(at).clone();
-            fitted.fit_to_tlv_lengths(|index| lengths.get(&index.into()).copied());
+            fitted.fit_to_tlv_lengths(|index| lengths.get(&u16::from(index)).copied());
             if fitted != *self.table.versions.flow(at) {
                 self.table.detach(at);
                 self.table.versions.unlink(at);

@@ -124,6 +124,15 @@ pub(super) fn parse_address(text: &str) -> Result<IpAddr, OverlayError> {
     })
 }
 
+pub(super) fn check_remote(remote: IpAddr) -> Result<IpAddr, OverlayError> {
+    if remote.is_unspecified() || remote.is_multicast() {
+        return Err(OverlayError::new(format!(
+            "{remote} is no host's address; give the remote host's own"
+        )));
+    }
+    Ok(remote)
+}
+
 /// The user's text, escaped and kept short.
 pub(super) fn quoted(text: &str) -> String {
     const SHOWN: usize = 64;

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ofproto::MacAddr;
 use serde::Deserialize;
 
-use super::entry::{parse_address, parse_mac, quoted};
+use super::entry::{check_remote, parse_address, parse_mac, quoted};
 use super::{FdbEntry, Network, Overlay, OverlayError};
 
 type Pairs = Vec<(String, String)>;
@@ -137,7 +137,9 @@ impl Overlay {
             body.check_agrees(network, known)?;
             for (spelling, list) in &body.ports {
                 let within = |error: OverlayError| error.within(network, spelling);
-                let remote = parse_address(spelling).map_err(within)?;
+                let remote = parse_address(spelling)
+                    .and_then(check_remote)
+                    .map_err(within)?;
                 let entries = pairs(list)
                     .map_err(within)?
                     .into_iter()

@@ -44,8 +44,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use ofproto::{Cookie, MacAddr};
 
-use entry::quoted;
 pub use entry::{FdbEntry, Network};
+use entry::{check_remote, quoted};
 use fdb::{Effect, Effects, Fdb};
 pub use file::{FileError, OverlayFile};
 pub use message::{FdbEntries, FdbUpdate};
@@ -205,8 +205,8 @@ impl Overlay {
     ///
     /// # Errors
     ///
-    /// If there is no such network, the MAC is not a station's, or the network already floods to
-    /// [`MAX_FLOOD_HOSTS`].
+    /// If there is no such network, the remote or the MAC is not unicast, or the network already
+    /// floods to [`MAX_FLOOD_HOSTS`].
     pub fn add(
         &mut self,
         network: &str,
@@ -217,7 +217,7 @@ impl Overlay {
             network,
             (entry.checked()? == FdbEntry::Flood).then_some(remote),
         )?;
-        self.insert(network, remote, None, entry);
+        self.insert(network, check_remote(remote)?, None, entry);
         Ok(())
     }
 

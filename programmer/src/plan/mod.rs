@@ -73,9 +73,10 @@ impl Planner<'_> {
         let mut listing = Listing::new(self.report_limit);
         let unavailable = self.put_resources(&mut plan, &mut listing);
         self.delete_flows(&mut plan, &mut listing);
+        self.delete_ports(&mut plan);
         self.write_flows(&unavailable, &mut plan, &mut listing);
         self.delete_resources(&mut plan, &mut listing);
-        plan.unused_ports = self.unused_ports();
+
         (plan.counts, plan.changes, plan.holds) = listing.finish();
         plan
     }

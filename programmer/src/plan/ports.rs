@@ -5,16 +5,39 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 use ofproto::PortNo;
 
-use super::{Deletions, Planner};
+use super::{Deletions, Op, Plan, Planner};
 use crate::inventory::Interface;
 use crate::resource::Resource;
 
 impl Planner<'_> {
-    pub(super) fn unused_ports(self) -> Vec<Arc<Interface>> {
+    /// Picks the ports to delete. What the bridge learned from them goes too, or frames for those
+    /// MACs would be dropped until it expired, instead of flooded.
+    pub(super) fn delete_ports(self, plan: &mut Plan) {
+        plan.unused_ports = self.unused_ports();
+        let numbers: HashSet<PortNo> = plan
+            .unused_ports
+            .iter()
+            .filter_map(|port| port.number())
+            .collect();
+        if numbers.is_empty() {
+            return;
+        }
+        let desired = self.judge.desired;
+        let learned = desired
+            .table
+            .others
+            .all()
+            .filter(|&flow| desired.learned(flow));
+        let stale = learned.filter(|flow| flow.ports().any(|port| numbers.contains(&port)));
+        plan.ops
+            .extend(stale.map(|flow| Op::Delete(Box::new(flow.to_flow()))));
+    }
+
+    fn unused_ports(self) -> Vec<Arc<Interface>> {
         if self.surplus_ports.is_empty() || self.deletions != Deletions::All {
             return Vec::new();
         }
-        // A learned flow only follows where a MAC was last seen, and expires.
+
         let desired = self.judge.desired;
         let flows = self
             .flows_afterwards()

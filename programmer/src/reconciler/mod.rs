@@ -361,6 +361,11 @@ impl Reconciler {
                 self.outputs
                     .push_back(Output::Dump(dump::render(&self.desired, &self.resources)));
             }
+            // A change that the limit refuses must not leave new ports behind.
+            let limited = self.config.max_deletes.is_some() && self.tunnels.has_edits();
+            if sync_now && limited && self.plan_within_limits().is_none() {
+                return Ok(true);
+            }
             if sync_now && self.provide_tunnels(now) {
                 return self.sync(connection, now);
             }

@@ -52,7 +52,7 @@ impl Reconciler {
 
     /// A plan that deletes too much rejects the transactions behind it. With none to reject, the
     /// rest of the plan still goes ahead: a repair matters more than tidiness.
-    fn plan_within_limits(&mut self) -> Option<Plan> {
+    pub(super) fn plan_within_limits(&mut self) -> Option<Plan> {
         let plan = self.plan(if self.revisions.may_delete_strays() {
             Deletions::All
         } else {

@@ -112,6 +112,10 @@ impl TunnelWork {
             .collect()
     }
 
+    pub(super) fn has_edits(&self) -> bool {
+        !self.plan.edits.is_empty()
+    }
+
     pub(super) fn surplus(&self) -> &[Arc<Interface>] {
         &self.plan.surplus
     }

@@ -145,8 +145,13 @@ fn one_mac_behind_two_hosts_is_refused() {
 }
 
 #[test]
-fn a_host_listed_twice_and_broken_syntax_are_refused_with_their_line() {
-    assert_refused(&[("192.0.2.22", "192.0.2.21", ""), ("7002", "7002 7003", "")]);
+fn a_host_listed_twice_or_impossible_and_broken_syntax_are_refused_with_their_line() {
+    assert_refused(&[
+        ("192.0.2.22", "192.0.2.21", "192.0.2.21"),
+        ("7002", "7002 7003", ""),
+        ("192.0.2.22", "0.0.0.0", "0.0.0.0"),
+        ("192.0.2.22", "224.0.0.1", "224.0.0.1"),
+    ]);
 }
 
 #[test]

@@ -199,3 +199,12 @@ fn a_tunnel_that_fails_shows_the_switchs_error_and_heals_once_its_rival_is_gone(
     lab.flow_sync("apply br0 overlay.json").exits(0);
     assert!(lab.reaches(12, &tunnel(12)));
 }
+
+#[test]
+fn a_change_over_max_deletes_creates_no_port() {
+    let lab = lab_with_hosts(&[11, 12]);
+    lab.write_overlay(&overlay_to(&[11, 13]));
+    lab.flow_sync("apply br0 overlay.json --max-deletes 0")
+        .fails_with("--max-deletes");
+    assert_eq!(lab.tunnels(), [tunnel(11), tunnel(12)]);
+}

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::cursor::{Cursor, Result};
 use super::tree::Value;
 use super::{FileError, OverlayFile};
-use crate::overlay::entry::{parse_address, parse_mac};
+use crate::overlay::entry::{check_remote, parse_address, parse_mac};
 use crate::overlay::{FdbEntry, Network, Overlay, Settings};
 use crate::tunnel::{Tos, TunnelOptions, TunnelType};
 
@@ -138,12 +138,14 @@ impl Reader<'_> {
 
     fn host(&mut self, network: &str, list: &Cursor<'_>) -> Result<()> {
         let spelling = list.key().trim();
-        let remote = parse_address(spelling).map_err(|error| match list.value() {
-            Value::Table(_) => list.key_error(format_args!(
-                "{error}; in TOML, put an address that is a key in quotes"
-            )),
-            _ => list.key_error(error),
-        })?;
+        let remote = parse_address(spelling)
+            .and_then(check_remote)
+            .map_err(|error| match list.value() {
+                Value::Table(_) => list.key_error(format_args!(
+                    "{error}; in TOML, put an address that is a key in quotes"
+                )),
+                _ => list.key_error(error),
+            })?;
         if !self.overlay.settings.same_family(remote) && self.skipped.insert(remote) {
             let warning = self.overlay.wrong_family(remote);
             self.warn(|| list.key_error(warning));

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::overlay::entry::quoted;
+
 /// Deeper than any overlay goes. What lies below is not looked at.
 const MAX_DEPTH: usize = 8;
 
@@ -41,8 +43,17 @@ pub(super) struct Field<'a> {
 pub(super) type Malformed = (Range<usize>, String);
 
 pub(super) fn from_toml(text: &str) -> Result<Node<'_>, Malformed> {
-    let table = DeTable::parse(text)
-        .map_err(|error| (error.span().unwrap_or_default(), error.message().to_owned()))?;
+    let table = DeTable::parse(text).map_err(|error| {
+        let span = error.span().unwrap_or_default();
+        let message = match (error.message(), text.get(span.clone())) {
+            ("duplicate key", Some(key)) => format!(
+                "{}: this key is used twice; merge the two",
+                quoted(key.trim_matches(['"', '\'']))
+            ),
+            (message, _) => message.to_owned(),
+        };
+        (span, message)
+    })?;
     Ok(Node {
         span: 0..0,
         value: toml_table(table.into_inner(), 0),
