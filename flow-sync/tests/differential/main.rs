@@ -172,3 +172,18 @@ fn flows_written_in_openflow_1_0_dump_as_flows_that_can_be_put_back() {
 fn a_flow_for_any_table_goes_to_the_first() {
     Oracle::new().agrees_on(&["table=255,actions=drop".into()]);
 }
+
+#[test]
+fn what_ovs_ofctl_prints_but_cannot_read_is_no_difference() {
+    let lab = Oracle::new().lab;
+    lab.add_flows(&[
+        "priority=1,tun_gtpu_flags=1,actions=drop",
+        "priority=2,actions=learn(ct_state=trk|est)",
+        "priority=3,actions=encap(nsh),load:7->nsh_spi[],load:1->nsh_si[0..3]",
+        "priority=4,actions=encap(nsh(md_type=2,tlv(0x1,2,0x0102),tlv(0x1,3,0x00)))",
+    ]);
+    lab.write("main.flows", &[lab.ofctl("dump-flows br0")]);
+    lab.flow_sync("diff br0 main.flows")
+        .exits(0)
+        .says("4 unchanged");
+}

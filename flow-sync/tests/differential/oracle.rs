@@ -83,19 +83,6 @@ impl Oracle {
             .collect();
         self.assert_no_diff("dumped.flows", &dump, dump.len());
 
-        for names in ["--names", "--no-names"] {
-            let pasted = lab.ofctl(&format!("{names} --stats dump-flows br0"));
-            // It prints the value of an NSH TLV without its leading zero bytes, so that is lost.
-            let pasted = pasted.replace(",0x345678)", ",0x00345678)");
-            let pasted: Vec<_> = pasted.lines().map(String::from).collect();
-            let is_flow = |line: &&String| line.contains("actions=");
-            self.assert_no_diff(
-                "pasted.flows",
-                &pasted,
-                pasted.iter().filter(is_flow).count(),
-            );
-        }
-
         dump.retain(|line| line.contains("actions="));
         self.load("our dump", &dump);
         self.assert_flows("our dump, loaded by ovs-ofctl,", &expected);
@@ -103,5 +90,36 @@ impl Oracle {
         lab.ofctl("del-flows br0");
         lab.flow_sync("apply br0 written.flows").exits(0);
         self.assert_flows("`apply`", &expected);
+
+        self.agrees_on_pasted_dump();
+    }
+
+    /// `ovs-ofctl` prints some flows lossily, so its dump is compared with what it restores.
+    fn agrees_on_pasted_dump(&self) {
+        let lab = &self.lab;
+        let pasted = lab.ofctl("--names --stats dump-flows br0");
+        lab.write("pasted.flows", &[&pasted]);
+        lab.flow_sync("check pasted.flows").exits(0);
+
+        let flows = pasted.lines().filter(|line| line.contains("actions="));
+        let mut flows: Vec<_> = flows.map(String::from).collect();
+        // It prints these without their leading zeros, and then drops their last digit.
+        flows.retain(|line| !line.contains("tlv("));
+        let total = flows.len();
+        lab.ofctl("del-flows br0");
+        while let Err(error) = lab
+            .ovs
+            .ofctl_with_input(["add-flows", "br0", "-"], &text(&flows))
+        {
+            let error = error.to_string();
+            let (_, place) = error.rsplit_once("ovs-ofctl: -:").expect(&error);
+            let line: usize = place.split(':').next().unwrap().parse().unwrap();
+            flows.remove(line - 1);
+        }
+        assert!(
+            flows.len() >= total * 3 / 4,
+            "ovs-ofctl reads too little of its dump"
+        );
+        self.assert_no_diff("pasted.flows", &flows, flows.len());
     }
 }

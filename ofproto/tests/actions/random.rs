@@ -32,9 +32,10 @@ pub struct RandomFlow {
 /// Seeds that differ in their low 16 bits give flows of different priorities.
 pub fn random_flow(seed: u64) -> RandomFlow {
     let mut dice = Dice(Rng::with_seed(seed));
-    // Unlike ovs-ofctl, the crate takes `strip_vlan` with no tag.
+    // Unlike ovs-ofctl, the crate takes `strip_vlan` with no tag, and `pop_vlan` in an old flow.
     let is_valid = |line: &str| {
         line.replace("strip_vlan", "pop_vlan")
+            .replace("reset_counts", "")
             .parse::<Flow>()
             .is_ok()
     };
@@ -60,7 +61,7 @@ pub fn random_flow(seed: u64) -> RandomFlow {
         };
         let longer = format!("{line}{separator}{}", dice.actions(suitable, 2));
         // ovs-ofctl cannot dump the first, and takes the others in fewer places than the crate.
-        if ["debug_", "src=0.0.0.0", "0/0->"]
+        if ["debug_", "src=0.0.0.0", "0/0->", "write_actions(mod_tp"]
             .iter()
             .any(|it| longer.contains(it))
         {
@@ -173,7 +174,7 @@ impl Dice {
             1 | 2 => self
                 .pick(&SPELLINGS.split_whitespace().collect::<Vec<_>>())
                 .into(),
-            3 if field.is_maskable() => {
+            3 if field.is_maskable() && !case_for(field)[1].contains("::") => {
                 let (target, bits) = self.subfield(field, 128);
                 format!("{target}={},{prerequisite}", self.number(bits))
             }
