@@ -40,6 +40,11 @@ pub enum Command {
     Run(Run),
     /// Print the bridge's flows, groups, meters and TLV map as a file for apply
     Dump(Dump),
+    /// Print raw OpenFlow messages, as ovs-ofctl ofp-parse does
+    Decode {
+        /// The bytes of one direction of a connection, or - for standard input
+        file: PathBuf,
+    },
     /// Show the outage and its repair, on a private switch
     Demo,
 }

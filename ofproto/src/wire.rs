@@ -22,6 +22,12 @@ impl DecodeError {
     pub fn offset(&self) -> usize {
         self.offset
     }
+
+    /// The same error in a stream where the message starts `start` bytes in.
+    #[must_use]
+    pub fn shifted(self, start: usize) -> Self {
+        Self::new(self.offset.saturating_add(start), self.problem)
+    }
 }
 
 /// A message, or a part of one, that is too large for its 16-bit length field.

@@ -1,6 +1,7 @@
 //! One module for each verb.
 
 mod check;
+mod decode;
 mod demo;
 mod dump;
 mod once;
@@ -14,16 +15,22 @@ use flow_programmer::Driver;
 use crate::cli::Command;
 use crate::logging;
 
-/// How a command that did not fail ended.
+/// How a command that ran to its end turned out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     AsDesired,
     Differs,
+    /// It met errors, and has reported them itself.
+    Failed,
 }
 
 impl From<Verdict> for ExitCode {
     fn from(verdict: Verdict) -> Self {
-        Self::from(u8::from(verdict == Verdict::Differs))
+        Self::from(match verdict {
+            Verdict::AsDesired => 0,
+            Verdict::Differs => 1,
+            Verdict::Failed => 2,
+        })
     }
 }
 
@@ -34,6 +41,7 @@ pub fn execute(command: Command, json: bool) -> Result<Verdict> {
         Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
         Command::Run(args) => run::run(&args),
         Command::Dump(args) => logging::silenced(|| dump::dump(&args, json)),
+        Command::Decode { file } => decode::decode(&file, json),
         Command::Demo => logging::silenced(|| demo::demo(json)),
     }
 }

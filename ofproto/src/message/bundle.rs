@@ -2,9 +2,9 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::Message;
 use super::frame::{HEADER_LEN, LENGTH_AT};
 use super::macros::{record, wire_enum};
+use super::{Entry, Message};
 use crate::wire::{DecodeError, EncodeError, Reader};
 
 bitflags::bitflags! {
@@ -73,8 +73,10 @@ impl<'a> BundleControl<'a> {
     pub fn with_flags(self, flags: BundleFlags) -> Self {
         Self { flags, ..self }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for BundleControl<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         Ok(Self {
             id: reader.u32()?,
             step: reader.u16()?.into(),
@@ -83,11 +85,12 @@ impl<'a> BundleControl<'a> {
         })
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u32(self.id);
         out.put_u16(self.step.into());
         out.put_u16(self.flags.bits());
         out.put_slice(self.properties);
+        Ok(())
     }
 }
 
@@ -138,11 +141,15 @@ impl<'a> BundleAdd<'a> {
     }
 
     /// Checks the inner message and gives a view of it. An error's offset counts from the start
-    /// of the outer one.
+    /// of the outer one. Bundles nest one level deep: a received member that is itself a
+    /// `BundleAdd` is an error.
     pub fn message(&self) -> Result<Message<'a>, DecodeError> {
         match self.member {
             Member::Typed(message) => Ok(*message),
-            Member::Wire { message, .. } => Message::decode(message),
+            Member::Wire { message, .. } => match Message::decode(message)? {
+                Message::BundleAdd(_) => Err(message.error("bundle inside a bundle")),
+                member => Ok(member),
+            },
         }
     }
 

@@ -2,12 +2,10 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::ANY_GROUP;
 use super::macros::{record, wire_enum};
-use crate::wire::{DecodeError, Reader};
+use super::{ANY_GROUP, Entry, NO_BUFFER};
+use crate::wire::{DecodeError, EncodeError, Reader};
 use crate::{Cookie, FlowFlags, FlowView, InstructionsView, MatchView, PortNo};
-
-const NO_BUFFER: u32 = u32::MAX;
 
 wire_enum! {
     /// What a [`FlowMod`] does.
@@ -101,8 +99,10 @@ impl<'a> FlowMod<'a> {
         (self.out_port, self.out_group) = (port, group);
         self
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for FlowMod<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let (cookie, cookie_mask) = (Cookie::new(reader.u64()?), reader.u64()?);
         let [table, command] = reader.array()?;
         let (idle_timeout, hard_timeout, priority) = (reader.u16()?, reader.u16()?, reader.u16()?);
@@ -129,7 +129,7 @@ impl<'a> FlowMod<'a> {
     }
 
     #[inline]
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         let flow = &self.flow;
         // Filled on the stack, so that the buffer's capacity is checked once and not per field.
         let mut fixed = [0; 40];
@@ -147,5 +147,6 @@ impl<'a> FlowMod<'a> {
         out.put_slice(&fixed);
         flow.matching().encode(out);
         out.put_slice(flow.instructions().as_bytes());
+        Ok(())
     }
 }

@@ -66,8 +66,10 @@ impl<'a> FlowFilter<'a> {
         (self.out_port, self.out_group) = (port, group);
         self
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for FlowFilter<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let [table, _, _, _] = reader.array()?;
         let (out_port, out_group) = (PortNo::new(reader.u32()?), reader.u32()?);
         reader.skip(4)?;
@@ -81,7 +83,7 @@ impl<'a> FlowFilter<'a> {
         })
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_slice(&[self.table, 0, 0, 0]);
         out.put_u32(self.out_port.get());
         out.put_u32(self.out_group);
@@ -89,6 +91,7 @@ impl<'a> FlowFilter<'a> {
         out.put_u64(self.cookie.get());
         out.put_u64(self.cookie_mask);
         self.matching.encode(out);
+        Ok(())
     }
 }
 
@@ -225,17 +228,20 @@ impl AggregateStats {
             flows,
         }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+impl Entry<'_> for AggregateStats {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         let totals = Self::new(reader.u64()?, reader.u64()?, reader.u32()?);
         reader.skip(4)?;
         Ok(totals)
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u64(self.packets);
         out.put_u64(self.bytes);
         out.put_u32(self.flows);
         out.put_u32(0);
+        Ok(())
     }
 }

@@ -1,8 +1,10 @@
 //! Cutting a byte stream into messages.
 
+use std::fmt;
+
 use bytes::{Bytes, BytesMut};
 
-use super::{Message, kind};
+use super::{Message, kind, name, style};
 use crate::wire::{DecodeError, Reader};
 
 pub(super) const HEADER_LEN: usize = 8;
@@ -51,6 +53,24 @@ impl Frame {
     /// The whole message, header included.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
+    }
+
+    /// The message's [name](Message::name), which its headers give even if its body is malformed.
+    pub fn name(&self) -> &'static str {
+        name::of_bytes(self.version(), self.0[1], &self.0[HEADER_LEN..])
+    }
+
+    /// How `ovs-ofctl` introduces the message: `OFPT_FLOW_MOD (OF1.3) (xid=0x2):`.
+    pub fn heading(&self) -> impl fmt::Display + '_ {
+        style::from_fn(|f| {
+            f.write_str(self.name())?;
+            match self.version() {
+                1 => {}
+                version @ 2..=6 => write!(f, " (OF1.{})", version - 1)?,
+                version => write!(f, " (OF {version:#04x})")?,
+            }
+            write!(f, " (xid={:#x}):", self.xid())
+        })
     }
 
     /// Checks the whole body and gives a view of it.

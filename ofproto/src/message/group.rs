@@ -190,13 +190,15 @@ impl<'a> GroupMod<'a> {
     fn new(command: GroupCommand, group: GroupView<'a>) -> Self {
         Self { command, group }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for GroupMod<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let command = reader.u16()?.into();
         Ok(Self::new(command, GroupView::decode_body(reader)?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u16(self.command.into());
         self.group.encode_body(out)
     }

@@ -2,9 +2,9 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::VERSION;
 use super::macros::record;
-use crate::wire::{DecodeError, Reader, padding};
+use super::{Entry, VERSION};
+use crate::wire::{DecodeError, EncodeError, Reader, padding};
 
 const VERSION_BITMAP: u16 = 1;
 
@@ -95,8 +95,10 @@ impl Features {
             capabilities,
         }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+impl Entry<'_> for Features {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         let (datapath_id, buffers) = (reader.u64()?, reader.u32()?);
         let [tables, auxiliary_id, _, _] = reader.array()?;
         let capabilities = reader.u32()?;
@@ -110,12 +112,13 @@ impl Features {
         })
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u64(self.datapath_id);
         out.put_u32(self.buffers);
         out.put_slice(&[self.tables, self.auxiliary_id, 0, 0]);
         out.put_u32(self.capabilities);
         out.put_u32(0);
+        Ok(())
     }
 }
 
@@ -139,13 +142,16 @@ impl SwitchConfig {
             miss_send_len,
         }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+impl Entry<'_> for SwitchConfig {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         Ok(Self::new(reader.u16()?, reader.u16()?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u16(self.flags);
         out.put_u16(self.miss_send_len);
+        Ok(())
     }
 }

@@ -62,6 +62,8 @@ macro_rules! wire_enum {
                 }
             }
         }
+
+        $crate::message::value::convert!($name, $repr, Self::from, <$repr>::from);
     };
 }
 

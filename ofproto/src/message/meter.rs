@@ -198,13 +198,15 @@ impl<'a> MeterMod<'a> {
     fn new(command: MeterCommand, meter: MeterView<'a>) -> Self {
         Self { command, meter }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for MeterMod<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let command = reader.u16()?.into();
         Ok(Self::new(command, MeterView::decode_body(reader)?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u16(self.command.into());
         self.meter.encode_body(out)
     }

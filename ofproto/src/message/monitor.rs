@@ -106,7 +106,7 @@ impl<'a> Entry<'a> for MonitorRequest<'a> {
 
 wire_enum! {
     /// Why a flow is gone.
-    pub enum RemovalReason: u16 {
+    pub enum RemovalReason: u8 {
         /// No packet matched it for its idle timeout.
         IdleTimeout = 0,
         /// Its hard timeout passed.
@@ -162,7 +162,8 @@ impl<'a> FlowUpdate<'a> {
             }
             _ => return Err(at_event.error("unknown flow monitor event")),
         };
-        let reason = entry.u16()?.into();
+        let bad_reason = entry.error("bad removal reason");
+        let reason = u8::try_from(entry.u16()?).map_err(|_| bad_reason)?.into();
         let (priority, idle_timeout, hard_timeout) = (entry.u16()?, entry.u16()?, entry.u16()?);
         let [_, _, table, _] = entry.array()?;
         let cookie = Cookie::new(entry.u64()?);
@@ -206,7 +207,7 @@ impl<'a> Entry<'a> for FlowUpdate<'a> {
             }
         };
         entry.put_u16(event);
-        entry.put_u16(reason);
+        entry.put_slice(&[0, reason]);
         entry.put_u16(flow.priority());
         entry.put_u16(flow.idle_timeout());
         entry.put_u16(flow.hard_timeout());

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use bytes::{BufMut, BytesMut};
 
 use super::Entry;
+use super::layout::layout;
 use super::macros::{record, wire_enum};
 use crate::wire::{DecodeError, EncodeError, Reader};
 use crate::{MacAddr, PortNo};
@@ -160,15 +161,34 @@ impl PortStatus {
     pub fn new(reason: PortReason, port: PortDescription) -> Self {
         Self { reason, port }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+impl Entry<'_> for PortStatus {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         let [reason, ..] = reader.array::<8>()?;
         Ok(Self::new(reason.into(), PortDescription::decode(reader)?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u8(self.reason.into());
         out.put_bytes(0, 7);
         self.port.encode(out)
     }
+}
+
+layout! {
+    /// A change to a port's configuration.
+    pub struct PortMod {
+        /// The port.
+        port: PortNo = plain("port: ") + 4,
+        /// Its Ethernet address, which must be the one that the switch has.
+        address: MacAddr = plain(" addr:") + 2,
+        /// What to turn off, within the mask.
+        config: PortConfig = flags(" config="),
+        /// The bits of the configuration to change.
+        mask: PortConfig = flags(" mask="),
+        /// The `OFPPF_*` bits to advertise, or zero to leave them.
+        advertise: u32 = hex(" advertise=") + 4 [with_advertise = 0],
+    }
+    new(port: PortNo, address: MacAddr, config: PortConfig, mask: PortConfig)
 }

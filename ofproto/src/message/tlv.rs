@@ -64,14 +64,16 @@ impl<'a> TlvTableMod<'a> {
     fn new(command: TlvCommand, mappings: Entries<'a, TlvMapping>) -> Self {
         Self { command, mappings }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for TlvTableMod<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let command = reader.u16()?.into();
         reader.skip(6)?;
         Ok(Self::new(command, Entries::decode(reader)?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u16(self.command.into());
         out.put_bytes(0, 6);
         self.mappings.encode(out)
@@ -99,14 +101,16 @@ impl<'a> TlvTable<'a> {
             mappings,
         }
     }
+}
 
-    pub(super) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+impl<'a> Entry<'a> for TlvTable<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let (space, fields) = (reader.u32()?, reader.u16()?);
         reader.skip(10)?;
         Ok(Self::new(space, fields, Entries::decode(reader)?))
     }
 
-    pub(super) fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u32(self.max_option_space);
         out.put_u16(self.max_fields);
         out.put_bytes(0, 10);

@@ -117,6 +117,7 @@ fn a_hello_of_any_version_decodes() {
 fn foreign_messages_stay_opaque_and_survive() {
     for bytes in [
         "04c8000b 00000001 010203",
+        "04120012 00000001 00630000 00000000 0102",
         "010e000c 00000001 01020304",
         "0101000c 00000001 00030000",
         "04040012 00000001 00abcdef 000008fd 0102",
@@ -125,8 +126,11 @@ fn foreign_messages_stay_opaque_and_survive() {
         let frame = frame(&hex(bytes));
         let message = frame.message().unwrap();
         assert!(match message {
-            Message::MultipartReply(reply) => matches!(reply.body(), ReplyBody::Opaque(..)),
-            _ => matches!(message, Message::Opaque(_)),
+            Message::MultipartReply(reply) => matches!(
+                reply.body(),
+                ReplyBody::Opaque(..) | ReplyBody::Experimenter(_)
+            ),
+            _ => matches!(message, Message::Opaque(_) | Message::Experimenter(_)),
         });
         assert_eq!(encoded(&message, 1), frame.as_bytes());
     }

@@ -67,7 +67,7 @@ fn connection_cases(case: &mut impl FnMut(Message<'_>, &str, &str)) {
     case(Message::BarrierRequest, "04140008 00000007", "BARRIER_REQ");
     case(Message::BarrierReply, "04150008 00000007", "BARRIER_REPLY");
     case(
-        Message::Opaque(Opaque::new(VERSION, 26, &[])),
+        Message::GetAsyncRequest,
         "041a0008 00000007",
         "OFPT_GET_ASYNC_REQUEST",
     );
@@ -92,7 +92,7 @@ fn connection_cases(case: &mut impl FnMut(Message<'_>, &str, &str)) {
         "state:      LIVE",
     );
     case(
-        RequestBody::Opaque(0, &[]).into(),
+        RequestBody::Description.into(),
         "04120010 00000007 00000000 00000000",
         "OFPST_DESC request",
     );

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ofproto::PortNo;
 use ofproto::message::{
-    ALL_METERS, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, Opaque, ReplyBody,
+    ALL_METERS, AsyncConfig, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody,
     RequestBody,
 };
 
@@ -14,12 +14,8 @@ use crate::desired::FlowTable;
 use crate::resource::{Resource, Resources};
 
 const MONITOR_ID: u32 = 1;
-/// `OFPT_SET_ASYNC` for port changes alone. Set-config would also turn them on, but it changes
-/// how the whole bridge handles fragments.
-const SET_ASYNC: u8 = 28;
-const ONLY_PORT_STATUS: [u8; 24] = [
-    0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 0, 0,
-];
+/// Every reason for a port change, in every role.
+const PORT_CHANGES: [u32; 2] = [0b111; 2];
 
 /// What to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -55,11 +51,9 @@ impl Survey {
             )])))?;
         }
         if asked.ports {
-            outbox.send(Message::Opaque(Opaque::new(
-                4,
-                SET_ASYNC,
-                &ONLY_PORT_STATUS,
-            )))?;
+            // Set-config would also turn these on, but it changes how the bridge handles fragments.
+            let events = AsyncConfig::new([0; 2], PORT_CHANGES, [0; 2]);
+            outbox.send(Message::SetAsync(events))?;
             essential.push(outbox.send(RequestBody::Ports)?);
         }
         if asked.resources {

@@ -1,0 +1,320 @@
+//! Declarations that state a wire layout once, and derive its decoding, encoding and text.
+//!
+//! In all of them, `hex(" cookie=")` names a function of [`style`](super::style) and its label.
+
+use bytes::{BufMut, BytesMut};
+
+use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader, padding};
+
+/// Declares a record whose fields follow one another.
+///
+/// `+ 4` is padding after a field, and `+ 2;` before the first. `[with_x = 0]` gives a field a
+/// setter and a default; `new` takes the others. With `length_at`, the record holds its own length,
+/// in bytes that are declared as padding.
+macro_rules! layout {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident $(<$life:lifetime>)? $(length_at $length_at:literal)? {
+            $(+ $lead:literal;)?
+            $(
+                $(#[$doc:meta])*
+                $field:ident: $type:ty = $style:ident($label:literal)
+                $(+ $pad:literal)? $([$setter:ident = $default:expr])?,
+            )*
+        }
+        new($($argument:ident: $argument_type:ty),*)
+    ) => {
+        $crate::message::macros::record! {
+            $(#[$meta])*
+            pub struct $name $(<$life>)? { $($(#[$doc])* $field: $type,)* }
+        }
+
+        const _: () = {
+            use bytes::BytesMut;
+            use $crate::message::{Entry, style};
+            use $crate::wire::{DecodeError, EncodeError, Reader};
+
+            impl $(<$life>)? $name $(<$life>)? {
+                /// One to send.
+                pub fn new($($argument: $argument_type),*) -> Self {
+                    Self { $($field $(: $default)?,)* }
+                }
+
+                $($(
+                    #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+                    #[must_use]
+                    pub fn $setter(mut self, $field: $type) -> Self {
+                        self.$field = $field;
+                        self
+                    }
+                )?)*
+            }
+
+            impl<'a> Entry<'a> for $name $(<$life>)? {
+                fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+                    $(let reader = &mut reader.record($length_at)?;)?
+                    $(reader.skip($lead)?;)?
+                    $(
+                        let $field = Entry::decode(reader)?;
+                        $(reader.skip($pad)?;)?
+                    )*
+                    Ok(Self { $($field,)* })
+                }
+
+                fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                    let fields = |out: &mut BytesMut| {
+                        $(out.extend_from_slice(&[0; $lead]);)?
+                        $(
+                            Entry::encode(&self.$field, out)?;
+                            $(out.extend_from_slice(&[0; $pad]);)?
+                        )*
+                        Ok(())
+                    };
+                    $(let fields = |out| $crate::message::layout::with_length(out, $length_at, fields);)?
+                    fields(out)
+                }
+            }
+
+            impl $(<$life>)? std::fmt::Display for $name $(<$life>)? {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    $(style::$style(f, $label, self.$field)?;)*
+                    Ok(())
+                }
+            }
+        };
+    };
+}
+
+/// Declares an enum of properties: type, length, value, and padding to a multiple of eight.
+///
+/// `pad(4, 6)` is padding before and after the value that counts in the length. `via` names a
+/// module that reads and writes the value in place of its [`Entry`](super::Entry).
+macro_rules! properties {
+    (
+        $(#[$meta:meta])*
+        pub enum $name:ident {
+            $(
+                $(#[$doc:meta])*
+                $variant:ident($type:ty) = $code:literal, $style:ident($label:literal)
+                $(pad($lead:literal, $trail:literal))? $(via $codec:ident)?;
+            )*
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum $name<'a> {
+            $($(#[$doc])* $variant($type),)*
+            /// Any other property: its type, and what follows its length.
+            Other(u16, &'a [u8]),
+        }
+
+        const _: () = {
+            use bytes::BytesMut;
+            use $crate::message::layout::{first, put_property, take_property};
+            use $crate::message::{Entry, style};
+            use $crate::wire::{DecodeError, EncodeError, Reader};
+
+            impl<'a> Entry<'a> for $name<'a> {
+                fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+                    let (code, mut body) = take_property(reader)?;
+                    let property = match code {
+                        $($code => {
+                            $(body.skip($lead)?;)?
+                            let value = first!($($codec::decode,)? Entry::decode)(&mut body)?;
+                            // Senders differ on whether this padding counts in the length.
+                            $(let _ = body.skip($trail);)?
+                            Self::$variant(value)
+                        })*
+                        _ => Self::Other(code, body.rest()),
+                    };
+                    body.finish().map(|()| property)
+                }
+
+                fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                    match self {
+                        $(Self::$variant(value) => put_property(out, $code, |out| {
+                            $(out.extend_from_slice(&[0; $lead]);)?
+                            first!($($codec::encode,)? Entry::encode)(value, out)?;
+                            $(out.extend_from_slice(&[0; $trail]);)?
+                            Ok(())
+                        }),)*
+                        Self::Other(code, body) => put_property(out, *code, |out| body.encode(out)),
+                    }
+                }
+            }
+
+            impl std::fmt::Display for $name<'_> {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    match *self {
+                        $(Self::$variant(value) => style::$style(f, $label, value),)*
+                        Self::Other(code, body) => {
+                            write!(f, "property({code:#x})")?;
+                            style::bytes(f, "=", body)
+                        }
+                    }
+                }
+            }
+        };
+    };
+}
+
+/// Declares an enum of message bodies, each with its [`Code`] and the name that `ovs-ofctl` prints.
+/// The variants under `unlisted` are the caller's to handle.
+macro_rules! catalog {
+    (
+        $(#[$meta:meta])*
+        pub enum $name:ident {
+            $(
+                $(#[$doc:meta])*
+                $variant:ident
+                $(($type:ty) $style:ident($label:literal) $(pad($lead:literal, $trail:literal))?)?
+                = $code:ident $numbers:tt, $text:literal;
+            )*
+        }
+        unlisted { $($unlisted:tt)* }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum $name<'a> {
+            $($(#[$doc])* $variant $(($type))?,)*
+            $($unlisted)*
+        }
+
+        impl<'a> $name<'a> {
+            pub(super) fn listed_name(code: Code) -> Option<&'static str> {
+                match code {
+                    $(Code::$code $numbers => Some($text),)*
+                    _ => None,
+                }
+            }
+
+            #[inline]
+            pub(super) fn listed_code(&self) -> Option<Code> {
+                match self {
+                    $(Self::$variant { .. } => Some(Code::$code $numbers),)*
+                    _ => None,
+                }
+            }
+
+            #[inline]
+            fn decode_listed(code: Code, body: &mut Reader<'a>) -> Result<Option<Self>, DecodeError> {
+                Ok(Some(match code {
+                    $(Code::$code $numbers => {
+                        $(
+                            $(body.skip($lead)?;)?
+                            let $style = Entry::decode(body)?;
+                            $(body.skip($trail)?;)?
+                        )?
+                        Self::$variant $(($style))?
+                    })*
+                    _ => return Ok(None),
+                }))
+            }
+
+            #[inline]
+            fn encode_listed(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                match self {
+                    $(Self::$variant $(($style))? => {$(
+                        $(out.put_bytes(0, $lead);)?
+                        Entry::encode($style, out)?;
+                        $(out.put_bytes(0, $trail);)?
+                    )?})*
+                    _ => {}
+                }
+                Ok(())
+            }
+
+            pub(super) fn describe_listed(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                match *self {
+                    $(Self::$variant $(($style))? => {
+                        $($crate::message::style::$style(f, $label, $style)?;)?
+                    })*
+                    _ => {}
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+macro_rules! first {
+    ($first:expr $(, $rest:expr)*) => {
+        $first
+    };
+}
+
+pub(super) use {catalog, first, layout, properties};
+
+/// What identifies a message, or the body of a multipart one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Code {
+    Standard(u16),
+    /// An experimenter's id and subtype.
+    Extension(u32, u32),
+}
+
+impl Code {
+    /// The code for `kind`, which goes on in `body` if `kind` is the `experimenter` type.
+    #[inline]
+    pub(super) fn read(
+        kind: u16,
+        experimenter: u16,
+        body: &mut Reader<'_>,
+    ) -> Result<Self, DecodeError> {
+        Ok(if kind == experimenter {
+            Self::Extension(body.u32()?, body.u32()?)
+        } else {
+            Self::Standard(kind)
+        })
+    }
+
+    #[inline]
+    pub(super) fn kind(self, experimenter: u16) -> u16 {
+        match self {
+            Self::Standard(kind) => kind,
+            Self::Extension(..) => experimenter,
+        }
+    }
+
+    /// Writes the part that follows the header.
+    #[inline]
+    pub(super) fn put_extension(self, out: &mut BytesMut) {
+        if let Self::Extension(id, subtype) = self {
+            out.put_u64(u64::from(id) << 32 | u64::from(subtype));
+        }
+    }
+}
+
+pub(super) fn with_length(
+    out: &mut BytesMut,
+    length_at: usize,
+    write: impl FnOnce(&mut BytesMut) -> Result<(), EncodeError>,
+) -> Result<(), EncodeError> {
+    let mut record = LengthPrefixed::new(out, length_at);
+    write(&mut record)?;
+    record.finish()
+}
+
+pub(super) fn take_property<'a>(reader: &mut Reader<'a>) -> Result<(u16, Reader<'a>), DecodeError> {
+    let mut body = reader.record(2)?;
+    reader.skip(padding(body.len()))?;
+    let code = body.u16()?;
+    body.skip(2)?;
+    Ok((code, body))
+}
+
+pub(super) fn put_property(
+    out: &mut BytesMut,
+    code: u16,
+    write: impl FnOnce(&mut BytesMut) -> Result<(), EncodeError>,
+) -> Result<(), EncodeError> {
+    let start = out.len();
+    with_length(out, 2, |out| {
+        out.put_u32(u32::from(code) << 16);
+        write(out)
+    })?;
+    out.put_bytes(0, padding(out.len() - start));
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! The ways in which a value is printed after its label.
+
+use std::fmt::{self, Debug, Display, Formatter, LowerHex, Result, Write};
+use std::net::Ipv6Addr;
+
+use super::{Entries, Entry, NO_BUFFER};
+
+pub(super) fn from_fn(write: impl Fn(&mut Formatter<'_>) -> Result) -> impl Display {
+    struct FromFn<F>(F);
+
+    impl<F: Fn(&mut Formatter<'_>) -> Result> Display for FromFn<F> {
+        fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+            self.0(f)
+        }
+    }
+    FromFn(write)
+}
+
+pub(super) fn plain(f: &mut Formatter<'_>, label: &str, value: impl Display) -> Result {
+    write!(f, "{label}{value}")
+}
+
+pub(super) fn hex(f: &mut Formatter<'_>, label: &str, value: impl LowerHex) -> Result {
+    write!(f, "{label}{value:#x}")
+}
+
+pub(super) fn hexes<const N: usize>(
+    f: &mut Formatter<'_>,
+    label: &str,
+    values: [u32; N],
+) -> Result {
+    f.write_str(label)?;
+    joined(
+        f,
+        "/",
+        values.map(|value| from_fn(move |f| hex(f, "", value))),
+    )
+}
+
+/// A counter, which is all ones when the switch does not keep it.
+pub(super) fn count(f: &mut Formatter<'_>, label: &str, value: u64) -> Result {
+    match value {
+        u64::MAX => plain(f, label, '?'),
+        _ => plain(f, label, value),
+    }
+}
+
+/// The id of a group, meter or queue, or one that stands for all of them.
+pub(super) fn id(f: &mut Formatter<'_>, label: &str, value: u32) -> Result {
+    match value {
+        super::ALL_GROUPS | u32::MAX => plain(f, label, "ALL"),
+        _ => plain(f, label, value),
+    }
+}
+
+pub(super) fn buffer(f: &mut Formatter<'_>, label: &str, id: u32) -> Result {
+    match id {
+        NO_BUFFER => Ok(()),
+        _ => hex(f, label, id),
+    }
+}
+
+pub(super) fn address(f: &mut Formatter<'_>, label: &str, value: Ipv6Addr) -> Result {
+    plain(f, label, value.to_canonical())
+}
+
+/// A variant's name in snake case.
+pub(super) fn word(f: &mut Formatter<'_>, label: &str, variant: impl Debug) -> Result {
+    f.write_str(label)?;
+    for (at, letter) in format!("{variant:?}").char_indices() {
+        if at > 0 && letter.is_ascii_uppercase() {
+            f.write_char('_')?;
+        }
+        f.write_char(letter.to_ascii_lowercase())?;
+    }
+    Ok(())
+}
+
+pub(super) fn flags<T>(f: &mut Formatter<'_>, label: &str, value: T) -> Result
+where
+    T: bitflags::Flags<Bits: bitflags::parser::WriteHex>,
+{
+    let mut names = String::new();
+    bitflags::parser::to_writer(&value, &mut names)?;
+    plain(
+        f,
+        label,
+        if names.is_empty() {
+            "0".into()
+        } else {
+            names.replace(' ', "")
+        },
+    )
+}
+
+/// Nothing at all, if there are no bytes.
+pub(super) fn bytes(f: &mut Formatter<'_>, label: &str, value: &[u8]) -> Result {
+    if !value.is_empty() {
+        f.write_str(label)?;
+    }
+    value.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+}
+
+/// Each entry after its own copy of the label.
+pub(super) fn each<'a, T: Entry<'a> + Display>(
+    f: &mut Formatter<'_>,
+    label: &str,
+    entries: Entries<'a, T>,
+) -> Result {
+    entries.iter().try_for_each(|entry| plain(f, label, entry))
+}
+
+pub(super) fn list(
+    f: &mut Formatter<'_>,
+    label: &str,
+    items: impl IntoIterator<Item: Display>,
+) -> Result {
+    f.write_str(label)?;
+    joined(f, ",", items)
+}
+
+/// Table numbers, with runs as `1-253`.
+pub(super) fn ranges(f: &mut Formatter<'_>, label: &str, tables: &[u8]) -> Result {
+    let runs = tables
+        .chunk_by(|a, b| a.checked_add(1) == Some(*b))
+        .map(|run| {
+            from_fn(move |f| match run {
+                [first, .., last] => write!(f, "{first}-{last}"),
+                _ => joined(f, "", run),
+            })
+        });
+    list(f, label, runs)
+}
+
+fn joined(
+    f: &mut Formatter<'_>,
+    separator: &str,
+    items: impl IntoIterator<Item: Display>,
+) -> fmt::Result {
+    let mut items = items.into_iter().enumerate();
+    items.try_for_each(|(at, item)| plain(f, if at == 0 { "" } else { separator }, item))
+}
