@@ -3,6 +3,7 @@
 mod atomicity;
 mod check;
 mod connections;
+mod decode;
 mod demo;
 mod diff;
 mod dump;

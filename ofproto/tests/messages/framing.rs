@@ -1,10 +1,13 @@
 //! Streams and messages that are split, cut short, corrupt, foreign or too large.
 
 use bytes::BytesMut;
-use ofproto::message::{BundleAdd, Frame, Message, Opaque, ReplyBody, VERSION};
+use ofproto::message::{BundleAdd, Frame, Message, Opaque, ReplyBody, RequestBody, VERSION};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::{Config, RngSeed};
 
+use crate::cases::{for_each_case, hex};
 use crate::connection::{encoded, frame};
-use crate::golden::{for_each_case, hex};
 
 #[test]
 fn a_stream_splits_alike_however_it_arrives() {
@@ -33,6 +36,11 @@ fn bad_framing_is_refused_at_once() {
 
 /// Decodes all the way down, and prints what has a text form.
 fn inspect(frame: &Frame) -> Result<String, ofproto::DecodeError> {
+    let printed = format!("{}{}", frame.heading(), frame.message()?.details());
+    assert!(
+        printed.chars().all(|it| it == '\n' || !it.is_control()),
+        "{printed:?}"
+    );
     Ok(match frame.message()? {
         Message::BundleAdd(add) => format!("{:?}", add.message()?),
         Message::FlowMod(change) => change.flow().canonical().to_string(),
@@ -130,6 +138,7 @@ fn foreign_messages_stay_opaque_and_survive() {
                 reply.body(),
                 ReplyBody::Opaque(..) | ReplyBody::Experimenter(_)
             ),
+            Message::MultipartRequest(request) => matches!(request.body(), RequestBody::Opaque(..)),
             _ => matches!(message, Message::Opaque(_) | Message::Experimenter(_)),
         });
         assert_eq!(encoded(&message, 1), frame.as_bytes());
@@ -177,4 +186,69 @@ fn the_codec_frames_both_ways_and_reports_a_cut_stream() {
     stream[3] = 0;
     let error = codec.decode(&mut stream).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidData);
+}
+
+#[test]
+fn bundles_nest_one_level_deep() {
+    let mut bytes = encoded(&Message::BarrierRequest, 1);
+    for depth in 1..=2700 {
+        let member = frame(&bytes);
+        let member = member.message().unwrap();
+        bytes = encoded(&Message::BundleAdd(BundleAdd::new(1, &member)), 1);
+        let error = inspect(&frame(&bytes)).err().map(|it| it.to_string());
+        assert_eq!(
+            error.as_deref(),
+            (depth > 1).then_some("bundle inside a bundle at offset 24")
+        );
+    }
+}
+
+fn all_bytes() -> Vec<Vec<u8>> {
+    let mut all = Vec::new();
+    for_each_case(|_, bytes, _| all.push(bytes));
+    all
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 20_000,
+        rng_seed: RngSeed::Fixed(13),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn a_mutated_message_is_refused_or_prints_and_survives(
+        mut bytes in select(all_bytes()),
+        edits in prop::collection::vec((any::<Index>(), prop_oneof![0..32u8, any::<u8>()]), 0..5),
+        tail in prop_oneof![3 => Just(vec![]), 1 => prop::collection::vec(0..17u8, 0..33)],
+    ) {
+        bytes.extend(tail);
+        for (at, value) in edits {
+            *at.get_mut(&mut bytes[1..]) = value;
+        }
+        let length = u16::try_from(bytes.len()).unwrap();
+        bytes[2..4].copy_from_slice(&length.to_be_bytes());
+        let first = frame(&bytes);
+        match inspect(&first) {
+            Err(error) => prop_assert!(error.offset() <= bytes.len()),
+            Ok(_) => {
+                let again = encoded(&first.message().unwrap(), 1);
+                let second = frame(&again);
+                prop_assert_eq!(second.message(), first.message());
+                prop_assert_eq!(encoded(&second.message().unwrap(), 1), again);
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_message_survives_unchanged(
+        (version, kind) in prop_oneof![(Just(VERSION), 30..=255u8), (select(vec![1, 2, 3, 5, 6]), 2..=255u8)],
+        body in prop::collection::vec(any::<u8>(), 0..64),
+    ) {
+        let message = Message::Opaque(Opaque::new(version, kind, &body));
+        let received = frame(&encoded(&message, 1));
+        prop_assert_eq!(received.message(), Ok(message));
+        prop_assert_eq!(received.name(), message.name());
+    }
 }

@@ -1,7 +1,9 @@
 //! Messages, groups, meters, TLV mappings and whole files, with Open vSwitch as the witness.
 
 mod allocations;
+mod cases;
 mod connection;
+mod controller;
 mod files;
 mod framing;
 mod golden;
