@@ -308,7 +308,7 @@ fn groups_take_add_or_modify_but_no_single_bucket_or_selection_method() {
 
     let modify = encoded(&Message::GroupMod(GroupMod::modify(&group(3))), 0);
     let mut send = |body: &[u8]| connection.tell(Message::Opaque(Opaque::new(VERSION, 15, body)));
-    // With no room for a bucket id, the switch takes "all", where nothing can be inserted.
+    // OpenFlow 1.3 has no bucket ids, so an inserted bucket clashes with the one that is there.
     let insert_bucket = [&[0, 3], &modify[10..]].concat();
     assert_eq!(
         send(&insert_bucket),
@@ -323,7 +323,7 @@ fn groups_take_add_or_modify_but_no_single_bucket_or_selection_method() {
     );
     assert_eq!(connection.groups(), [group(2)]);
 
-    // For the same reason remove-bucket can only empty the group, as a modify does.
+    // With no id to name, remove-bucket can only empty the group, as a modify does.
     let remove_bucket = Opaque::new(VERSION, 15, &[0, 5, 1, 0, 0, 0, 0, 1]);
     connection.tell(Message::Opaque(remove_bucket)).unwrap();
     assert_eq!(
