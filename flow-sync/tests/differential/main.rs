@@ -66,7 +66,7 @@ fn every_action() {
 #[test]
 fn random_flows() {
     let oracle = Oracle::new();
-    for seeds in random_seeds().chunks(2000) {
+    for seeds in random_seeds().chunks(1000) {
         let lines: Vec<_> = seeds.iter().map(|&seed| random_flow(seed).line).collect();
         oracle.agrees_on(&lines);
     }

@@ -32,14 +32,21 @@ impl Oracle {
         self.lab.ovs.ofctl(["add-flow", "br0", line]).is_ok()
     }
 
-    /// Has `ovs-ofctl` make these the only flows.
-    fn load(&self, what: &str, lines: &[String]) {
+    /// Has `ovs-ofctl` make these the only flows, or gives the index of a line that it cannot read.
+    fn try_load(&self, lines: &[String]) -> Result<(), usize> {
         self.lab.ofctl("del-flows br0");
         let args = ["add-flows", "br0", "-"];
-        if let Err(error) = self.lab.ovs.ofctl_with_input(args, &text(lines)) {
-            let refused = lines.iter().filter(|line| !self.takes(line));
-            let refused: Vec<_> = refused.take(20).collect();
-            panic!("ovs-ofctl refuses {what}: {error}\n{refused:#?}");
+        let loaded = self.lab.ovs.ofctl_with_input(args, &text(lines));
+        loaded.map(drop).map_err(|error| {
+            let error = error.to_string();
+            let (_, place) = error.rsplit_once("ovs-ofctl: -:").expect(&error);
+            place.split(':').next().unwrap().parse::<usize>().unwrap() - 1
+        })
+    }
+
+    fn load(&self, what: &str, lines: &[String]) {
+        if let Err(index) = self.try_load(lines) {
+            panic!("ovs-ofctl refuses this line of {what}: {}", lines[index]);
         }
     }
 
@@ -64,7 +71,21 @@ impl Oracle {
         let outcome = self.lab.flow_sync(&format!("diff br0 {file}"));
         let summary = format!("0 added, 0 modified, 0 deleted, {count} unchanged");
         let (stdout, stderr) = (&outcome.stdout, &outcome.stderr);
-        assert!(stdout.contains(&summary), "{file}:\n{stdout}{stderr}");
+        if !stdout.contains(&summary) {
+            // A priority tells which line a flow came from.
+            let priority = |line: &str| {
+                let (_, rest) = line.split_once("priority=")?;
+                rest.split([',', ' ']).next().map(String::from)
+            };
+            let differing: Vec<_> = stdout.lines().map(priority).collect();
+            let on_switch = self.lab.flows();
+            let related = lines.iter().chain(&on_switch);
+            let related = related.filter(|line| differing.contains(&priority(line)));
+            panic!(
+                "{file}:\n{stdout}{stderr}{:#?}",
+                related.collect::<Vec<_>>()
+            );
+        }
         outcome.exits(0);
     }
 
@@ -98,23 +119,21 @@ impl Oracle {
     fn agrees_on_pasted_dump(&self) {
         let lab = &self.lab;
         let pasted = lab.ofctl("--names --stats dump-flows br0");
-        lab.write("pasted.flows", &[&pasted]);
+        // It has no text for some masks of `ip_frag`.
+        let pasted: Vec<_> = pasted
+            .lines()
+            .filter(|it| !it.contains("<error>"))
+            .collect();
+        lab.write("pasted.flows", &pasted);
         lab.flow_sync("check pasted.flows").exits(0);
 
-        let flows = pasted.lines().filter(|line| line.contains("actions="));
+        let flows = pasted.into_iter().filter(|line| line.contains("actions="));
         let mut flows: Vec<_> = flows.map(String::from).collect();
         // It prints these without their leading zeros, and then drops their last digit.
         flows.retain(|line| !line.contains("tlv("));
         let total = flows.len();
-        lab.ofctl("del-flows br0");
-        while let Err(error) = lab
-            .ovs
-            .ofctl_with_input(["add-flows", "br0", "-"], &text(&flows))
-        {
-            let error = error.to_string();
-            let (_, place) = error.rsplit_once("ovs-ofctl: -:").expect(&error);
-            let line: usize = place.split(':').next().unwrap().parse().unwrap();
-            flows.remove(line - 1);
+        while let Err(index) = self.try_load(&flows) {
+            flows.remove(index);
         }
         assert!(
             flows.len() >= total * 3 / 4,

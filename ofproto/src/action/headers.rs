@@ -1,6 +1,5 @@
 //! Actions on VLAN tags, MPLS labels and TTLs.
 
-use super::Refusal;
 use super::prelude::*;
 use crate::field::eth_type::{MPLS, MPLS_MULTICAST};
 
@@ -48,12 +47,13 @@ plain_action! {
         }
 
         fn check(&self, context: &mut Context) -> Checked {
-            context.expect("pop_vlan", Prerequisite::Vlan).map_err(|_| {
-                Refusal::new(
-                    "`pop_vlan` needs a packet that is known to have a VLAN tag",
-                    "match one, as `vlan_tci=0x1000/0x1000` does, or use `strip_vlan`",
-                )
-            })?;
+            // Unlike a write to the tag, this needs no Ethernet header.
+            ensure!(
+                context.layers.is_some_and(|layers| layers.has_vlan)
+                    || context.expect("pop_vlan", Prerequisite::Vlan).is_ok(),
+                "`pop_vlan` needs a packet that is known to have a VLAN tag",
+                "match one, as `vlan_tci=0x1000/0x1000` does, or use `strip_vlan`"
+            );
             let has_inner_vlan = std::mem::take(&mut context.has_inner_vlan);
             context.change(|layers| layers.has_vlan = has_inner_vlan);
             Ok(())

@@ -66,7 +66,7 @@ fn ensure_tag(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
 /// does the same.
 fn strip_vlan(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
     syntax::flag(item)?;
-    match parser.context.expect(item.key, Prerequisite::Vlan) {
+    match PopVlan.check(&mut parser.context.clone()) {
         Ok(()) => parser.emit(item, PopVlan),
         Err(_) => parser.emit(item, Load::new(VLAN_TCI, 0)),
     }

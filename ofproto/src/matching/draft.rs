@@ -132,6 +132,18 @@ impl Draft {
         term.map_or((0, 0), |term| (term.value, term.mask))
     }
 
+    /// What was last said of `field` under any name of its family.
+    fn stored_in_family(&self, field: Field) -> (u128, u128) {
+        let family = FAMILIES.iter().find(|family| family.contains(&field));
+        let terms = self.terms.iter();
+        let related = terms.filter(|term| family.is_some_and(|it| it.contains(&term.field)));
+        match related.max_by_key(|term| term.item) {
+            Some(term) if term.mask == term.field.exact_mask() => (term.value, field.exact_mask()),
+            Some(term) => (term.value, term.mask),
+            None => self.stored(field),
+        }
+    }
+
     /// Replaces the bits in `span` of a stored field.
     fn store(&mut self, field: Field, span: u128, value: u128, mask: u128) {
         let mut new = Term {
@@ -300,9 +312,9 @@ impl Draft {
             }),
             None if field == VLAN_VID => {
                 let (value, mask) = self.stored(VLAN_TCI.field());
-                (value & VLAN_ID, mask & VLAN_ID)
+                (value & !VLAN_PRIORITY, mask & !VLAN_PRIORITY)
             }
-            None => self.stored(field),
+            None => self.stored_in_family(field),
         };
         let span = ones(subfield.bits().into()) << offset;
         self.set(field, old_value & !span | shifted, old_mask | span);

@@ -253,6 +253,10 @@ fn write_field(
             shown_mask = None;
             "ct_state"
         }
+        // These have no word, and ovs-ofctl reads no number for this field.
+        "ip_frag" if (value, mask) == (0, 1) => return f.write_str("ip_frag[0]=0"),
+        "ip_frag" if (value, mask) == (2, 2) => return f.write_str("ip_frag[1]=1"),
+        "ip_frag" if value == 2 && is_exact => return f.write_str("ip_frag[]=2"),
         "in_port_oxm" => "in_port",
         "eth_src" => "dl_src",
         "eth_dst" => "dl_dst",
