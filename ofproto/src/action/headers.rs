@@ -79,7 +79,10 @@ number_action! {
                 "use 0x8847 or 0x8848"
             );
             context.expect("push_mpls", Prerequisite::Ethernet)?;
-            context.change(|layers| (layers.eth_type, layers.ip_proto) = (ethertype, 0));
+            // The action set waives that, but any other packet keeps its type.
+            if context.knows(Prerequisite::Ethernet) {
+                context.change(|layers| (layers.eth_type, layers.ip_proto) = (ethertype, 0));
+            }
             Ok(())
         }
     }
@@ -98,7 +101,9 @@ number_action! {
         fn check(&self, context: &mut Context) -> Checked {
             context.expect("pop_mpls", Prerequisite::Ethernet)?;
             context.expect("pop_mpls", Prerequisite::Mpls)?;
-            context.change(|layers| layers.eth_type = self.ethertype);
+            if context.knows(Prerequisite::Ethernet) {
+                context.change(|layers| layers.eth_type = self.ethertype);
+            }
             Ok(())
         }
     }

@@ -43,6 +43,12 @@ const FAMILIES: [&[Field]; 7] = [
     &[ARP_THA.field(), ND_TLL.field()],
 ];
 
+/// The family of `field`, or nothing if it has none.
+fn family(field: Field) -> &'static [Field] {
+    let found = FAMILIES.iter().find(|family| family.contains(&field));
+    found.copied().unwrap_or_default()
+}
+
 /// Open vSwitch (3.1 to 3.7 at least) stores the value of these as their mask too, and so matches
 /// only the bits that are set. The canonical form follows it, or it would never equal its dump.
 const SELF_MASKED: [Field; 5] = [
@@ -134,9 +140,8 @@ impl Draft {
 
     /// What was last said of `field` under any name of its family.
     fn stored_in_family(&self, field: Field) -> (u128, u128) {
-        let family = FAMILIES.iter().find(|family| family.contains(&field));
         let terms = self.terms.iter();
-        let related = terms.filter(|term| family.is_some_and(|it| it.contains(&term.field)));
+        let related = terms.filter(|term| family(field).contains(&term.field));
         match related.max_by_key(|term| term.item) {
             Some(term) if term.mask == term.field.exact_mask() => (term.value, field.exact_mask()),
             Some(term) => (term.value, term.mask),
@@ -200,6 +205,10 @@ impl Draft {
             self.store(field, ALL, value, field.exact_mask());
         } else if field == IP_FRAG {
             self.store(field, ALL, value, mask & field.max_value());
+        } else if mask == 0 {
+            self.terms
+                .retain(|term| !family(field).contains(&term.field));
+            self.store(field, ALL, 0, 0);
         } else {
             self.store(field, ALL, value, mask);
         }
@@ -462,8 +471,7 @@ fn stored_port(field: Field) -> Field {
 /// Turns a term whose prerequisite fails into the member of its family that suits the packet.
 fn respell(term: &mut Term, layers: &Layers, spelling: Spelling) -> Result<(), Refusal> {
     let suitable = |layers: &Layers| {
-        let family = FAMILIES.iter().find(|family| family.contains(&term.field));
-        let members = family.filter(|_| spelling == Spelling::Legacy).copied();
+        let members = (spelling == Spelling::Legacy).then(|| family(term.field));
         let mut members = members.unwrap_or_default().iter().chain([&term.field]);
         members
             .find(|member| member.prerequisite().holds(layers))

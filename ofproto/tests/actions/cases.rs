@@ -367,6 +367,10 @@ pub const REFUSED: &[(&str, &str)] = &[
         "actions=write_actions(enqueue:1:1)",
         "out of `write_actions`",
     ),
+    (
+        "packet_type=(1,0x800),actions=write_actions(push_mpls:0x8847,set_mpls_tc:1)",
+        "add `mpls`",
+    ),
     ("actions=write_actions(mod_nw_src:1.2.3.4)", "add `ip`"),
 ];
 

@@ -124,7 +124,7 @@ pub const SPELLINGS: &str = "
     tun_gtpu_msgtype=255 reg0=010 reg0:1 reg0(1) reg0=0XAB reg0=1,reg0=2 reg0=0xff/0xf reg0=1/0xffffffff
     reg0[0..3]=5 reg0[0..3]=5,reg0[31]=1 NXM_NX_REG1[]=3 reg0=0xff,reg0[0..3]=0 OXM_OF_METADATA[32..39]=1
     xreg0=1,reg0=2 reg0=2,xreg0=1/1 xreg1[24..39]=0xabcd xxreg1[96..127]=1,reg5[0]=1 xxreg0=1/1
-    dl_vlan=1,vlan_vid[]=5 udp,tp_src=28,udp_src[12]=1
+    dl_vlan=1,vlan_vid[]=5 udp,tp_src=28,udp_src[12]=1 udp,tp_dst=2,udp_dst=*
     eth_dst[40]=1 ip,ip_src[24..31]=10 ct_label[127]=1 ct_state[5]=1 tcp,tcp_flags[1]=1
     tun_metadata0 tun_metadata0=* tun_metadata0=0 tun_metadata0=5 tun_metadata0=5/0xf
     tun_metadata0=5/0xffffffff tun_metadata1[4..19]=0xabcd tun_metadata2=1,tun_metadata1=2
