@@ -12,6 +12,7 @@ mod analysis;
 mod cases;
 mod differential;
 mod ports;
+#[allow(dead_code)]
 mod random;
 mod robustness;
 mod round_trips;
