@@ -38,7 +38,9 @@ pub enum Command {
     Apply(Once),
     /// Make the bridge match the files and keep it so; reloads on change and on SIGHUP
     Run(Run),
-    /// Print the bridge's flows, groups, meters and TLV map as a file for apply
+    /// Remember another program's flows, and put them back when the switch loses them
+    Guard(Guard),
+    /// Print a bridge's or a snapshot's flows, groups, meters and TLV map as a file for apply
     Dump(Dump),
     /// Print raw OpenFlow messages, as ovs-ofctl ofp-parse does
     Decode {
@@ -109,7 +111,7 @@ impl Ownership {
 #[derive(Debug, Args)]
 pub struct Patience {
     /// Give up on the switch after this long
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     pub timeout: Duration,
 }
 
@@ -134,8 +136,8 @@ pub struct Run {
     /// Report what would be repaired, and write nothing to the switch
     #[arg(long)]
     pub observe: bool,
-    /// Compare every flow with the switch this often (default: 60, or 5 with no flow monitor)
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    /// Compare every flow with the switch this often (default: 60s, or 5s with no flow monitor)
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub audit_interval: Option<Duration>,
     /// Rely on audits alone, as on Open vSwitch before 3.0
     #[arg(long)]
@@ -145,19 +147,46 @@ pub struct Run {
 }
 
 #[derive(Debug, Args)]
+pub struct Guard {
+    #[command(flatten)]
+    pub switch: Switch,
+    /// The folder for snapshots, which several guards may share
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: PathBuf,
+    /// Refuse a snapshot that was last known to be right longer ago than this
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = duration)]
+    pub max_age: Duration,
+    /// Neither remember nor restore this table; may be repeated
+    #[arg(long, value_name = "TABLE", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(0..254))]
+    pub skip_table: Vec<u8>,
+    /// Restore table 23 of br-int too, which hides a restart from Neutron's agent
+    #[arg(long)]
+    pub restore_canary: bool,
+    /// Delete restored flows that their owner has not written again within this time
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub expire_unconfirmed: Option<Duration>,
+    /// Report what would be restored, and write nothing to the switch
+    #[arg(long)]
+    pub observe: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("bridge", |bridge| bridge.help("A bridge, a connection string, or the path of a snapshot")))]
 pub struct Dump {
     #[command(flatten)]
     pub switch: Switch,
+    /// Print the bridge's latest snapshot in this folder, and leave the switch alone
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
     #[command(flatten)]
     pub patience: Patience,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = || Duration::try_from_secs_f64(text.parse().ok()?).ok();
+    let duration = seconds().or_else(|| humantime::parse_duration(text).ok());
     duration
         .filter(|duration| !duration.is_zero())
-        .ok_or("expected a number of seconds above zero, such as 5 or 0.5")
+        .ok_or("expected a time above zero, such as 500ms, 90s, 10m or 1h")
 }

@@ -67,6 +67,12 @@ pub enum Error {
     /// The switch went away between a commit and its reply.
     #[error("{0}; the outcome is unknown: the bridge has either all of the changes or none")]
     OutcomeUnknown(String),
+    /// A guard's state folder cannot be used.
+    #[error("{0}")]
+    InvalidStateDir(String),
+    /// A guard takes its desired state from the bridge's owner.
+    #[error("a guard takes no transactions; use a second programmer for flows of your own")]
+    Guarding,
     /// Too many transactions are waiting for the driver.
     #[error("too many transactions are waiting; await an earlier revision, or put more in each")]
     QueueFull,

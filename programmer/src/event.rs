@@ -17,6 +17,8 @@ pub enum Event {
     Disconnected(String),
     /// A sync ended. An audit that finds nothing new is not reported.
     Synced(Arc<Report>),
+    /// A guard has made its first mirror, of this many flows.
+    Guarding(usize),
     /// A transaction was rejected, wholly or in part.
     Rejected(Error),
     /// Something works, but needs an operator's attention.
@@ -35,6 +37,10 @@ pub enum Warning {
     Rival,
     /// The switch shows the flow from this place as this text, however often it is written.
     ReadsBackDifferently(Place, String),
+    /// A guard does not restore what it remembers, for this reason.
+    SnapshotRefused(String),
+    /// A guard restored this many flows that their owner has not written since; here are some.
+    Unconfirmed(usize, Vec<String>),
     /// A bundle failed through no fault of its contents, and will be sent again.
     BundleFailed(String),
 }
@@ -56,6 +62,12 @@ impl fmt::Display for Warning {
             Self::ReadsBackDifferently(place, text) => write!(
                 f,
                 "{place}: the switch keeps this flow in another form, which is left as it is: {text}"
+            ),
+            Self::SnapshotRefused(reason) => write!(f, "refused the snapshot: {reason}"),
+            Self::Unconfirmed(count, examples) => write!(
+                f,
+                "unconfirmed: {count} restored flows have not been rewritten by their owner and may be stale, such as: {}",
+                examples.join("; ")
             ),
             Self::BundleFailed(error) => {
                 write!(f, "the switch dropped a bundle ({error}); trying again")

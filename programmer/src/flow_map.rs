@@ -25,10 +25,13 @@ pub(crate) fn same_key(a: FlowView<'_>, b: FlowView<'_>) -> bool {
 pub(crate) fn same_value(a: FlowView<'_>, b: FlowView<'_>) -> bool {
     // These two describe how a flow was written, and every OpenFlow 1.0 flow has the first.
     let transient = FlowFlags::RESET_COUNTS | FlowFlags::CHECK_OVERLAP;
+    a.flags() - transient == b.flags() - transient && same_but_for_flags(a, b)
+}
+
+pub(crate) fn same_but_for_flags(a: FlowView<'_>, b: FlowView<'_>) -> bool {
     a.cookie() == b.cookie()
         && a.idle_timeout() == b.idle_timeout()
         && a.hard_timeout() == b.hard_timeout()
-        && a.flags() - transient == b.flags() - transient
         && a.instructions().as_bytes() == b.instructions().as_bytes()
 }
 
@@ -43,6 +46,10 @@ impl<V> Default for FlowMap<V> {
 }
 
 impl<V> FlowMap<V> {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -53,6 +60,13 @@ impl<V> FlowMap<V> {
         }
         self.0
             .find(key_hash(key), |(flow, _)| same_key(flow.view(), key))
+    }
+
+    /// The caller must leave the flow's key as it is.
+    pub(crate) fn get_mut(&mut self, key: FlowView<'_>) -> Option<&mut Flow> {
+        self.0
+            .find_mut(key_hash(key), |(flow, _)| same_key(flow.view(), key))
+            .map(|(flow, _)| flow)
     }
 
     /// The value, if the stored flow equals `flow` in more than its key.
@@ -88,10 +102,21 @@ impl<V> FlowMap<V> {
         self.0.iter().map(|(flow, _)| flow.view())
     }
 
+    /// The caller must leave the flows' keys as they are.
+    pub(crate) fn flows_mut(&mut self) -> impl Iterator<Item = &mut Flow> {
+        self.0.iter_mut().map(|(flow, _)| flow)
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &(Flow, V)> {
+        self.0.iter()
+    }
+
+    pub(crate) fn take_entries(&mut self) -> impl Iterator<Item = (Flow, V)> + use<V> {
+        std::mem::take(&mut self.0).into_iter()
+    }
+
     /// Empties the map and frees its memory.
     pub(crate) fn take(&mut self) -> impl Iterator<Item = Flow> + use<V> {
-        std::mem::take(&mut self.0)
-            .into_iter()
-            .map(|(flow, _)| flow)
+        self.take_entries().map(|(flow, _)| flow)
     }
 }

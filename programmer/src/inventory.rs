@@ -54,6 +54,37 @@ pub(crate) struct Interface {
 }
 
 impl Interface {
+    /// Where its packets go: a tunnel by its endpoints and keys, whatever its name, and any other
+    /// port by its name and what is behind it.
+    pub(crate) fn identity(&self) -> Arc<str> {
+        let option = |key: &str| self.options.get(key);
+        let details = |pairs: &[(&str, Option<&String>)]| -> String {
+            pairs
+                .iter()
+                .filter_map(|(label, value)| Some(format!(" {label}={}", (*value)?)))
+                .collect()
+        };
+        if let Some(remote) = option("remote_ip") {
+            let key = |name: &str| option(name).or(option("key"));
+            let tunnel = [
+                ("local_ip", option("local_ip")),
+                ("dst_port", option("dst_port")),
+                ("in_key", key("in_key")),
+                ("out_key", key("out_key")),
+            ];
+            return format!("{} remote_ip={remote}{}", self.kind, details(&tunnel)).into();
+        }
+        format!(
+            "{}{}",
+            self.name,
+            details(&[
+                ("peer", option("peer")),
+                ("iface-id", self.external_ids.get("iface-id"))
+            ])
+        )
+        .into()
+    }
+
     /// Its OpenFlow number, if it has a real one.
     pub(crate) fn number(&self) -> Option<PortNo> {
         match u32::try_from(self.ofport?).ok()? {

@@ -45,6 +45,7 @@ mod driver;
 mod error;
 mod event;
 mod flow_map;
+pub mod guard;
 mod inventory;
 mod others;
 pub mod overlay;

@@ -18,6 +18,11 @@ pub(crate) struct Others {
 }
 
 impl Others {
+    /// Twins are left out, as the monitor cannot tell when one goes.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fresh.is_empty() && self.tolerated.is_empty()
+    }
+
     pub(crate) fn get(&self, key: FlowView<'_>) -> Option<FlowView<'_>> {
         let (flow, ()) = self.fresh.get(key).or_else(|| self.tolerated.get(key))?;
         Some(flow.view())

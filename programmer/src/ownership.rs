@@ -94,6 +94,8 @@ fn number(text: &str) -> Result<u64, ParseCookieRangeError> {
 pub(crate) struct Ownership {
     pub(crate) range: Option<CookieRange>,
     pub(crate) exclusive: bool,
+    /// Whether the desired flows are another program's, which always has the last word.
+    pub(crate) guarding: bool,
 }
 
 impl Ownership {

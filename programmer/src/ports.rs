@@ -11,6 +11,9 @@ use crate::inventory::{BridgeRecord, FIRST_RESERVED_OFPORT, Interface};
 /// OpenFlow 1.3 cuts port names to this many bytes, and so do pasted dumps.
 const OPENFLOW_NAME_BYTES: usize = 15;
 
+/// The identity of a number that no port has.
+const VACANT: &str = "no port at number ";
+
 /// Why a port has no number.
 #[derive(Clone, Debug, PartialEq)]
 enum Trouble {
@@ -25,6 +28,8 @@ pub(crate) struct PortMap {
     by_number: HashMap<PortNo, Arc<str>>,
     /// Whether the names are OpenFlow's, which may have been cut short.
     shortened: bool,
+    /// For the guard: what each number stands for, whatever its port is called.
+    identities: Option<HashMap<PortNo, Arc<str>>>,
 }
 
 impl PortMap {
@@ -63,6 +68,39 @@ impl PortMap {
         map
     }
 
+    /// Lets ports be named by their identities too.
+    pub(crate) fn add_identities(&mut self, interfaces: &[Arc<Interface>]) {
+        let mut identities: HashMap<PortNo, Arc<str>> = HashMap::new();
+        for interface in interfaces {
+            let identity = interface.identity();
+            // A duplicate tunnel has its rival's identity, and no number.
+            if interface.number().is_some() || !self.by_name.contains_key(&identity) {
+                self.alias(identity.clone(), interface);
+            }
+            identities.extend(interface.number().map(|number| (number, identity)));
+        }
+        self.identities = Some(identities);
+    }
+
+    /// A name for the port at this number that holds when the number changes. That of a vacant
+    /// number resolves only for as long as no port takes it.
+    pub(crate) fn identity(&self, number: PortNo) -> Arc<str> {
+        let known = self
+            .identities
+            .as_ref()
+            .and_then(|identities| identities.get(&number))
+            .or_else(|| self.by_number.get(&number));
+        known
+            .cloned()
+            .unwrap_or_else(|| format!("{VACANT}{}", number.get()).into())
+    }
+
+    /// Whether the switch, which gave this map, disagrees with what OVSDB says of the interface.
+    pub(crate) fn contradicts(&self, interface: &Interface) -> bool {
+        self.resolve(&interface.name)
+            .is_some_and(|number| Some(number) != interface.number())
+    }
+
     /// Makes `name` stand for an interface that may have another name.
     pub(crate) fn alias(&mut self, name: Arc<str>, interface: &Interface) {
         self.by_name.insert(name, state_of(interface));
@@ -78,8 +116,12 @@ impl PortMap {
     pub(crate) fn invent<'a>(
         &mut self,
         ports: impl Iterator<Item = (&'a str, &'a Arc<str>, Option<&'a Interface>)>,
+        avoid: &[PortNo],
     ) {
-        let mut candidates = (1..FIRST_RESERVED_OFPORT).rev().map(PortNo::new);
+        let mut candidates = (1..FIRST_RESERVED_OFPORT)
+            .rev()
+            .map(PortNo::new)
+            .filter(|number| !avoid.contains(number));
         for (name, port, interface) in ports {
             let free = || candidates.find(|number| !self.by_number.contains_key(number));
             if let Some(number) = interface.and_then(Interface::number).or_else(free) {
@@ -102,7 +144,11 @@ impl PortMap {
     }
 
     pub(crate) fn resolve(&self, name: &str) -> Option<PortNo> {
-        self.state(name)?.as_ref().ok().copied()
+        match self.state(name) {
+            Some(state) => state.as_ref().ok().copied(),
+            None => vacant_number(name)
+                .filter(|number| self.identities.is_some() && !self.by_number.contains_key(number)),
+        }
     }
 
     /// Says why `name` does not resolve.
@@ -116,6 +162,9 @@ impl PortMap {
                 "port {name:?} is ambiguous: several ports share its first \
                  {OPENFLOW_NAME_BYTES} characters"
             ),
+            None if vacant_number(name).is_some() => {
+                format!("there was {name} when it was written, and now there is one")
+            }
             Some(Ok(_)) | None => format!("port {name:?} is not on the bridge"),
         }
     }
@@ -125,6 +174,10 @@ impl PortNames for PortMap {
     fn name(&self, port: PortNo) -> Option<&str> {
         self.by_number.get(&port).map(AsRef::as_ref)
     }
+}
+
+pub(crate) fn vacant_number(identity: &str) -> Option<PortNo> {
+    identity.strip_prefix(VACANT)?.parse().ok().map(PortNo::new)
 }
 
 fn state_of(interface: &Interface) -> Result<PortNo, Trouble> {

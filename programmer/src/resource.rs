@@ -60,6 +60,14 @@ impl Resource {
             .map(|id| (Subject::Group, id))
     }
 
+    /// Without port names.
+    pub(crate) fn as_dumped(&self) -> Self {
+        self.as_group().map_or_else(
+            || self.clone(),
+            |group| Self::Group(group.view().to_group()),
+        )
+    }
+
     pub(crate) fn same_as_dumped(&self, dumped: &Self) -> bool {
         match (self, dumped) {
             (Self::Group(group), Self::Group(dumped)) => group.same_as_dumped(dumped),

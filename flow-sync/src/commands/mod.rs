@@ -4,6 +4,7 @@ mod check;
 mod decode;
 mod demo;
 mod dump;
+mod guard;
 mod once;
 mod run;
 
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use flow_programmer::Driver;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::Command;
 use crate::logging;
@@ -40,9 +42,21 @@ pub fn execute(command: Command, json: bool) -> Result<Verdict> {
         Command::Diff(args) => logging::silenced(|| once::sync(&args, once::Mode::Diff, json)),
         Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
         Command::Run(args) => run::run(&args),
+        Command::Guard(args) => guard::guard(&args),
         Command::Dump(args) => logging::silenced(|| dump::dump(&args, json)),
         Command::Decode { file } => decode::decode(&file, json),
         Command::Demo => logging::silenced(|| demo::demo(json)),
+    }
+}
+
+/// Runs a daemon's `work` until SIGTERM or SIGINT.
+async fn until_stopped(work: impl Future<Output = Result<Verdict>>) -> Result<Verdict> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    tokio::select! {
+        failed = work => failed,
+        _ = terminate.recv() => Ok(Verdict::AsDesired),
+        _ = interrupt.recv() => Ok(Verdict::AsDesired),
     }
 }
 

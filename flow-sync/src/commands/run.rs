@@ -14,7 +14,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 use tracing::{error, info, warn};
 
-use super::{Verdict, drive};
+use super::{Verdict, drive, until_stopped};
 use crate::cli::Run;
 use crate::failure;
 use crate::input::{self, Extent, Input, Watcher};
@@ -42,27 +42,18 @@ pub fn run(args: &Run) -> Result<Verdict> {
         .into_iter()
         .fold(builder, Builder::audit_interval)
         .build()?;
-    drive(driver, serve(bridge, args))
+    drive(driver, until_stopped(serve(bridge, args)))
 }
 
 async fn serve(bridge: Programmer, args: &Run) -> Result<Verdict> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let follow = async {
-        let mut files = FileSource::start(bridge, args).await?;
-        loop {
-            tokio::select! {
-                _ = hangup.recv() => files.watcher.request(),
-                () = files.watcher.changed() => files.reload().await,
-                step = &mut files.sequel => files.take(step).await?,
-            }
+    let mut files = FileSource::start(bridge, args).await?;
+    loop {
+        tokio::select! {
+            _ = hangup.recv() => files.watcher.request(),
+            () = files.watcher.changed() => files.reload().await,
+            step = &mut files.sequel => files.take(step).await?,
         }
-    };
-    tokio::select! {
-        failed = follow => failed,
-        _ = terminate.recv() => Ok(Verdict::AsDesired),
-        _ = interrupt.recv() => Ok(Verdict::AsDesired),
     }
 }
 

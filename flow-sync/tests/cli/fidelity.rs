@@ -83,9 +83,7 @@ fn too_many_outputs_are_refused_by_name_and_never_cut_short() {
     ] {
         lab.write("big.flows", &[CANARY, &line]);
         let outcome = lab.flow_sync("apply br0 big.flows");
-        outcome
-            .fails_with("big.flows:2")
-            .fails_with(" bytes");
+        outcome.fails_with("big.flows:2").fails_with(" bytes");
         assert!(outcome.stderr.len() < 1000, "{}", outcome.stderr);
         assert_eq!(state(&lab), state(&Lab::new()));
     }

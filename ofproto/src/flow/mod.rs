@@ -170,6 +170,11 @@ impl Flow {
         self.cookie = cookie;
     }
 
+    /// Changes the flags.
+    pub fn set_flags(&mut self, flags: FlowFlags) {
+        self.flags = flags;
+    }
+
     /// The names of the ports that it uses, once for each use.
     pub fn port_names(&self) -> impl Iterator<Item = &Arc<str>> {
         self.ports.iter().map(|port| &port.name)

@@ -76,8 +76,10 @@ impl Contents {
         self.extras.as_ref()?.owned_cookie
     }
 
-    fn with_resources(mut self, resources: impl Iterator<Item = Resource>) -> Self {
-        resources.for_each(|resource| self.extras_mut().resources.push(resource));
+    pub(crate) fn with_resources(mut self, resources: impl IntoIterator<Item = Resource>) -> Self {
+        resources
+            .into_iter()
+            .for_each(|resource| self.extras_mut().resources.push(resource));
         self
     }
 

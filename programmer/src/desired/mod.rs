@@ -6,6 +6,7 @@ mod claims;
 mod contents;
 mod table;
 mod tunnels;
+mod unscoped;
 mod usage;
 mod versions;
 
@@ -20,8 +21,7 @@ pub use contents::Contents;
 pub(crate) use table::{FlowTable, SlotId};
 use tunnels::Tunnels;
 use usage::Usage;
-pub(crate) use versions::FlowRef;
-use versions::VersionId;
+pub(crate) use versions::{FlowRef, VersionId};
 
 use crate::error::Error;
 use crate::flow_map::FlowMap;
@@ -45,7 +45,9 @@ pub(crate) struct Desired {
     usage: Usage,
     owned_cookies: Vec<Cookie>,
     /// Unknown until the bridge has been seen.
-    ports: Option<PortMap>,
+    ports: Option<Arc<PortMap>>,
+    /// Counts the changes to what is desired outside any scope.
+    unscoped_revision: u64,
     /// Flows that were ours and are no longer desired.
     retired: FlowMap,
     retired_resources: BTreeSet<ResourceKey>,
@@ -87,7 +89,11 @@ impl Desired {
     }
 
     pub(crate) fn ports(&self) -> Option<&PortMap> {
-        self.ports.as_ref()
+        self.ports.as_deref()
+    }
+
+    pub(crate) fn shared_ports(&self) -> Option<Arc<PortMap>> {
+        self.ports.clone()
     }
 
     /// Every desired resource, once for each scope that holds it.
@@ -309,7 +315,7 @@ impl Desired {
             self.table.versions.link(at, &ports);
             self.table.attach(at);
         }
-        self.ports = Some(ports);
+        self.ports = Some(Arc::new(ports));
         groups_affected || !affected.is_empty()
     }
 
@@ -387,7 +393,8 @@ impl Desired {
         }
     }
 
-    fn retire(&mut self, flow: Flow) {
+    /// Has the flow deleted, if the switch holds it under its cookie and it is not desired.
+    pub(crate) fn retire(&mut self, flow: Flow) {
         self.table.others.reconsider(flow.view());
         self.retired.insert(flow, ());
     }

@@ -33,6 +33,7 @@ pub(crate) struct FlowTable {
     contested: HashSet<SlotId>,
     /// Every slot that needs a plan's attention, with repeats and stale entries.
     dirty: Vec<SlotId>,
+    in_place: usize,
 }
 
 impl FlowTable {
@@ -77,6 +78,24 @@ impl FlowTable {
 
     pub(crate) fn is_in_place(&self, id: SlotId) -> bool {
         self.slots[id as usize].in_place
+    }
+
+    pub(crate) fn is_switch_empty(&self) -> bool {
+        self.in_place == 0 && self.others.is_empty()
+    }
+
+    /// The flow that the switch holds under a key.
+    pub(crate) fn on_switch_at(&self, key: FlowView<'_>) -> Option<FlowView<'_>> {
+        self.others
+            .get(key)
+            .or_else(|| self.wanted(self.find(key).filter(|&id| self.is_in_place(id))?))
+    }
+
+    /// Returns whether the slot was in place.
+    fn set_in_place(&mut self, id: SlotId, in_place: bool) -> bool {
+        let was = std::mem::replace(&mut self.slots[id as usize].in_place, in_place);
+        self.in_place = self.in_place + usize::from(in_place) - usize::from(was);
+        was
     }
 
     /// Every flow that the switch holds.
@@ -165,7 +184,7 @@ impl FlowTable {
 
     /// The slot is about to change, so what the switch holds for it becomes one of the others.
     fn release(&mut self, id: SlotId) {
-        if std::mem::take(&mut self.slots[id as usize].in_place)
+        if self.set_in_place(id, false)
             && let Some(flow) = self.wanted(id).map(|flow| flow.to_flow())
         {
             self.others.insert(flow);
@@ -186,8 +205,8 @@ impl FlowTable {
     }
 
     pub(crate) fn mark_missing(&mut self, id: SlotId) {
-        let slot = &mut self.slots[id as usize];
-        (slot.in_place, slot.expected) = (false, false);
+        self.set_in_place(id, false);
+        self.slots[id as usize].expected = false;
         self.dirty.push(id);
         // Nothing else trims the list while the switch is away.
         if self.dirty.len() > 2 * self.slots.capacity() {
@@ -197,7 +216,7 @@ impl FlowTable {
 
     /// Records that the switch holds the slot's flow, and returns what it held there before.
     pub(crate) fn mark_written(&mut self, id: SlotId) -> Option<Flow> {
-        self.slots[id as usize].in_place = true;
+        self.set_in_place(id, true);
         self.others
             .remove(self.versions.flow(self.leader(id)).view())
     }
@@ -219,6 +238,7 @@ impl FlowTable {
     pub(crate) fn forget_switch(&mut self) {
         self.others = Others::default();
         self.dirty.clear();
+        self.in_place = 0;
         for (id, slot) in &mut self.slots {
             slot.expected = std::mem::take(&mut slot.in_place);
             self.dirty.push(id as SlotId);

@@ -83,6 +83,11 @@ impl Versions {
         }
     }
 
+    /// Whether every port that the flow names is there.
+    pub(crate) fn is_whole(&self, at: FlowRef) -> bool {
+        !self.unlinked.contains_key(&at)
+    }
+
     pub(crate) fn place(&self, at: FlowRef) -> Place {
         Place {
             scope: self.get(at.version).scope.clone(),

@@ -7,7 +7,8 @@ use super::Driver;
 use super::handle::Programmer;
 use super::target::Target;
 use crate::error::Error;
-use crate::ownership::CookieRange;
+use crate::guard::{Guard, Store, Watch};
+use crate::ownership::{CookieRange, Ownership};
 use crate::reconciler::{Config, Reconciler};
 use crate::transport::Remote;
 
@@ -25,6 +26,7 @@ pub struct Builder {
     run_dir: Option<PathBuf>,
     database: Option<Remote>,
     give_up_after: Option<Duration>,
+    guard: Option<Guard>,
     config: Config,
 }
 
@@ -35,6 +37,7 @@ impl Builder {
             run_dir: None,
             database: None,
             give_up_after: None,
+            guard: None,
             config: Config::default(),
         }
     }
@@ -104,6 +107,13 @@ impl Builder {
         self
     }
 
+    /// Guards another program's flows, instead of keeping flows of the caller's. The programmer
+    /// starts by itself, owns nothing whatever else is set, and takes no transactions.
+    pub fn guard(mut self, guard: Guard) -> Self {
+        self.guard = Some(guard);
+        self
+    }
+
     /// For programs that sync once: the driver fails when a connection does, or after `timeout`.
     pub fn give_up_after(mut self, timeout: Duration) -> Self {
         self.give_up_after = Some(timeout);
@@ -114,10 +124,31 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string.
+    /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string, and
+    /// [`Error::InvalidStateDir`] if a guard's folder cannot be made.
     pub fn build(mut self) -> Result<(Programmer, Driver), Error> {
         let target = Target::resolve(&self.bridge, self.run_dir)?;
         self.config.bridge_name = target.name;
+        let (mut store, mut inherited) = (None, None);
+        if let Some(guard) = &self.guard {
+            self.config.ownership = Ownership {
+                guarding: true,
+                ..Ownership::default()
+            };
+            (self.config.allow_empty, self.config.max_deletes) = (true, None);
+            if let Some(dir) = &guard.state_dir {
+                let unusable = |error| {
+                    Error::InvalidStateDir(format!(
+                        "cannot use {dir:?} as the state folder: {error}"
+                    ))
+                };
+                let (opened, snapshot) = Store::open(dir, &self.bridge).map_err(unusable)?;
+                (store, inherited) = (Some(opened), snapshot);
+            }
+        }
+        let watch = self
+            .guard
+            .map(|guard| Watch::new(guard, self.config.observe, inherited));
         let (programmer, mailbox) = Programmer::new(self.config.ownership);
         let driver = Driver {
             log: super::log::Log::new(self.bridge, self.config.observe),
@@ -125,7 +156,8 @@ impl Builder {
             database_required: self.database.is_some(),
             database: self.database.unwrap_or(target.default_database),
             give_up_after: self.give_up_after,
-            reconciler: Reconciler::new(self.config),
+            reconciler: Reconciler::new(self.config, watch),
+            store,
             mailbox,
         };
         Ok((programmer, driver))

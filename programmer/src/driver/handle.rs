@@ -127,8 +127,12 @@ impl Transaction<'_> {
     ///
     /// # Errors
     ///
-    /// [`Error::ForeignCookie`], [`Error::QueueFull`] or [`Error::Stopped`]. Nothing has changed.
+    /// [`Error::ForeignCookie`], [`Error::Guarding`], [`Error::QueueFull`] or [`Error::Stopped`].
+    /// Nothing has changed.
     pub fn submit(mut self) -> Result<Revision, Error> {
+        if self.programmer.ownership.guarding {
+            return Err(Error::Guarding);
+        }
         self.batch.stamp(self.programmer.ownership)?;
         let (reply, result) = oneshot::channel();
         match self

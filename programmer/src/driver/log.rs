@@ -48,6 +48,7 @@ impl Log {
                 debug!(bridge, "connected");
             }
             Event::Disconnected(reason) => warn!(bridge, "lost the switch: {reason}"),
+            Event::Guarding(flows) => info!(bridge, "guarding {flows} flows"),
             Event::Synced(report) => self.report(report),
             // The caller hears of this through the revision, and knows better what it means.
             Event::Rejected(error) => debug!(bridge, "rejected: {error}"),
@@ -80,7 +81,13 @@ impl Log {
             .iter()
             .filter(|held| !self.holds.contains(held))
         {
-            warn!(bridge, "held: {held}");
+            // Without a line to look at, only its text names the flow.
+            let text = if held.place().line().is_none() {
+                format!(": {:.500}", held.text())
+            } else {
+                String::new()
+            };
+            warn!(bridge, "held: {held}{text}");
         }
         self.holds = report.holds().to_vec();
     }

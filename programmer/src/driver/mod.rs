@@ -23,6 +23,7 @@ use socket::{Progress, Socket};
 
 use crate::database::{Vswitch, VswitchState};
 use crate::error::Error;
+use crate::guard::Store;
 use crate::reconciler::{Fault, Reconciler};
 use crate::transport::{Backoff, Remote};
 
@@ -39,6 +40,7 @@ pub struct Driver {
     reconciler: Reconciler,
     mailbox: Mailbox,
     log: Log,
+    store: Option<Store>,
     switch: Remote,
     database: Remote,
     database_required: bool,
@@ -86,6 +88,7 @@ impl Driver {
             if let Some(transaction) = self.mailbox.deliver(&mut self.reconciler, &mut self.log) {
                 transacting = Box::pin(vswitch.transact(transaction));
             }
+            self.remember(false);
             if let Some(next_socket) = next_socket {
                 socket = next_socket?;
             }
@@ -146,7 +149,7 @@ impl Driver {
         if self.give_up_after.is_some() {
             return Err(self.give_up(&reason));
         }
-        if self.reconciler.handle_disconnected(&reason) {
+        if self.reconciler.handle_disconnected(&reason, Instant::now()) {
             backoff.reset();
         } else {
             self.log.waiting(format!("{}: {reason}", self.switch));
@@ -156,6 +159,14 @@ impl Driver {
             Failure::Switch(_) => DELAY_AFTER_FAULT,
         };
         Ok(Socket::connect(self.switch.clone(), delay))
+    }
+
+    fn remember(&mut self, at_once: bool) {
+        if let Some(store) = &self.store
+            && let Some(memo) = self.reconciler.poll_memo(at_once, Instant::now())
+        {
+            store.keep(memo);
+        }
     }
 
     fn give_up(&self, reason: &str) -> Error {
@@ -184,6 +195,16 @@ impl Driver {
             None => {}
         }
         Ok(())
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        if self.store.is_some() {
+            self.reconciler
+                .handle_disconnected("stopping", Instant::now());
+            self.remember(true);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use ofproto::FlowView;
 
 use super::listing::{Listing, absent_ports_of};
 use super::op::sweeps;
-use super::{Op, Plan, Planner, Surplus};
+use super::{Amends, Op, Plan, Planner, Surplus};
 use crate::desired::{FlowRef, SlotId};
 use crate::flow_map::key_hash;
 use crate::report::{Change, Held, HoldKind, Subject};
@@ -89,9 +89,12 @@ impl<'a> Planner<'a> {
         plan.ops.reserve(table.missing().len());
         plan.ops.extend(
             self.history
-                .overwritten
-                .iter()
-                .map(|flow| Op::Restore(Box::new(flow.clone()))),
+                .amends
+                .entries()
+                .map(|(flow, amends)| match amends {
+                    Amends::PutBack => Op::Restore(Box::new(flow.clone())),
+                    Amends::DeleteAgain => Op::Delete(Box::new(flow.clone())),
+                }),
         );
 
         let mut held: HashSet<SlotId> = HashSet::new();

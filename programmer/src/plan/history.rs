@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use ofproto::{Flow, FlowView};
+use ofproto::FlowView;
 
 use crate::flow_map::FlowMap;
 use crate::resource::ResourceKey;
@@ -20,6 +20,12 @@ enum Lifetime {
     Expired,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Amends {
+    PutBack,
+    DeleteAgain,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct History {
     timed: FlowMap<Lifetime>,
@@ -30,8 +36,8 @@ pub(crate) struct History {
     pub(crate) read_back: FlowMap<bool>,
     /// The strays in the last bundle. One that is still there needs a sweep.
     pub(crate) deleted_strays: FlowMap,
-    /// Other owners' flows that a commit of ours replaced.
-    pub(crate) overwritten: Vec<Flow>,
+    /// What other owners did just before a commit of ours undid it.
+    pub(crate) amends: FlowMap<Amends>,
 }
 
 impl History {

@@ -38,8 +38,9 @@ impl Judge<'_> {
     pub(crate) fn may_overwrite(self, found: FlowView<'_>, wanted: FlowView<'_>) -> bool {
         let cookie = found.cookie();
         // Everybody's flows have cookie 0 by default, so it proves nothing about another key.
-        let ours =
-            cookie == wanted.cookie() || (cookie.get() != 0 && self.desired.uses_cookie(cookie));
+        let ours = !self.ownership.guarding
+            && (cookie == wanted.cookie()
+                || (cookie.get() != 0 && self.desired.uses_cookie(cookie)));
         self.desired.is_retired(found)
             || (ours || self.owns(found)) && !self.desired.learned(found)
             || !self.secure && is_default_normal(found)
@@ -59,7 +60,7 @@ impl Judge<'_> {
     }
 }
 
-fn is_default_normal(flow: FlowView<'_>) -> bool {
+pub(crate) fn is_default_normal(flow: FlowView<'_>) -> bool {
     DEFAULT_NORMAL
         .as_ref()
         .map(Flow::view)

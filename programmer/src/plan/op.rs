@@ -57,11 +57,10 @@ impl Op {
             // The delete misses a flow that another owner has put there since.
             Self::Delete(flow) => {
                 if table
-                    .others
-                    .get(flow.view())
+                    .on_switch_at(flow.view())
                     .is_some_and(|found| found.cookie() == flow.view().cookie())
                 {
-                    table.others.remove(flow.view());
+                    table.saw_removed(flow.view());
                 }
             }
             Self::Sweep(flow) => {

@@ -43,7 +43,7 @@ impl Inquiry<'_> {
                 Op::Edit(edit) if edit.place.is_some() => {
                     self.blame_resource(edit, reason, &mut blame, history)
                 }
-                Op::Restore(_) => history.overwritten.clear(),
+                Op::Restore(_) => history.amends = Default::default(),
                 _ => continue,
             }
             blame.progress = true;

@@ -15,6 +15,7 @@ use ofproto::message::{
 use super::Fault;
 use super::outbox::Outbox;
 use crate::desired::FlowTable;
+use crate::flow_map::FlowMap;
 use crate::plan::{Edit, Op, Plan};
 use crate::resource::Resource;
 
@@ -26,8 +27,11 @@ const CHUNK_BYTES: usize = 128 << 10;
 const TLV_RETRY_DELAY: Duration = Duration::from_millis(20);
 const TLV_RETRIES: u32 = 50;
 
-/// These errors are about the bundle, whichever message they answer.
-const BUNDLE_FAULTS: [ErrorCode; 4] = [
+/// These errors are about the bundle, or about what another program did since the plan was made.
+const MISHAPS: [ErrorCode; 7] = [
+    ErrorCode::OFPGMFC_GROUP_EXISTS,
+    ErrorCode::OFPMMFC_METER_EXISTS,
+    ErrorCode::NXTTMFC_ALREADY_MAPPED,
     ErrorCode::OFPBFC_TIMEOUT,
     ErrorCode::OFPBFC_BAD_ID,
     ErrorCode::OFPBFC_BUNDLE_CLOSED,
@@ -68,8 +72,8 @@ pub(super) struct Commit {
     pub(super) refused: Vec<(usize, ErrorCode)>,
     /// An error that is no step's fault.
     pub(super) mishap: Option<ErrorCode>,
-    /// Whether another program wrote to a desired key meanwhile.
-    pub(super) disturbed: bool,
+    /// What other programs did meanwhile: the last flow at each key, and whether it is still there.
+    pub(super) intrusions: FlowMap<bool>,
     stage: Stage,
     /// The transaction id of the first step, which also serves as the bundle's id.
     first_xid: u32,
@@ -88,7 +92,7 @@ impl Commit {
             plan,
             refused,
             mishap: None,
-            disturbed: false,
+            intrusions: FlowMap::default(),
             stage,
             first_xid,
             awaited_xid: 0,
@@ -225,8 +229,10 @@ impl Commit {
         if matches!(self.stage, Stage::Cleaning | Stage::Unwinding) {
             // The outcome is settled, and the next survey shows anything that was left behind.
             self.tlv_in_use |= code == ErrorCode::NXTTMFC_INVALID_TLV_DEL;
-        } else if step < self.plan.ops.len() && !BUNDLE_FAULTS.contains(&code) {
+        } else if step < self.plan.ops.len() && code != ErrorCode::OFPBFC_MSG_FAILED {
+            // A step that met a mishap is listed too, so that it is not undone.
             self.refused.push((step, code));
+            self.mishap = self.mishap.or(MISHAPS.contains(&code).then_some(code));
         } else if code != ErrorCode::OFPBFC_MSG_FAILED || self.refused.is_empty() {
             self.mishap.get_or_insert(code);
         }
@@ -277,6 +283,7 @@ fn message<'a>(op: &'a Op, table: &'a FlowTable) -> Option<Message<'a>> {
 fn edit_message(edit: &Edit) -> Option<Message<'_>> {
     Some(match (edit.resource()?, &edit.before, &edit.after) {
         (Resource::Group(group), _, None) => Message::GroupMod(GroupMod::delete(group.id())),
+        (Resource::Group(group), None, _) => Message::GroupMod(GroupMod::add(group)),
         (Resource::Group(group), ..) => Message::GroupMod(GroupMod::add_or_modify(group)),
         (Resource::Meter(meter), _, None) => Message::MeterMod(MeterMod::delete(meter.id())),
         (Resource::Meter(meter), None, _) => Message::MeterMod(MeterMod::add(meter)),

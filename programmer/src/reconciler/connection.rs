@@ -49,6 +49,8 @@ pub(super) struct Connection {
     /// Whether our picture of the flows is good enough to plan from.
     pub(super) flows_known: bool,
     pub(super) resources_known: bool,
+    /// Whether the last monitor update deleted the last flow.
+    pub(super) emptied: bool,
     /// When the switch last showed signs of life.
     heard: Instant,
     probed: bool,
@@ -69,6 +71,7 @@ impl Connection {
             datapath_id: None,
             flows_known: false,
             resources_known: false,
+            emptied: false,
             heard: now,
             probed: false,
         })

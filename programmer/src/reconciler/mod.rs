@@ -9,11 +9,13 @@ mod commit;
 mod config;
 mod connection;
 mod dump;
+mod guarding;
 mod monitor;
 mod outbox;
 mod port_source;
 mod revisions;
 mod schedule;
+mod step;
 mod survey;
 mod sync;
 mod tunnels;
@@ -28,20 +30,19 @@ use ofproto::{DecodeError, EncodeError};
 use ovsdb_proto::Transaction;
 
 pub(crate) use config::Config;
-use connection::{Connection, Monitor, Phase};
-use port_source::{PortSource, Ports};
+use connection::{Connection, Phase};
+use port_source::PortSource;
 pub(crate) use revisions::RevisionId;
 use revisions::Revisions;
 use schedule::{Due, Schedule};
-use survey::{Questions, Survey};
 use tunnels::TunnelWork;
 
 use crate::desired::{Batch, Desired};
 use crate::error::Error;
-use crate::event::{Event, Warning};
+use crate::event::Event;
+use crate::guard::Watch;
 use crate::inventory::Inventory;
 use crate::plan::History;
-use crate::ports::PortMap;
 use crate::report::{Cause, Counts, Report};
 use crate::resource::Resources;
 
@@ -80,6 +81,7 @@ pub(crate) struct Reconciler {
     schedule: Schedule,
     port_source: PortSource,
     tunnels: TunnelWork,
+    guard: Option<Watch>,
     connection: Option<Connection>,
     outputs: VecDeque<Output>,
     /// Whether the caller has said that the desired state is complete.
@@ -89,15 +91,19 @@ pub(crate) struct Reconciler {
     secure: Option<bool>,
     /// Why the plan in flight was made.
     in_flight: Option<Due>,
+    /// How many bundles in a row were discarded to make way for another owner.
+    withdrawals: u32,
     /// The report of a sync whose deletions are still being checked.
     unchecked: Option<Report>,
     last_reported: Option<Counts>,
 }
 
 impl Reconciler {
-    pub(crate) fn new(config: Config) -> Self {
+    pub(crate) fn new(config: Config, guard: Option<Watch>) -> Self {
         Self {
             config,
+            started: guard.is_some(),
+            guard,
             ..Self::default()
         }
     }
@@ -146,13 +152,15 @@ impl Reconciler {
             now,
         );
         self.history.forget_refusals();
-        self.history.overwritten.clear();
+        self.history.amends = Default::default();
         self.port_source.invalidate();
         Ok(())
     }
 
     /// Returns whether the connection had got through its handshake.
-    pub(crate) fn handle_disconnected(&mut self, reason: &str) -> bool {
+    pub(crate) fn handle_disconnected(&mut self, reason: &str, now: Instant) -> bool {
+        self.in_flight = None;
+        self.with_guard(|guard, around, _| guard.handle_disconnected(around, now));
         if self.is_in_doubt() {
             self.desired.mark_live();
         }
@@ -219,6 +227,7 @@ impl Reconciler {
             Some(connection.deadline(self.desired.table.len())),
             self.port_source.deadline(now),
             self.tunnels.deadline(now),
+            self.guard.as_ref().and_then(|guard| guard.deadline(now)),
             scheduled,
         ];
         deadlines.into_iter().flatten().min()
@@ -262,7 +271,7 @@ impl Reconciler {
         match message {
             Message::MultipartReply(reply) => {
                 if let ReplyBody::Monitor(updates) = reply.body() {
-                    self.handle_updates(connection, updates, now);
+                    self.handle_updates(connection, updates, reply.more(), now);
                 }
             }
             Message::MonitorPaused => monitor::pause(connection),
@@ -275,7 +284,7 @@ impl Reconciler {
         }
         match &mut connection.phase {
             Phase::Surveying(survey) => {
-                if survey.handle(xid, message, &mut self.desired.table)?
+                if survey.handle(xid, message, &mut self.desired.table, now)?
                     && let Phase::Surveying(survey) =
                         std::mem::replace(&mut connection.phase, Phase::Idle)
                 {
@@ -290,152 +299,5 @@ impl Reconciler {
             _ => {}
         }
         Ok(())
-    }
-
-    fn admit_revisions(&mut self, now: Instant) {
-        if self.revisions.admit(&mut self.desired, &mut self.outputs) {
-            self.schedule.request(Cause::Revision, now);
-        }
-    }
-
-    /// Starts the next survey or sync, if it is time. Returns whether to step again.
-    fn step(&mut self, connection: &mut Connection, now: Instant) -> Result<bool, Fault> {
-        if let Phase::Committing(commit) = &mut connection.phase {
-            return commit.advance(&mut connection.outbox, now).map(|()| false);
-        }
-        // Flows that arrive while the numbers are known are linked only once.
-        let mut ports = self.update_ports(connection.datapath_id, now);
-        self.admit_revisions(now);
-        if self.desired.take_tunnels_changed() {
-            self.port_source.invalidate();
-            ports = self.update_ports(connection.datapath_id, now);
-        }
-        if !matches!(connection.phase, Phase::Idle) {
-            return Ok(false);
-        }
-
-        let alarms = self.schedule.take_alarms(now);
-        connection.flows_known &= !alarms.audit;
-        connection.resources_known &= !(alarms.audit || alarms.resource_audit || alarms.retry);
-        if std::mem::take(&mut self.desired.resources_changed) {
-            connection.resources_known = false;
-            self.history.refused_resources.clear();
-        }
-        if alarms.retry {
-            self.history.forget_refusals();
-        }
-        if alarms.audit {
-            // A surplus port that was in use may be free by now.
-            self.port_source.invalidate();
-            return Ok(true);
-        }
-        if self.started
-            && !self.config.observe
-            && self.tunnels.next_try().is_some_and(|at| at <= now)
-        {
-            self.schedule.request(Cause::Audit, now);
-        }
-        let on_time = self
-            .schedule
-            .earliest(self.revisions.any_pending())
-            .is_none_or(|at| at <= now);
-        let sync_now = self.started && on_time && self.schedule.due.is_some();
-        if !(sync_now || self.dump_requested)
-            || matches!(connection.monitor, Monitor::Paused { .. })
-        {
-            return Ok(false);
-        }
-
-        let questions = Questions {
-            monitor: connection.monitor == Monitor::Unsubscribed,
-            ports: matches!(ports, Ports::AskSwitch),
-            resources: !connection.resources_known,
-            flows: !connection.flows_known,
-        };
-        if questions != Questions::default() {
-            // Set now, so that whatever casts doubt on the answers meanwhile has the last word.
-            (connection.flows_known, connection.resources_known) = (true, true);
-            connection.phase = Phase::Surveying(Survey::start(questions, &mut connection.outbox)?);
-        } else if matches!(ports, Ports::Unchanged) {
-            if std::mem::take(&mut self.dump_requested) {
-                self.outputs
-                    .push_back(Output::Dump(dump::render(&self.desired, &self.resources)));
-            }
-            // A change that the limit refuses must not leave new ports behind.
-            let limited = self.config.max_deletes.is_some() && self.tunnels.has_edits();
-            if sync_now && limited && self.plan_within_limits().is_none() {
-                return Ok(true);
-            }
-            if sync_now && self.provide_tunnels(now) {
-                return self.sync(connection, now);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Takes in any new port numbers. Returns `Unchanged` if a plan may rely on them.
-    fn update_ports(&mut self, datapath_id: Option<u64>, now: Instant) -> Ports {
-        let Some(datapath_id) = datapath_id else {
-            return Ports::Wait;
-        };
-        let name = self.config.bridge_name.as_deref();
-        let mut ports = match self.port_source.poll(name, datapath_id, now) {
-            Ports::New(ports) => ports,
-            other => return other,
-        };
-        let bridge = self.port_source.bridge(name, datapath_id);
-        let database = self.port_source.inventory().zip(bridge);
-        let tunnels_differ =
-            self.tunnels
-                .replan(&self.desired, self.config.ownership, database, &mut ports);
-        if self.config.observe {
-            self.tunnels.pretend(&mut ports);
-        }
-        let secure = bridge.map(|bridge| bridge.secure);
-        if std::mem::replace(&mut self.secure, secure) != secure && secure == Some(false) {
-            self.emit(Event::Warning(Warning::Standalone));
-        }
-        if self.desired.set_ports(ports) || tunnels_differ {
-            self.schedule.request(Cause::PortChange, now);
-        }
-        Ports::Unchanged
-    }
-
-    /// Has any missing tunnel ports made. Returns whether the flows can go ahead.
-    fn provide_tunnels(&mut self, now: Instant) -> bool {
-        if self.config.observe {
-            return true;
-        }
-        if self.tunnels.is_busy(self.port_source.inventory(), now) {
-            return false;
-        }
-        let Some(transaction) = self.tunnels.provision(now) else {
-            return true;
-        };
-        self.outputs.push_back(Output::Transact(transaction));
-        false
-    }
-
-    fn finish_survey(&mut self, connection: &mut Connection, survey: Survey, now: Instant) {
-        if survey.asked.monitor && connection.monitor == Monitor::Unsubscribed {
-            connection.monitor = Monitor::Off;
-            self.emit(Event::Warning(Warning::NoMonitor));
-        }
-        if survey.asked.ports {
-            self.port_source
-                .set_answer(PortMap::from_openflow(survey.ports));
-        }
-        if survey.asked.resources {
-            self.resources = survey.resources;
-        }
-        if survey.asked.flows {
-            if connection.monitor == Monitor::Running && !survey.asked.monitor {
-                self.review_read_back();
-            }
-            self.review_timeouts(now);
-            let monitored = connection.monitor != Monitor::Off;
-            self.schedule
-                .note_flows_read(self.config.audit_interval, monitored, now);
-        }
     }
 }

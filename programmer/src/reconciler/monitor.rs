@@ -18,6 +18,7 @@ impl Reconciler {
         &mut self,
         connection: &mut Connection,
         updates: Entries<'a, FlowUpdate<'a>>,
+        more: bool,
         now: Instant,
     ) {
         if connection.monitor == Monitor::Unsubscribed {
@@ -28,21 +29,26 @@ impl Reconciler {
                 continue;
             };
             let flow = flow.view();
+            self.history.amends.remove(flow);
+            if let Phase::Committing(commit) = &mut connection.phase {
+                commit
+                    .intrusions
+                    .insert(flow.to_flow(), !matches!(update, FlowUpdate::Deleted(..)));
+            }
             let drifted = match update {
                 FlowUpdate::Deleted(_, reason) => self.saw_removed(flow, reason),
-                _ => {
-                    let on_desired_key = self.desired.table.saw_written(flow);
-                    if let Phase::Committing(commit) = &mut connection.phase {
-                        commit.disturbed |= on_desired_key;
-                    }
-                    on_desired_key || self.judge().surplus(flow).is_some()
-                }
+                _ => self.desired.table.saw_written(flow) || self.judge().surplus(flow).is_some(),
             };
-            if drifted {
+            if self.guard.is_some() {
+                self.tell_guard(connection, update, flow);
+            } else if drifted {
                 // Whatever changed the flows may have changed groups and meters, which go unreported.
                 connection.resources_known &= !self.desired.has_resources();
                 self.schedule.request(Cause::Drift, now);
             }
+        }
+        if !more {
+            self.end_of_updates(connection);
         }
     }
 

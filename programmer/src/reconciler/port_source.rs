@@ -29,6 +29,8 @@ pub(super) struct PortSource {
     current: bool,
     /// The switch's answer to [`Ports::AskSwitch`].
     answer: Option<PortMap>,
+    /// What the switch last said of its ports, until OVSDB has caught up with it.
+    witness: Option<PortMap>,
     grace_ends: Option<Instant>,
     /// Interfaces that stayed unnumbered through their grace.
     given_up: Vec<Uuid>,
@@ -45,7 +47,7 @@ impl PortSource {
     }
 
     pub(super) fn set_answer(&mut self, ports: PortMap) {
-        self.answer = Some(ports);
+        (self.current, self.witness, self.answer) = (false, Some(ports.clone()), Some(ports));
     }
 
     pub(super) fn invalidate(&mut self) {
@@ -83,12 +85,21 @@ impl PortSource {
             .filter(|interface| interface.ofport.is_none());
         let unnumbered: Vec<Uuid> = unnumbered.map(|interface| interface.uuid).collect();
         let grace_ends = self.grace_ends.unwrap_or(now + NUMBERING_GRACE);
-        if now < grace_ends && unnumbered.iter().any(|uuid| !self.given_up.contains(uuid)) {
+        let behind = self.witness.as_ref().is_some_and(|switch| {
+            bridge
+                .interfaces
+                .iter()
+                .any(|interface| switch.contradicts(interface))
+        });
+        if now < grace_ends
+            && (behind || unnumbered.iter().any(|uuid| !self.given_up.contains(uuid)))
+        {
             self.grace_ends = Some(grace_ends);
             return Ports::Wait;
         }
         let ports = PortMap::from_database(bridge);
-        (self.current, self.grace_ends, self.given_up) = (true, None, unnumbered);
+        (self.current, self.grace_ends, self.witness, self.given_up) =
+            (true, None, None, unnumbered);
         Ports::New(ports)
     }
 

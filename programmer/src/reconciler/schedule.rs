@@ -63,7 +63,7 @@ impl Schedule {
     }
 
     /// The earliest time for the sync that is due. The caller's own changes wait for no rival.
-    pub(super) fn earliest(&self, urgent: bool) -> Option<Instant> {
+    fn earliest(&self, urgent: bool) -> Option<Instant> {
         let paced = self
             .last_repair
             .filter(|_| !urgent && self.streak > FREE_REPAIRS);
@@ -71,6 +71,10 @@ impl Schedule {
             last + doubling(FIRST_DELAY, self.streak - FREE_REPAIRS - 1, LONGEST_DELAY)
         });
         paced.max(self.not_before)
+    }
+
+    pub(super) fn is_ready(&self, urgent: bool, now: Instant) -> bool {
+        self.due.is_some() && self.earliest(urgent).is_none_or(|at| at <= now)
     }
 
     pub(super) fn note_failure(&mut self, now: Instant) {

@@ -1,12 +1,13 @@
 //! One round of reading the switch: requests, then a barrier whose reply ends the round.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use ofproto::PortNo;
 use ofproto::message::{
     ALL_METERS, AsyncConfig, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody,
     RequestBody,
 };
+use ofproto::{Flow, PortNo};
 
 use super::Fault;
 use super::outbox::Outbox;
@@ -14,6 +15,8 @@ use crate::desired::FlowTable;
 use crate::resource::{Resource, Resources};
 
 const MONITOR_ID: u32 = 1;
+/// The switch fills this hidden table when it creates a bridge, and no flush touches it.
+const INTERNAL_TABLE: u8 = 254;
 /// Every reason for a port change, in every role.
 const PORT_CHANGES: [u32; 2] = [0b111; 2];
 
@@ -24,6 +27,8 @@ pub(super) struct Questions {
     pub(super) ports: bool,
     pub(super) resources: bool,
     pub(super) flows: bool,
+    /// How long the bridge has existed.
+    pub(super) age: bool,
 }
 
 #[derive(Debug)]
@@ -31,6 +36,11 @@ pub(super) struct Survey {
     pub(super) asked: Questions,
     pub(super) ports: Vec<(Arc<str>, PortNo)>,
     pub(super) resources: Resources,
+    /// The single flows that were asked for, and any with a narrower match.
+    pub(super) probed: Vec<Flow>,
+    /// The latest time at which the bridge can have been created.
+    pub(super) born: Option<Instant>,
+    dump_xid: Option<u32>,
     /// The requests without whose answers we cannot go on. A switch may lack the others.
     essential: Vec<u32>,
     dump_begun: bool,
@@ -38,8 +48,17 @@ pub(super) struct Survey {
 }
 
 impl Survey {
-    pub(super) fn start(asked: Questions, outbox: &mut Outbox) -> Result<Self, Fault> {
+    pub(super) fn start(
+        asked: Questions,
+        probes: &[Flow],
+        outbox: &mut Outbox,
+    ) -> Result<Self, Fault> {
         let mut essential: Vec<u32> = Vec::new();
+        if asked.age {
+            outbox.send(RequestBody::Flows(
+                FlowFilter::default().with_table(INTERNAL_TABLE),
+            ))?;
+        }
         // The monitor goes first, so that no change falls between it and the dump.
         if asked.monitor {
             let flags = MonitorFlags::ADD
@@ -61,9 +80,17 @@ impl Survey {
             outbox.send(RequestBody::Meters(ALL_METERS))?;
             outbox.send(RequestBody::Groups)?;
         }
-        if asked.flows {
-            essential.push(outbox.send(RequestBody::Flows(FlowFilter::default()))?);
+        for flow in probes.iter().map(Flow::view) {
+            let filter = FlowFilter::default()
+                .with_table(flow.table())
+                .with_cookie(flow.cookie(), u64::MAX);
+            outbox.send(RequestBody::Flows(filter.with_match(flow.matching())))?;
         }
+        let dump_xid = asked
+            .flows
+            .then(|| outbox.send(RequestBody::Flows(FlowFilter::default())))
+            .transpose()?;
+        essential.extend(dump_xid);
         let barrier = outbox.send(Message::BarrierRequest)?;
         essential.push(barrier);
         let (ports, resources) = (Vec::new(), Resources::new());
@@ -71,6 +98,9 @@ impl Survey {
             asked,
             ports,
             resources,
+            probed: Vec::new(),
+            born: None,
+            dump_xid,
             essential,
             dump_begun: false,
             barrier,
@@ -83,6 +113,7 @@ impl Survey {
         xid: u32,
         message: &Message<'_>,
         table: &mut FlowTable,
+        now: Instant,
     ) -> Result<bool, Fault> {
         match message {
             Message::BarrierReply if xid == self.barrier => {
@@ -99,21 +130,35 @@ impl Survey {
             Message::TlvTableReply(reply) => {
                 self.keep(reply.mappings().iter().map(Resource::TlvMapping))
             }
-            Message::MultipartReply(reply) => self.handle_part(reply.body(), table),
+            Message::MultipartReply(reply) => self.handle_part(xid, reply.body(), table, now),
             _ => {}
         }
         Ok(false)
     }
 
-    fn handle_part(&mut self, body: ReplyBody<'_>, table: &mut FlowTable) {
+    fn handle_part(&mut self, xid: u32, body: ReplyBody<'_>, table: &mut FlowTable, now: Instant) {
         match body {
-            ReplyBody::Flows(entries) if self.asked.flows => {
+            ReplyBody::Flows(entries) if Some(xid) == self.dump_xid => {
                 if !std::mem::replace(&mut self.dump_begun, true) {
                     table.forget_switch();
                 }
                 entries
                     .iter()
                     .for_each(|entry| table.saw_dumped(entry.flow()));
+            }
+            ReplyBody::Flows(entries) => {
+                for entry in entries.iter() {
+                    match entry.flow().table() {
+                        INTERNAL_TABLE => {
+                            self.born = self
+                                .born
+                                .into_iter()
+                                .chain(now.checked_sub(entry.duration()))
+                                .min()
+                        }
+                        _ => self.probed.push(entry.flow().canonical()),
+                    }
+                }
             }
             ReplyBody::Groups(groups) => {
                 self.keep(groups.iter().map(|group| Resource::Group(group.to_group())))

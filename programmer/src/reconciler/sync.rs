@@ -10,10 +10,14 @@ use super::schedule::Due;
 use super::{Fault, Output, Reconciler};
 use crate::error::Error;
 use crate::event::{Event, Warning};
-use crate::flow_map::{FlowMap, key_hash};
-use crate::plan::{Deletions, Judge, Op, Plan, Planner};
+use crate::flow_map::{FlowMap, key_hash, same_but_for_flags};
+use crate::plan::{Amends, Deletions, Judge, Op, Plan, Planner, is_default_normal};
 use crate::ports::PortMap;
 use crate::report::{Cause, Report};
+
+/// A busy owner must not put a restore off for ever. After this many tries the bundle is committed,
+/// and the next one puts back what the owner wrote meanwhile.
+const GUARD_WITHDRAWALS: u32 = 2;
 
 impl Reconciler {
     pub(super) fn judge(&self) -> Judge<'_> {
@@ -101,10 +105,10 @@ impl Reconciler {
         let Phase::Committing(commit) = &mut connection.phase else {
             return Ok(());
         };
+        let may_withdraw = !self.config.ownership.guarding || self.withdrawals < GUARD_WITHDRAWALS;
         match milestone {
-            Milestone::Ready
-                if commit.disturbed && self.rivals_in_the_way(&commit.plan).next().is_some() =>
-            {
+            Milestone::Ready if may_withdraw && !self.amends_for(commit).is_empty() => {
+                self.withdrawals += 1;
                 return commit.unwind(&mut connection.outbox);
             }
             Milestone::Ready => return commit.commit(&mut connection.outbox),
@@ -132,43 +136,56 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Other owners' flows that have taken the plan's keys since it was made.
-    fn rivals_in_the_way(&self, plan: &Plan) -> impl Iterator<Item = ofproto::FlowView<'_>> {
-        let table = &self.desired.table;
-        plan.ops.iter().filter_map(move |op| {
-            let Op::Write(id) = op else { return None };
-            let wanted = table.wanted(*id)?;
-            table
-                .others
-                .get(wanted)
-                .filter(|&found| !self.judge().may_overwrite(found, wanted))
-        })
+    /// What other owners have done since the plan was made, and the plan would undo.
+    fn amends_for(&self, commit: &Commit) -> FlowMap<Amends> {
+        let (mut amends, guarding) = (FlowMap::default(), self.config.ownership.guarding);
+        for op in commit
+            .plan
+            .ops
+            .iter()
+            .filter(|_| !commit.intrusions.is_empty())
+        {
+            let (ours, deletes) = match op {
+                Op::Write(id) => (self.desired.table.wanted(*id), false),
+                Op::Restore(flow) => (Some(flow.view()), false),
+                Op::Delete(flow) => (Some(flow.view()).filter(|_| guarding), true),
+                Op::Sweep(_) | Op::Edit(_) => continue,
+            };
+            let Some((ours, (theirs, present))) =
+                ours.and_then(|ours| Some((ours, commit.intrusions.get(ours)?)))
+            else {
+                continue;
+            };
+            let yields = guarding || matches!(op, Op::Restore(_));
+            if *present && (deletes || !same_but_for_flags(theirs.view(), ours)) {
+                if yields && !is_default_normal(theirs.view())
+                    || !self.judge().may_overwrite(theirs.view(), ours)
+                {
+                    amends.insert(theirs.clone(), Amends::PutBack);
+                }
+            } else if !present && !deletes && yields {
+                amends.insert(ours.to_flow(), Amends::DeleteAgain);
+            }
+        }
+        amends
     }
 
     /// Brings the picture of the switch up to date with a commit.
     fn record(&mut self, commit: &Commit, now: Instant) {
-        self.history.overwritten = match commit.disturbed {
-            true => self
-                .rivals_in_the_way(&commit.plan)
-                .map(|flow| flow.to_flow())
-                .collect(),
-            false => Vec::new(),
-        };
+        let made_amends = !self.history.amends.is_empty();
+        (self.history.amends, self.withdrawals) = (self.amends_for(commit), 0);
+        if made_amends || !self.history.amends.is_empty() {
+            self.schedule.request(Cause::Drift, now);
+        }
         for op in &commit.plan.ops {
             op.record(&mut self.desired.table, &mut self.resources);
-            match op {
-                Op::Write(id) => self
-                    .desired
+            if let Op::Write(id) = op {
+                self.desired
                     .table
                     .wanted(*id)
                     .into_iter()
-                    .for_each(|flow| self.history.written(flow, now)),
-                Op::Restore(_) => self.schedule.request(Cause::Drift, now),
-                _ => {}
+                    .for_each(|flow| self.history.written(flow, now));
             }
-        }
-        if !self.history.overwritten.is_empty() {
-            self.schedule.request(Cause::Drift, now);
         }
     }
 
@@ -180,7 +197,12 @@ impl Reconciler {
             resources: &self.resources,
             report_limit: self.config.report_limit,
         };
-        let blame = inquiry.assign(&commit.refused, &mut self.history);
+        let refused = if commit.mishap.is_some() {
+            &[]
+        } else {
+            commit.refused.as_slice()
+        };
+        let blame = inquiry.assign(refused, &mut self.history);
         if !blame.scopes.is_empty() {
             self.revisions.reject(
                 blame.scopes,
@@ -205,6 +227,7 @@ impl Reconciler {
     fn conclude(&mut self, connection: &mut Connection, plan: Plan, due: Due, now: Instant) {
         let spared_none = plan.counts.spared == 0 && !self.config.observe;
         self.revisions.confirm(&mut self.desired, spared_none);
+        self.with_guard(|guard, around, on_switch| guard.note_synced(on_switch, around));
         if spared_none {
             self.desired.forget_retired(&plan.kept);
         }

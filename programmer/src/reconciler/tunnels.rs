@@ -97,7 +97,7 @@ impl TunnelWork {
 
     /// For a dry run: numbers the ports that would be made, so that their flows show as changes.
     pub(super) fn pretend(&self, ports: &mut PortMap) {
-        ports.invent(self.plan.outcomes());
+        ports.invent(self.plan.outcomes(), &[]);
     }
 
     /// What a dry run would do, given the surplus ports that its flow plan leaves unused.

@@ -1,0 +1,341 @@
+//! The guard's files. A thread of its own writes them, so that a slow disk delays no repair.
+
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+use data_encoding::HEXLOWER;
+use rustix::time::{ClockId, clock_gettime};
+use tracing::{error, info, warn};
+
+use super::format::{self, Checksum, Clock, Decoded};
+use super::snapshot::{Problem, Snapshot, SnapshotError};
+use super::watch::Memo;
+
+const GENERATIONS: usize = 4;
+const EXTENSION: &str = "snapshot";
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+
+pub(super) fn clock() -> Clock {
+    let since_boot = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
+    let now = Instant::now();
+    Clock {
+        boot_id: fs::read_to_string(BOOT_ID)
+            .unwrap_or_default()
+            .trim()
+            .to_owned(),
+        now,
+        since_boot,
+    }
+}
+
+/// The names of one bridge's files.
+#[derive(Clone, Debug)]
+pub(super) struct Files {
+    dir: PathBuf,
+    stem: String,
+}
+
+impl Files {
+    /// `bridge` may be a connection string. One for a bridge's own socket means that bridge.
+    pub(super) fn new(dir: &Path, bridge: &str) -> Self {
+        let name = bridge
+            .strip_suffix(".mgmt")
+            .and_then(|path| path.rsplit(['/', ':']).next())
+            .unwrap_or(bridge);
+        Self {
+            dir: dir.to_owned(),
+            stem: name.replace('%', "%25").replace('/', "%2F"),
+        }
+    }
+
+    pub(super) fn generation(&self, age: usize) -> PathBuf {
+        match age {
+            0 => self.named(EXTENSION),
+            _ => self.named(&format!("{EXTENSION}.{age}")),
+        }
+    }
+
+    fn named(&self, extension: &str) -> PathBuf {
+        self.dir.join(format!("{}.{extension}", self.stem))
+    }
+
+    /// The newest generation that is whole. Says why it passes over any.
+    fn load(&self, clock: &Clock) -> Option<Snapshot> {
+        let mut any = false;
+        for path in (0..GENERATIONS).map(|age| self.generation(age)) {
+            let problem = match fs::read(&path)
+                .map_err(Problem::from)
+                .and_then(|bytes| format::decode(&bytes, clock))
+            {
+                Ok(decoded) if decoded.boot_id.is_empty() || decoded.boot_id != clock.boot_id => {
+                    Problem::AnotherBoot
+                }
+                Ok(decoded) => return Some(self.brought_up_to_date(decoded, clock)),
+                Err(Problem::Unreadable(error)) if error.kind() == io::ErrorKind::NotFound => {
+                    continue;
+                }
+                Err(problem) => problem,
+            };
+            let hopeless = matches!(problem, Problem::AnotherBoot);
+            warn!("refused the snapshot {}", SnapshotError { path, problem });
+            any = true;
+            if hopeless {
+                break;
+            }
+        }
+        let mut others = fs::read_dir(&self.dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        if let Some(other) = others.find(|path| {
+            !any && path
+                .extension()
+                .is_some_and(|extension| extension == EXTENSION)
+        }) {
+            info!(
+                "no snapshot of this bridge yet; refused {other:?}, which is from another bridge"
+            );
+        }
+        None
+    }
+
+    /// The `seen` file says until when the snapshot with a given checksum stayed right.
+    fn brought_up_to_date(
+        &self,
+        Decoded {
+            mut snapshot,
+            checksum,
+            ..
+        }: Decoded,
+        clock: &Clock,
+    ) -> Snapshot {
+        let seen = fs::read_to_string(self.named("seen")).unwrap_or_default();
+        let millis = seen
+            .strip_prefix(&HEXLOWER.encode(&checksum))
+            .and_then(|rest| rest.strip_suffix('\n')?.trim().parse().ok());
+        let past = millis.filter(|&millis| millis <= clock.millis(clock.now));
+        snapshot.verified = past.map_or(snapshot.verified, |millis| {
+            clock.instant(millis).max(snapshot.verified)
+        });
+        snapshot
+    }
+
+    fn write_snapshot(&self, bytes: &[u8]) -> io::Result<()> {
+        let draft = self.write_draft(bytes, true)?;
+        for age in (1..GENERATIONS - 1).rev() {
+            ignore_absent(fs::rename(self.generation(age), self.generation(age + 1)))?;
+        }
+        // A link keeps the latest in place meanwhile. Without links, a reader finds it a step back.
+        let (latest, previous) = (self.generation(0), self.generation(1));
+        ignore_absent(
+            fs::hard_link(&latest, &previous).or_else(|_| fs::rename(&latest, &previous)),
+        )?;
+        fs::rename(draft, latest)?;
+        File::open(&self.dir)?.sync_all()
+    }
+
+    /// This is not synced, as it means nothing after a reboot.
+    fn write_seen(&self, checksum: &Checksum, millis: u64) -> io::Result<()> {
+        let draft = self.write_draft(
+            format!("{} {millis}\n", HEXLOWER.encode(checksum)).as_bytes(),
+            false,
+        )?;
+        fs::rename(draft, self.named("seen"))
+    }
+
+    fn write_draft(&self, bytes: &[u8], sync: bool) -> io::Result<PathBuf> {
+        self.create_dir()?;
+        let draft = self.named("draft");
+        ignore_absent(fs::remove_file(&draft))?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
+        let written = file
+            .write_all(bytes)
+            .and_then(|()| if sync { file.sync_all() } else { Ok(()) });
+        written
+            .inspect_err(|_| drop(fs::remove_file(&draft)))
+            .map(|()| draft)
+    }
+
+    fn create_dir(&self) -> io::Result<()> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.dir)
+    }
+
+    /// Enough to notice that something else has changed the latest snapshot.
+    fn stamp(&self) -> Option<[i64; 4]> {
+        let file = fs::metadata(self.generation(0)).ok()?;
+        Some([
+            file.ino() as i64,
+            file.size() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+        ])
+    }
+}
+
+fn ignore_absent(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
+}
+
+/// What the writer has yet to do. Later news replaces earlier, so a stalled disk costs no memory.
+#[derive(Debug, Default)]
+struct Inbox {
+    snapshot: Option<Box<Snapshot>>,
+    verified: Option<Instant>,
+    closed: bool,
+}
+
+/// Dropping it waits for the last snapshot to be written.
+#[derive(Debug)]
+pub(crate) struct Store {
+    inbox: Arc<(Mutex<Inbox>, Condvar)>,
+    writer: Option<JoinHandle<()>>,
+}
+
+impl Store {
+    /// Also returns the bridge's newest snapshot from this boot.
+    pub(crate) fn open(dir: &Path, bridge: &str) -> io::Result<(Self, Option<Snapshot>)> {
+        let files = Files::new(dir, bridge);
+        // A full disk may pass, and is reported when a snapshot is due. A wrong path will not.
+        files.create_dir().or_else(|error| {
+            if error.kind() == io::ErrorKind::StorageFull {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })?;
+        let snapshot = files.load(&clock());
+        let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
+        let (shared, writer) = (
+            inbox.clone(),
+            Writer {
+                files,
+                latest: None,
+                stamp: None,
+                failing: false,
+            },
+        );
+        let writer = thread::Builder::new()
+            .name("snapshots".to_owned())
+            .spawn(move || writer.run(&shared))?;
+        Ok((
+            Self {
+                inbox,
+                writer: Some(writer),
+            },
+            snapshot,
+        ))
+    }
+
+    pub(crate) fn keep(&self, memo: Memo) {
+        self.post(|inbox| match memo {
+            Memo::Changed(snapshot) => {
+                (inbox.verified, inbox.snapshot) = (Some(snapshot.verified), Some(snapshot))
+            }
+            Memo::StillRight(at) => inbox.verified = Some(at),
+        });
+    }
+
+    fn post(&self, change: impl FnOnce(&mut Inbox)) {
+        change(&mut self.inbox.0.lock().unwrap_or_else(PoisonError::into_inner));
+        self.inbox.1.notify_one();
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.post(|inbox| inbox.closed = true);
+        self.writer.take().map(JoinHandle::join);
+    }
+}
+
+struct Writer {
+    files: Files,
+    latest: Option<(BytesMut, Checksum)>,
+    /// The file as we left it, if `latest` has been written.
+    stamp: Option<[i64; 4]>,
+    failing: bool,
+}
+
+impl Writer {
+    fn run(mut self, (inbox, news): &(Mutex<Inbox>, Condvar)) {
+        loop {
+            let inbox = inbox.lock().unwrap_or_else(PoisonError::into_inner);
+            let inbox = news.wait_while(inbox, |inbox| inbox.verified.is_none() && !inbox.closed);
+            let Inbox {
+                snapshot,
+                verified,
+                closed,
+            } = std::mem::take(&mut *inbox.unwrap_or_else(PoisonError::into_inner));
+            if let Some(verified) = verified {
+                let result = self.write(snapshot, verified);
+                self.report(result);
+            }
+            if closed {
+                return;
+            }
+        }
+    }
+
+    fn write(&mut self, snapshot: Option<Box<Snapshot>>, verified: Instant) -> io::Result<()> {
+        let clock = clock();
+        if let Some(snapshot) = snapshot {
+            (self.latest, self.stamp) = (None, None);
+            self.latest = Some(format::encode(*snapshot, &clock).map_err(io::Error::other)?);
+        }
+        let Some((bytes, checksum)) = &self.latest else {
+            return Ok(());
+        };
+        if self
+            .stamp
+            .take_if(|stamp| Some(*stamp) != self.files.stamp())
+            .is_some()
+        {
+            warn!(
+                "the snapshot {:?} was damaged or removed; writing it again from memory",
+                self.files.generation(0)
+            );
+        }
+        if self.stamp.is_none() {
+            self.files.write_snapshot(bytes)?;
+            self.stamp = self.files.stamp();
+        }
+        self.files.write_seen(checksum, clock.millis(verified))
+    }
+
+    fn report(&mut self, result: io::Result<()>) {
+        match (
+            std::mem::replace(&mut self.failing, result.is_err()),
+            result,
+        ) {
+            (false, Err(error)) => error!(
+                "cannot save the snapshot in {:?}: {error}; going on from memory",
+                self.files.dir
+            ),
+            (true, Ok(())) => info!("saved the snapshot in {:?} again", self.files.dir),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

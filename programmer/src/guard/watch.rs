@@ -1,0 +1,418 @@
+//! Tells loss from intent, and decides when to read the switch and when to save. No sockets.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use ofproto::{Cookie, Flow, FlowView};
+
+use super::Guard;
+use super::journal::{Dump, Entry, Journal};
+use super::mirror::Mirror;
+use super::resources::ResourceMirror;
+use super::snapshot::{BridgeId, Snapshot};
+use crate::desired::Desired;
+use crate::event::{Event, Warning};
+use crate::flow_map::FlowMap;
+use crate::plan::is_default_normal;
+use crate::ports::PortMap;
+use crate::resource::Resources;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const POLL_PER_RESOURCE: Duration = Duration::from_micros(200);
+const SAVE_INTERVAL: Duration = Duration::from_millis(250);
+const SAVE_PER_FLOW: Duration = Duration::from_micros(5);
+/// The monitor does not show flags. Up to this many new flows are read back one by one; more
+/// wait for a dump, and dumps are spaced by the size of the table.
+const MAX_PROBES: usize = 16;
+const DUMP_PAUSE_PER_FLOW: Duration = Duration::from_micros(30);
+const FIRST_STALE_REPORT: Duration = Duration::from_secs(2);
+const STALE_REPORT_INTERVAL: Duration = Duration::from_secs(60);
+const STALE_EXAMPLES: usize = 5;
+
+/// Something for the store.
+#[derive(Debug)]
+pub(crate) enum Memo {
+    Changed(Box<Snapshot>),
+    /// The last snapshot was still right at this time.
+    StillRight(Instant),
+}
+
+/// What the guard works on.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) desired: &'a mut Desired,
+    pub(crate) ports: &'a PortMap,
+    pub(crate) events: &'a mut Vec<Event>,
+    pub(crate) secure: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Watch {
+    settings: Guard,
+    observe: bool,
+    bridge: BridgeId,
+    /// From disk, until the first connection shows whether it fits.
+    inherited: Option<Snapshot>,
+    journal: Journal,
+    flows: Mirror,
+    resources: ResourceMirror,
+    /// When the mirror was last known to be right.
+    verified: Option<Instant>,
+    /// Whether the mirror has yet to be compared with the switch on this connection.
+    fresh: bool,
+    /// Whether a restore has been tried since the last loss.
+    restored: bool,
+    ports_changed: bool,
+    /// Flows whose flags have yet to be read.
+    unflagged: Vec<Flow>,
+    next_poll: Option<Instant>,
+    next_dump: Option<Instant>,
+    next_save: Option<Instant>,
+    saved: Option<Instant>,
+    next_expiry: Option<Instant>,
+    next_stale_report: Option<Instant>,
+    reported_stale: usize,
+}
+
+impl Watch {
+    pub(crate) fn new(settings: Guard, observe: bool, inherited: Option<Snapshot>) -> Self {
+        Self {
+            settings,
+            observe,
+            inherited,
+            fresh: true,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+
+    pub(crate) fn set_bridge(&mut self, bridge: BridgeId) {
+        (self.bridge, self.ports_changed) = (bridge, true);
+    }
+
+    pub(crate) fn saw_written(&mut self, flow: FlowView<'_>) {
+        self.journal.push(Entry::Written(flow.to_flow()));
+    }
+
+    pub(crate) fn saw_deleted(&mut self, flow: FlowView<'_>) {
+        self.journal.push(Entry::Deleted(flow.to_flow()));
+    }
+
+    pub(crate) fn saw_wipe(&mut self) {
+        self.journal.push(Entry::Wiped);
+    }
+
+    /// A survey has ended with its barrier's reply.
+    pub(crate) fn saw_survey(
+        &mut self,
+        probed: Vec<Flow>,
+        dump: Option<Dump>,
+        resources: Option<&Resources>,
+        now: Instant,
+    ) {
+        probed
+            .into_iter()
+            .for_each(|flow| self.journal.push(Entry::Probed(flow)));
+        if let Some(dump) = dump {
+            self.next_dump = Some(now + DUMP_PAUSE_PER_FLOW * dump.flows.len() as u32);
+            self.journal.push(Entry::Dumped(dump));
+        }
+        if let Some(resources) = resources {
+            self.next_poll = Some(now + POLL_INTERVAL + POLL_PER_RESOURCE * resources.len() as u32);
+            self.journal.push(Entry::Resources(resources.clone()));
+        }
+        self.journal.seal(now);
+    }
+
+    /// Whether to read the switch's groups and meters, and with that get a barrier answered.
+    pub(crate) fn wants_survey(&self, sync_due: bool, now: Instant) -> bool {
+        let routine = self.journal.is_open() || self.next_poll.is_some_and(|at| at <= now);
+        self.journal.is_doubtful() || routine && !sync_due
+    }
+
+    pub(crate) fn take_probes(&mut self) -> Vec<Flow> {
+        if self.unflagged.len() > MAX_PROBES {
+            Vec::new()
+        } else {
+            std::mem::take(&mut self.unflagged)
+        }
+    }
+
+    pub(crate) fn wants_dump(&self, now: Instant) -> bool {
+        self.unflagged.len() > MAX_PROBES && self.next_dump.is_none_or(|at| at <= now)
+    }
+
+    /// Applies what can be believed. Returns whether the desired state may have changed, or `None`
+    /// if there was nothing to apply.
+    pub(crate) fn digest(&mut self, around: &mut Surroundings<'_>, now: Instant) -> Option<bool> {
+        let (entries, sealed_at) = self.journal.take_sealed()?;
+        let (first, revision) = (self.verified.is_none(), around.desired.unscoped_revision());
+        if self.fresh {
+            self.review_inheritance(around, now);
+        }
+
+        self.apply(entries, around, now);
+        if std::mem::take(&mut self.ports_changed) {
+            self.flows.follow_ports(around.ports, around.desired);
+        }
+        (self.verified, self.fresh) = (Some(sealed_at), false);
+        if first {
+            around.events.push(Event::Guarding(self.flows.len()));
+        }
+        let expired = self.expire(around.desired, now);
+        self.report_stale(around, now);
+        Some(expired || around.desired.unscoped_revision() != revision)
+    }
+
+    pub(crate) fn handle_disconnected(&mut self, around: &mut Surroundings<'_>, now: Instant) {
+        let entries = self.journal.take_at_disconnect();
+        // Port numbers cannot be trusted on a connection that never got as far as a digest.
+        if !std::mem::replace(&mut self.fresh, true) {
+            self.apply(entries, around, now);
+        }
+        self.next_save = None;
+    }
+
+    /// Takes over the snapshot from disk if it fits, and drops a mirror that is too old.
+    fn review_inheritance(&mut self, around: &mut Surroundings<'_>, now: Instant) {
+        let mut refuse = |reason: String| {
+            around
+                .events
+                .push(Event::Warning(Warning::SnapshotRefused(reason)))
+        };
+        let too_old = |verified: Instant| {
+            let (age, limit) = (now.duration_since(verified), self.settings.max_age);
+            (age > limit).then(|| format!("it was last known to be right {age:.1?} ago, which is older than the limit of {limit:?}"))
+        };
+        if let Some(reason) = self
+            .verified
+            .and_then(too_old)
+            .filter(|_| self.flows.len() > 0)
+        {
+            refuse(reason);
+            self.flows.clear(around.desired);
+            self.resources.clear(around.desired);
+        }
+        let Some(snapshot) = self.inherited.take() else {
+            return;
+        };
+        if let Some(reason) = snapshot
+            .bridge
+            .mismatch(&self.bridge)
+            .or_else(|| too_old(snapshot.verified))
+        {
+            return refuse(reason);
+        }
+        self.inherit(snapshot, around, now);
+    }
+
+    fn inherit(&mut self, snapshot: Snapshot, around: &mut Surroundings<'_>, now: Instant) {
+        self.verified = Some(snapshot.verified);
+        for (resource, lost) in snapshot.resources {
+            self.resources.load(resource, lost, around.desired);
+        }
+        for saved in snapshot.flows {
+            if !self
+                .settings
+                .skips(&self.bridge.name, saved.flow.view().table())
+            {
+                self.flows.load(saved, around.ports, around.desired);
+            }
+        }
+        self.expect_stale(now);
+    }
+
+    fn apply(&mut self, entries: Vec<Entry>, around: &mut Surroundings<'_>, now: Instant) {
+        let mut wiped = false;
+        let mut displaced: BTreeSet<Cookie> = BTreeSet::new();
+        for entry in entries {
+            match entry {
+                Entry::Written(mut flow) => {
+                    if let Some(before) = self.flows.get(flow.view()) {
+                        displaced.insert(before.cookie());
+                        flow.set_flags(before.flags());
+                    }
+                    let probe = (self.unflagged.len() <= MAX_PROBES).then(|| flow.clone());
+                    let mirrored = self.take_written(flow, around);
+                    self.unflagged.extend(probe.filter(|_| mirrored));
+                }
+                Entry::Deleted(flow) => {
+                    displaced.extend(self.flows.get(flow.view()).map(|flow| flow.cookie()));
+                    self.flows.forget(flow.view(), around.desired);
+                }
+                Entry::Probed(flow) => _ = self.flows.confirm_flags(flow.view()),
+                Entry::Wiped => {
+                    self.lose_all(around, now);
+                    wiped = true;
+                }
+                Entry::Dumped(dump) => {
+                    let restarted = self.fresh
+                        && self
+                            .verified
+                            .is_some_and(|verified| dump.born.is_none_or(|born| born > verified));
+                    // On a bridge that stays empty, the owner may still delete groups and meters.
+                    if restarted || dump.empty && (self.fresh || self.flows.any_live()) {
+                        self.lose_all(around, now);
+                        wiped = true;
+                    }
+                    displaced.extend(self.take_dump(dump.flows, around));
+                }
+                // A reading from around a loss may be from either side of it.
+                Entry::Resources(_) if wiped => self.next_poll = Some(now),
+                Entry::Resources(found) => self.resources.read(found, around.ports, around.desired),
+            }
+        }
+        if self.restored {
+            displaced
+                .into_iter()
+                .for_each(|cookie| self.flows.drop_abandoned(cookie, around.desired));
+        }
+    }
+
+    fn lose_all(&mut self, around: &mut Surroundings<'_>, now: Instant) {
+        self.flows.lose_all(around.ports, around.desired, now);
+        self.resources.lose_all(around.desired);
+        self.restored = false;
+        self.expect_stale(now);
+    }
+
+    /// Returns whether the flow is one to mirror.
+    fn take_written(&mut self, flow: Flow, around: &mut Surroundings<'_>) -> bool {
+        let view = flow.view();
+        // The switch has put this where the owner's own flow was.
+        let usurper =
+            !around.secure && is_default_normal(view) && around.desired.table.find(view).is_some();
+        if usurper || self.settings.skips(&self.bridge.name, view.table()) {
+            return false;
+        }
+        if self.flows.is_transient(view) {
+            self.flows.forget(view, around.desired);
+            self.flows.note_learner(view);
+            return false;
+        }
+        self.flows.write(flow, around.ports, around.desired);
+        true
+    }
+
+    /// Returns the cookies of the flows that the owner has deleted unseen.
+    fn take_dump(&mut self, flows: Vec<Flow>, around: &mut Surroundings<'_>) -> Vec<Cookie> {
+        self.unflagged.clear();
+        let mut present: FlowMap = FlowMap::default();
+        for flow in flows {
+            self.flows.note_learner(flow.view());
+            present.insert(flow, ());
+        }
+        let cookies = self.flows.retain_live(|flow| present.get(flow).is_some());
+        for flow in present.take() {
+            // What is retired is our own, and about to go.
+            if !self.flows.confirm_flags(flow.view()) && !around.desired.is_retired(flow.view()) {
+                self.take_written(flow, around);
+            }
+        }
+        cookies
+    }
+
+    /// The reconciler has done what it can.
+    pub(crate) fn note_synced(&mut self, on_switch: &Resources, around: &mut Surroundings<'_>) {
+        self.flows.note_restored(around.desired);
+        self.resources
+            .note_restored(on_switch, around.ports, around.desired);
+        self.restored = !self.observe;
+    }
+
+    fn expect_stale(&mut self, now: Instant) {
+        if !self.observe {
+            (self.next_stale_report, self.reported_stale) = (Some(now + FIRST_STALE_REPORT), 0);
+            self.next_expiry = self.settings.expire_unconfirmed.map(|_| now);
+        }
+    }
+
+    fn expire(&mut self, desired: &mut Desired, now: Instant) -> bool {
+        let (Some(lifetime), Some(_)) = (
+            self.settings.expire_unconfirmed,
+            self.next_expiry.take_if(|at| *at <= now),
+        ) else {
+            return false;
+        };
+        let before = self.flows.len();
+        now.checked_sub(lifetime)
+            .into_iter()
+            .for_each(|cutoff| self.flows.expire(cutoff, desired));
+        let oldest = self
+            .flows
+            .unconfirmed(desired)
+            .map(|(_, since)| since)
+            .min();
+        self.next_expiry = oldest.and_then(|since| since.checked_add(lifetime));
+        self.flows.len() != before
+    }
+
+    fn report_stale(&mut self, around: &mut Surroundings<'_>, now: Instant) {
+        if self.next_stale_report.take_if(|at| *at <= now).is_none() {
+            return;
+        }
+        let stale = || self.flows.unconfirmed(around.desired);
+        let count = stale().count();
+        if count > 0 && count != self.reported_stale {
+            let examples = stale()
+                .take(STALE_EXAMPLES)
+                .map(|(flow, _)| flow.view().display_with(around.ports).to_string());
+            around.events.push(Event::Warning(Warning::Unconfirmed(
+                count,
+                examples.collect(),
+            )));
+        }
+        self.reported_stale = count;
+        self.next_stale_report = (count > 0).then(|| now + STALE_REPORT_INTERVAL);
+    }
+
+    fn is_unsaved(&self) -> bool {
+        self.flows.changed || self.resources.changed
+    }
+
+    /// What to store now. With `at_once`, a change does not wait for its turn.
+    pub(crate) fn poll_memo(
+        &mut self,
+        desired: &Desired,
+        at_once: bool,
+        now: Instant,
+    ) -> Option<Memo> {
+        // An empty mirror is never worth what it would replace.
+        let verified = self
+            .verified
+            .filter(|_| self.settings.state_dir.is_some() && self.flows.len() > 0)?;
+        if !self.is_unsaved() {
+            return (self.saved.replace(verified) != Some(verified))
+                .then_some(Memo::StillRight(verified));
+        }
+        if !at_once && self.next_save.is_some_and(|at| now < at) {
+            return None;
+        }
+        (self.flows.changed, self.resources.changed, self.saved) = (false, false, Some(verified));
+        self.next_save = Some(
+            now + SAVE_INTERVAL
+                .max(SAVE_PER_FLOW * (self.flows.len() + self.resources.len()) as u32),
+        );
+        let (flows, resources) = (self.flows.save(desired), self.resources.save(desired));
+        let snapshot = Snapshot::new(
+            self.bridge.clone(),
+            verified,
+            flows,
+            resources,
+            desired.ports()?,
+        );
+        Some(Memo::Changed(Box::new(snapshot)))
+    }
+
+    pub(crate) fn deadline(&self, now: Instant) -> Option<Instant> {
+        let save = self.next_save.filter(|_| self.is_unsaved());
+        let dump = self.next_dump.filter(|_| self.unflagged.len() > MAX_PROBES);
+        [self.next_poll, save, dump]
+            .into_iter()
+            .flatten()
+            .filter(|&at| at > now)
+            .min()
+    }
+}

@@ -1,0 +1,191 @@
+//! What an idle connection does next: take in ports and transactions, read the switch, or sync.
+
+use std::time::Instant;
+
+use ofproto::PortNo;
+use ofproto::text::PortNames;
+
+use super::connection::{Connection, Monitor, Phase};
+use super::port_source::Ports;
+use super::survey::{Questions, Survey};
+use super::{Fault, Output, Reconciler, dump};
+use crate::event::{Event, Warning};
+use crate::guard::{BridgeId, Watch};
+use crate::ports::PortMap;
+use crate::report::Cause;
+
+impl Reconciler {
+    pub(super) fn admit_revisions(&mut self, now: Instant) {
+        if self.revisions.admit(&mut self.desired, &mut self.outputs) {
+            self.schedule.request(Cause::Revision, now);
+        }
+    }
+
+    /// Starts the next survey or sync, if it is time. Returns whether to step again.
+    pub(super) fn step(
+        &mut self,
+        connection: &mut Connection,
+        now: Instant,
+    ) -> Result<bool, Fault> {
+        if let Phase::Committing(commit) = &mut connection.phase {
+            return commit.advance(&mut connection.outbox, now).map(|()| false);
+        }
+        // Flows that arrive while the numbers are known are linked only once.
+        let mut ports = self.update_ports(connection.datapath_id, now);
+        self.admit_revisions(now);
+        if self.desired.take_tunnels_changed() {
+            self.port_source.invalidate();
+            ports = self.update_ports(connection.datapath_id, now);
+        }
+        if !matches!(connection.phase, Phase::Idle) {
+            return Ok(false);
+        }
+
+        let alarms = self.schedule.take_alarms(now);
+        connection.flows_known &= !alarms.audit;
+        connection.resources_known &= !(alarms.audit || alarms.resource_audit || alarms.retry);
+        if std::mem::take(&mut self.desired.resources_changed) {
+            connection.resources_known = false;
+            self.history.refused_resources.clear();
+        }
+        if alarms.retry {
+            self.history.forget_refusals();
+        }
+        if alarms.audit {
+            // A surplus port that was in use may be free by now.
+            self.port_source.invalidate();
+            return Ok(true);
+        }
+        if self.started
+            && !self.config.observe
+            && self.tunnels.next_try().is_some_and(|at| at <= now)
+        {
+            self.schedule.request(Cause::Audit, now);
+        }
+        if matches!(ports, Ports::Unchanged) && self.let_guard_digest(now) {
+            return Ok(true);
+        }
+        let sync_now = self.started && self.schedule.is_ready(self.revisions.any_pending(), now);
+        let probes = self.ask_guard(connection, sync_now, now);
+        if !(sync_now || self.dump_requested || self.guard.is_some())
+            || matches!(connection.monitor, Monitor::Paused { .. })
+        {
+            return Ok(false);
+        }
+
+        // After a restart, OVSDB may not yet show the new numbers. A guard checks them.
+        let first_look =
+            !connection.flows_known && self.guard.as_ref().is_some_and(Watch::is_fresh);
+        let questions = Questions {
+            age: first_look,
+            monitor: connection.monitor == Monitor::Unsubscribed,
+            ports: first_look || matches!(ports, Ports::AskSwitch),
+            resources: !connection.resources_known,
+            flows: !connection.flows_known,
+        };
+        if questions != Questions::default() || !probes.is_empty() {
+            // Set now, so that whatever casts doubt on the answers meanwhile has the last word.
+            (connection.flows_known, connection.resources_known) = (true, true);
+            connection.phase =
+                Phase::Surveying(Survey::start(questions, &probes, &mut connection.outbox)?);
+        } else if matches!(ports, Ports::Unchanged) {
+            if std::mem::take(&mut self.dump_requested) {
+                self.outputs
+                    .push_back(Output::Dump(dump::render(&self.desired, &self.resources)));
+            }
+            // A change that the limit refuses must not leave new ports behind.
+            let limited = self.config.max_deletes.is_some() && self.tunnels.has_edits();
+            if sync_now && limited && self.plan_within_limits().is_none() {
+                return Ok(true);
+            }
+            if sync_now && self.provide_tunnels(now) {
+                return self.sync(connection, now);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes in any new port numbers. Returns `Unchanged` if a plan may rely on them.
+    fn update_ports(&mut self, datapath_id: Option<u64>, now: Instant) -> Ports {
+        let Some(datapath_id) = datapath_id else {
+            return Ports::Wait;
+        };
+        let name = self.config.bridge_name.as_deref();
+        let mut ports = match self.port_source.poll(name, datapath_id, now) {
+            Ports::New(ports) => ports,
+            other => return other,
+        };
+        let bridge = self.port_source.bridge(name, datapath_id);
+        let database = self.port_source.inventory().zip(bridge);
+        let tunnels_differ =
+            self.tunnels
+                .replan(&self.desired, self.config.ownership, database, &mut ports);
+        if self.config.observe {
+            self.tunnels.pretend(&mut ports);
+        }
+        if let Some(guard) = &mut self.guard {
+            ports.add_identities(bridge.map_or(&[], |bridge| &bridge.interfaces));
+            guard.set_bridge(BridgeId {
+                name: bridge
+                    .map(|bridge| bridge.name.as_str())
+                    .or(ports.name(PortNo::LOCAL))
+                    .unwrap_or_default()
+                    .to_owned(),
+                row: bridge.map(|bridge| bridge.uuid.to_string()),
+                datapath_id,
+            });
+        }
+        let secure = bridge.map(|bridge| bridge.secure);
+        if std::mem::replace(&mut self.secure, secure) != secure && secure == Some(false) {
+            self.emit(Event::Warning(Warning::Standalone));
+        }
+        if self.desired.set_ports(ports) || tunnels_differ {
+            self.schedule.request(Cause::PortChange, now);
+        }
+        Ports::Unchanged
+    }
+
+    /// Has any missing tunnel ports made. Returns whether the flows can go ahead.
+    fn provide_tunnels(&mut self, now: Instant) -> bool {
+        if self.config.observe {
+            return true;
+        }
+        if self.tunnels.is_busy(self.port_source.inventory(), now) {
+            return false;
+        }
+        let Some(transaction) = self.tunnels.provision(now) else {
+            return true;
+        };
+        self.outputs.push_back(Output::Transact(transaction));
+        false
+    }
+
+    pub(super) fn finish_survey(
+        &mut self,
+        connection: &mut Connection,
+        mut survey: Survey,
+        now: Instant,
+    ) {
+        self.show_guard(&mut survey, now);
+        if survey.asked.monitor && connection.monitor == Monitor::Unsubscribed {
+            connection.monitor = Monitor::Off;
+            self.emit(Event::Warning(Warning::NoMonitor));
+        }
+        if survey.asked.ports {
+            self.port_source
+                .set_answer(PortMap::from_openflow(survey.ports));
+        }
+        if survey.asked.resources {
+            self.resources = survey.resources;
+        }
+        if survey.asked.flows {
+            if connection.monitor == Monitor::Running && !survey.asked.monitor {
+                self.review_read_back();
+            }
+            self.review_timeouts(now);
+            let monitored = connection.monitor != Monitor::Off;
+            self.schedule
+                .note_flows_read(self.config.audit_interval, monitored, now);
+        }
+    }
+}
