@@ -106,8 +106,9 @@ impl Group {
                 .encode(&mut self.buckets)
         });
         if encoded.is_err() || self.buckets.len() > MAX_BUCKETS_LEN {
-            let message =
-                format!("the group is too large: its buckets pass {MAX_BUCKETS_LEN} bytes");
+            let message = format!(
+                "the group is too large for one OpenFlow message: its buckets pass {MAX_BUCKETS_LEN} bytes"
+            );
             return Err(ParseError::at(text, message).with_help("move some to another group"));
         }
 
