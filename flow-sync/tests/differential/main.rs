@@ -92,9 +92,7 @@ fn random_actions_that_we_refuse_are_refused_by_ovs_ofctl() {
 #[test]
 fn a_bare_name_is_a_port() {
     let oracle = Oracle::new();
-    let names = [
-        "vm", "wan", "lan", "int", "ext", "tap", "uplink", "patch", "eth0", "br-ex",
-    ];
+    let names = ["vm1", "patch-int", "eth0", "eth0.100", "br-ex"];
     for (number, name) in (10..).zip(names) {
         oracle.lab.add_port(name, number);
     }

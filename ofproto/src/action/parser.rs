@@ -186,9 +186,12 @@ fn bare_port(item: &Pair<'_>) -> Parsed<Port> {
             .chain(others)
     };
     // Names are looked up only when the flow is sent, so a misspelt action would pass for an
-    // absent port. A bare word is taken as a name only if no action looks like it.
+    // absent port. A bare word is taken as a name only if it does not look like an action.
     let is_port = is_bare && port.is_ok();
-    if is_port && !known().any(|action| is_typo_of(word, action)) {
+    let is_word = word
+        .bytes()
+        .all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
+    if is_port && !is_word && !known().any(|action| is_typo_of(word, action)) {
         return port;
     }
     let error = ParseError::unknown(word, "action", known());
@@ -197,6 +200,7 @@ fn bare_port(item: &Pair<'_>) -> Parsed<Port> {
         None if Field::from_name(word).is_some() => {
             "fields to match go before `actions=`; `set_field` writes one".into()
         }
+        None if is_port => format!("if it is a port, write `output:{word}`"),
         _ => return Err(error),
     };
     Err(error.with_help(help))

@@ -125,11 +125,21 @@ impl<'a> FlowView<'a> {
         let fields = matching.as_bytes();
         let mut bytes = BytesMut::with_capacity(fields.len() + self.instructions.as_bytes().len());
         bytes.put_slice(fields);
-        match self.with_portable_strips() {
-            Some(instructions) => bytes.put_slice(&instructions),
-            None => self.instructions.put_canonical(&mut bytes),
-        }
+        self.instructions.put_canonical(&mut bytes);
         Flow::from_parts(self, bytes[..].into(), fields.len())
+    }
+
+    /// For a dumped OpenFlow 1.0 flow whose `strip_vlan` 1.3 would refuse, the flow that its text
+    /// stands for, which does the same by clearing `vlan_tci`.
+    pub fn portable(&self) -> Option<Flow> {
+        let instructions = self.with_portable_strips()?;
+        Some(
+            FlowView {
+                instructions: InstructionsView::trusted(&instructions),
+                ..*self
+            }
+            .canonical(),
+        )
     }
 
     /// Whether OpenFlow 1.0 may have written it. The switch gives all such flows this flag.

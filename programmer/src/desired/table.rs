@@ -259,7 +259,10 @@ impl FlowTable {
             return Ok(id);
         }
         let canonical = flow.canonical();
-        self.slot_wanting(canonical.view()).ok_or(canonical)
+        let portable = || self.slot_wanting(flow.portable()?.view());
+        self.slot_wanting(canonical.view())
+            .or_else(portable)
+            .ok_or(canonical)
     }
 
     /// Takes in one entry of a dump, which holds each real key once.
