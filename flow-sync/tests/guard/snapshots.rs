@@ -1,0 +1,242 @@
+//! The files in the state folder: what is written, what is refused, and what happens on errors.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::thread;
+use std::time::Duration;
+
+use ovs_sandbox::{Daemon, wait_until};
+
+use crate::guarded::{GUARD, SNAPSHOT, guarded, many_flows, stop};
+use crate::support::{BASE, EXTRA, FOREIGN, Lab, Process, base_and};
+
+#[test]
+fn snapshots_are_versioned_and_private_and_three_earlier_ones_are_kept() {
+    let lab = Lab::new();
+    for count in 1..=6 {
+        lab.add_flows(&many_flows(count, 1));
+        stop(lab.guard(""));
+    }
+    let mut counts = Vec::new();
+    for suffix in ["", ".1", ".2", ".3"] {
+        let name = format!("{SNAPSHOT}{suffix}");
+        let path = lab.path(&name);
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        let contents = fs::read(path).unwrap();
+        assert!(contents.starts_with(b"flow-sync snapshot 1\n"));
+        let dump = lab.flow_sync(&format!("dump {name}"));
+        counts.push(dump.exits(0).stdout.matches("actions=").count());
+    }
+    assert_eq!(counts, [6, 5, 4, 3]);
+    assert!(!lab.path(&format!("{SNAPSHOT}.4")).exists());
+}
+
+#[test]
+fn a_dumped_snapshot_needs_no_switch_and_is_a_file_for_apply() {
+    let (lab, guard) = guarded("");
+    lab.ofctl("add-group br0 group_id=1,type=all,bucket=output:1");
+    lab.add_flows(&["cookie=0x7,table=1,actions=group:1"]);
+    lab.wait_for_save();
+    let before = lab.contents();
+    stop(guard);
+    lab.ovs.kill(Daemon::Switch).unwrap();
+    lab.ovs.kill(Daemon::Database).unwrap();
+    let dump = lab.flow_sync(&format!("dump {SNAPSHOT}"));
+    assert_eq!(dump.exits(0).stdout, lab.saved());
+    lab.write("saved.flows", &[dump.stdout]);
+    lab.ovs.launch(Daemon::Database).unwrap();
+    lab.ovs.launch(Daemon::Switch).unwrap();
+    lab.flow_sync("apply br0 saved.flows").exits(0);
+    assert_eq!(lab.contents(), before);
+}
+
+#[test]
+fn a_wiped_bridge_never_replaces_a_good_snapshot() {
+    let (lab, guard) = guarded("");
+    lab.ovs.stop(Daemon::Switch).unwrap();
+    stop(guard);
+    assert_eq!(lab.saved().matches("actions=").count(), BASE.len());
+    lab.ovs.launch(Daemon::Switch).unwrap();
+    let _guard = lab.guard("");
+    lab.wait_for_flows(&BASE);
+}
+
+/// Checks that `guard` refuses the snapshot for this reason, and guards the bridge from scratch.
+#[track_caller]
+fn assert_refused(lab: &Lab, guard: &Process, reason: &str) {
+    guard.wait_for_mention("refused");
+    guard.wait_for_mention(reason);
+    lab.add_flows(&[FOREIGN]);
+    lab.wait_for_saved("0xf00");
+    lab.assert_flows(&[FOREIGN]);
+    lab.assert_survives_a_crash();
+}
+
+const MAX_AGE: Duration = Duration::from_secs(4);
+const WITH_MAX_AGE: &str = "--max-age 4s";
+
+#[test]
+fn an_old_snapshot_is_refused() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    lab.crash();
+    thread::sleep(MAX_AGE);
+    assert_refused(&lab, &lab.guard(WITH_MAX_AGE), "older than");
+}
+
+#[test]
+fn a_mirror_that_grows_old_while_the_switch_is_down_is_refused() {
+    let (lab, guard) = guarded(WITH_MAX_AGE);
+    lab.ovs.kill(Daemon::Switch).unwrap();
+    thread::sleep(MAX_AGE + Duration::from_secs(1));
+    lab.ovs.launch(Daemon::Switch).unwrap();
+    assert_refused(&lab, &guard, "older than");
+}
+
+#[test]
+fn a_snapshot_does_not_age_while_the_bridge_is_watched() {
+    let (lab, guard) = guarded(WITH_MAX_AGE);
+    thread::sleep(MAX_AGE);
+    drop(guard);
+    lab.crash();
+    let _guard = lab.guard(WITH_MAX_AGE);
+    lab.wait_for_flows(&BASE);
+}
+
+#[test]
+fn the_snapshot_of_a_bridge_with_another_name_is_refused() {
+    let lab = Lab::new();
+    lab.ovs.add_bridge("br1").unwrap();
+    lab.ofctl("add-flow br1 priority=1,actions=drop");
+    let mut other = lab.spawn("guard br1 --state-dir state");
+    other.wait_for_log("guarding");
+    stop(other);
+    for kind in ["snapshot", "seen"] {
+        let [from, to] = ["br1", "br0"].map(|name| lab.path(&format!("state/{name}.{kind}")));
+        fs::rename(from, to).unwrap();
+    }
+    assert_refused(&lab, &lab.guard(""), "another bridge");
+}
+
+#[test]
+fn a_bridge_that_is_deleted_and_made_again_is_another_bridge() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    lab.vsctl("del-br br0");
+    lab.add_bridge();
+    assert_refused(&lab, &lab.guard(""), "another bridge");
+}
+
+#[test]
+fn a_running_guard_too_refuses_a_bridge_that_is_made_again() {
+    let (lab, guard) = guarded("");
+    lab.vsctl("del-br br0");
+    lab.add_bridge();
+    assert_refused(&lab, &guard, "another bridge");
+}
+
+#[test]
+fn any_damage_to_a_snapshot_is_noticed() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    let good = fs::read(lab.path(SNAPSHOT)).unwrap();
+    let first_line = "flow-sync snapshot 1\n".len();
+    for at in (first_line..good.len()).step_by(good.len() / 20) {
+        let mut flipped = good.clone();
+        flipped[at] ^= 1;
+        for bad in [&flipped, &good[..at]] {
+            fs::write(lab.path(SNAPSHOT), bad).unwrap();
+            let dump = lab.flow_sync(&format!("dump {SNAPSHOT}"));
+            assert_eq!(dump.fails_with("damaged").stdout, "");
+        }
+    }
+}
+
+fn cut_off(lab: &Lab, name: &str) {
+    let good = fs::read(lab.path(name)).unwrap();
+    fs::write(lab.path(name), &good[..good.len() / 2]).unwrap();
+}
+
+#[test]
+fn a_cut_off_snapshot_is_refused() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    stop(lab.guard(""));
+    cut_off(&lab, SNAPSHOT);
+    lab.crash();
+    assert_refused(&lab, &lab.guard(""), "damaged");
+}
+
+#[test]
+fn the_generation_before_a_damaged_one_is_used() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    lab.add_flows(&[EXTRA]);
+    stop(lab.guard(""));
+    cut_off(&lab, SNAPSHOT);
+    lab.crash();
+    let guard = lab.guard("");
+    guard.wait_for_mention("damaged");
+    lab.wait_for_flows(&BASE);
+}
+
+#[test]
+fn a_recent_snapshot_is_used_though_its_seen_file_is_damaged() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    fs::write(lab.path("state/br0.seen"), [0xff; 9]).unwrap();
+    lab.crash();
+    let _guard = lab.guard("");
+    lab.wait_for_flows(&BASE);
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_reported_and_used_again_once_it_can() {
+    let (lab, guard) = guarded("");
+    // Permissions would not stop root.
+    fs::rename(lab.path("state"), lab.path("aside")).unwrap();
+    fs::write(lab.path("state"), "").unwrap();
+    lab.add_flows(&[EXTRA]);
+    guard.wait_for_mention("cannot save");
+    lab.crash();
+    lab.wait_for_flows(&base_and(&[EXTRA]));
+
+    fs::remove_file(lab.path("state")).unwrap();
+    fs::rename(lab.path("aside"), lab.path("state")).unwrap();
+    lab.wait_for_save();
+}
+
+#[test]
+fn a_write_that_runs_out_of_room_is_reported_and_spares_the_last_snapshot() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    // A limit on the size of files stands in for a full disk, which only root could make.
+    let script = format!("trap '' XFSZ; ulimit -f 32; exec \"$0\" {GUARD}");
+    let mut limited = lab.ovs.command("sh");
+    limited.args(["-c", &script, env!("CARGO_BIN_EXE_flow-sync")]);
+    let guard = lab.spawn_command(limited.current_dir(lab.path("")));
+    lab.wait_for_save();
+    let flows = many_flows(2000, 1);
+    lab.replace_flows(&flows);
+    guard.wait_for_mention("cannot save");
+    lab.crash();
+    wait_until("the restore", || lab.flows().len() == flows.len()).unwrap();
+    assert_eq!(lab.saved().matches("actions=").count(), BASE.len());
+}
+
+#[test]
+fn bad_flags_are_named() {
+    let lab = Lab::new();
+    for flag in [
+        "--max-age soon",
+        "--max-age 99999999999999999999h",
+        "--expire-unconfirmed 1x",
+        "--skip-table 256",
+    ] {
+        let (name, _) = flag.split_once(' ').unwrap();
+        lab.spawn_guard(flag).finish().fails_with(name);
+    }
+    lab.flow_sync("guard br0").fails_with("--state-dir");
+    lab.flow_sync("dump br0 --state-dir state")
+        .fails_with("state");
+}
