@@ -17,9 +17,9 @@ pub enum Error {
     Collision {
         /// What they are.
         subject: Subject,
-        /// The one that was there first.
+        /// One of them.
         first: Place,
-        /// The newcomer.
+        /// The other.
         second: Place,
     },
     /// A flow's cookie would make it somebody else's.

@@ -33,6 +33,8 @@ pub enum Warning {
     Standalone,
     /// The switch has no flow monitor for OpenFlow 1.3, so only audits notice drift.
     NoMonitor,
+    /// Tunnels are desired, but the switch's database is out of reach or does not have the bridge.
+    NoDatabase,
     /// Another program keeps changing our flows, so repairs are slowing down.
     Rival,
     /// The switch shows the flow from this place as this text, however often it is written.
@@ -56,7 +58,8 @@ impl fmt::Display for Warning {
                 "the switch has no flow monitor (Open vSwitch 3.0 added it), so only the \
                  periodic audit notices changes",
             ),
-            Self::Rival => f.write_str(
+            Self::NoDatabase => f.write_str("tunnel ports need the switch's database, which is out of reach or does not have this bridge"),
+ Self::Rival => f.write_str(
                 "another program keeps rewriting our flows; backing off between repairs",
             ),
             Self::ReadsBackDifferently(place, text) => write!(

@@ -47,6 +47,7 @@ mod event;
 mod flow_map;
 pub mod guard;
 mod inventory;
+mod learners;
 mod others;
 pub mod overlay;
 mod ownership;

@@ -1,7 +1,7 @@
 //! `flow-sync diff` and `flow-sync apply`
 
-use anyhow::Result;
-use flow_programmer::{Event, Events};
+use anyhow::{Result, anyhow};
+use flow_programmer::{Error, Event, Events, Warning};
 
 use super::{Verdict, drive};
 use crate::cli::Once;
@@ -32,7 +32,7 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     let report = drive(driver, async {
         tokio::select! {
             biased;
-            () = collect_warnings(events, &mut warnings) => Err(flow_programmer::Error::Stopped.into()),
+            error = collect_warnings(events, &mut warnings) => Err(error),
             report = revision.settled() => Ok(report?),
         }
     });
@@ -51,13 +51,18 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     })
 }
 
-async fn collect_warnings(mut events: Events, warnings: &mut Vec<String>) {
+/// Returns only with a reason to give up.
+async fn collect_warnings(mut events: Events, warnings: &mut Vec<String>) -> anyhow::Error {
     while let Some(event) = events.next().await {
         match event {
             // One sync needs no monitor.
-            Event::Warning(flow_programmer::Warning::NoMonitor) => {}
+            Event::Warning(Warning::NoMonitor) => {}
+            Event::Warning(warning @ Warning::NoDatabase) => {
+                return anyhow!("{warning}; name it with --db");
+            }
             Event::Warning(warning) => warnings.push(warning.to_string()),
             _ => {}
         }
     }
+    Error::Stopped.into()
 }

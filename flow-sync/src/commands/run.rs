@@ -50,10 +50,11 @@ async fn serve(bridge: Programmer, args: &Run) -> Result<Verdict> {
     let mut files = FileSource::start(bridge, args).await?;
     loop {
         tokio::select! {
-            _ = hangup.recv() => files.watcher.request(),
-            () = files.watcher.changed() => files.reload().await,
-            step = &mut files.sequel => files.take(step).await?,
-        }
+                   _ = hangup.recv() => files.watcher.request(),
+                   // Until the switch has judged the first files, there is nothing else to fall back on.
+        () = files.watcher.changed(), if files.judged_once => files.reload().await,
+                   step = &mut files.sequel => files.take(step).await?,
+               }
     }
 }
 
@@ -71,7 +72,7 @@ struct FileSource {
     scopes: BTreeSet<String>,
     /// The files that had contents when they last parsed.
     extents: BTreeMap<String, Extent>,
-    submissions: u64,
+    judged_once: bool,
     accepted_once: bool,
     retry_delay: Duration,
     complaint: Option<String>,
@@ -96,7 +97,7 @@ impl FileSource {
             sequel: Box::pin(pending()),
             scopes: BTreeSet::new(),
             extents: BTreeMap::new(),
-            submissions: 0,
+            judged_once: false,
             accepted_once: false,
             retry_delay: FIRST_RETRY,
             complaint: None,
@@ -143,7 +144,7 @@ impl FileSource {
         let revision = input::submit(&self.bridge, inputs, &self.scopes)?;
         self.sequel = Box::pin(async { Step::Settled(revision.settled().await) });
         self.extents = extents;
-        self.submissions += 1;
+
         Ok(())
     }
 
@@ -171,6 +172,7 @@ impl FileSource {
 
     async fn take(&mut self, step: Step) -> Result<()> {
         self.sequel = Box::pin(pending());
+        let first = !std::mem::replace(&mut self.judged_once, true);
         match step {
             Step::Retry if !self.watcher.is_stale() => self.retry().await,
             Step::Retry => {}
@@ -182,7 +184,7 @@ impl FileSource {
                 }
                 (self.accepted_once, self.complaint) = (true, None);
             }
-            Step::Settled(Err(error @ Error::Collision { .. })) if self.submissions == 1 => {
+            Step::Settled(Err(error @ Error::Collision { .. })) if first => {
                 return Err(error.into());
             }
             Step::Settled(Err(error)) => {

@@ -1,6 +1,6 @@
 //! Notices when the files have changed and their writers are done.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +19,9 @@ const QUIET_PERIOD: Duration = Duration::from_millis(100);
 /// Catches what file events miss: network file systems, swapped folders and swapped symlinks.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
+/// A file can change with no close to follow, so SIGHUP gives up on a writer that is this idle.
+const WRITER_PATIENCE: Duration = Duration::from_secs(30);
+
 /// Each file, with its inode, size and times of change if it exists.
 type Fingerprint = Vec<(PathBuf, Option<[i64; 4]>)>;
 
@@ -31,7 +34,8 @@ pub struct Watcher {
     loaded: Fingerprint,
     /// What the files looked like at the last look, if that differs from `loaded`.
     candidate: Option<Fingerprint>,
-    being_written: BTreeSet<PathBuf>,
+    /// With the time of the last write.
+    being_written: BTreeMap<PathBuf, Instant>,
     requested: bool,
     warned: bool,
     next_look: Instant,
@@ -53,7 +57,7 @@ impl Watcher {
             events,
             loaded: Fingerprint::new(),
             candidate: None,
-            being_written: BTreeSet::new(),
+            being_written: BTreeMap::new(),
             requested: false,
             warned: false,
             next_look: Instant::now() + POLL_INTERVAL,
@@ -91,6 +95,8 @@ impl Watcher {
 
     /// Has [`Self::changed`] return even if the files look the same, once no writer has them open.
     pub fn request(&mut self) {
+        self.being_written
+            .retain(|_, written| written.elapsed() < WRITER_PATIENCE);
         (self.requested, self.next_look) = (true, Instant::now());
     }
 
@@ -126,12 +132,14 @@ impl Watcher {
             .filter(|path| self.targets.contains(*path) || in_folder(path))
         {
             match event.kind {
-                EventKind::Modify(ModifyKind::Data(_)) => self.being_written.insert(path.clone()),
+                EventKind::Modify(ModifyKind::Data(_)) => {
+                    self.being_written.insert(path.clone(), Instant::now())
+                }
                 EventKind::Access(AccessKind::Close(AccessMode::Write))
                 | EventKind::Modify(ModifyKind::Name(_))
                 | EventKind::Remove(_) => self.being_written.remove(path),
                 EventKind::Access(_) => continue,
-                _ => false,
+                _ => None,
             };
             self.candidate = Some(self.fingerprint());
             self.next_look = Instant::now() + QUIET_PERIOD;
@@ -153,7 +161,7 @@ impl Watcher {
                 POLL_INTERVAL
             };
         let due = if changed { steady } else { self.requested };
-        let Some(open) = self.being_written.first() else {
+        let Some(open) = self.being_written.keys().next() else {
             return due;
         };
         if due && !std::mem::replace(&mut self.warned, true) {

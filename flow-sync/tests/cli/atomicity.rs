@@ -68,3 +68,38 @@ fn a_reload_that_the_switch_refuses_keeps_and_defends_the_last_good_flows() {
         lab.wait_for_flows(&BASE);
     }
 }
+
+#[test]
+fn a_repair_into_a_full_table_restores_all_that_fits() {
+    let lab = Lab::new();
+    lab.vsctl("-- --id=@t create Flow_Table flow_limit=10 overflow_policy=refuse -- set Bridge br0 flow_tables:0=@t");
+    let ours: Vec<String> = (1..=10)
+        .map(|priority| format!("priority={priority} actions=drop"))
+        .collect();
+    lab.write("main.flows", &ours);
+    let daemon = lab.run("main.flows");
+    daemon.signal(rustix::process::Signal::STOP);
+    lab.ofctl("del-flows br0");
+    lab.add_flows(&["cookie=0xf00,priority=99,actions=drop"]);
+    daemon.signal(rustix::process::Signal::CONT);
+    ovs_sandbox::wait_until("nine of ours", || lab.flows().len() == 10).unwrap();
+    lab.ofctl("del-flows br0 cookie=0xf00/-1");
+    lab.wait_for_flows(&ours);
+}
+
+#[test]
+fn a_refused_reload_does_not_cost_the_first_files_that_were_waiting_for_the_switch() {
+    let lab = Lab::without_bridge();
+    // The warning about this group shows that the files have been read.
+    lab.write(
+        "main.flows",
+        &base_and(&["group_id=1,type=select,selection_method=dp_hash"]),
+    );
+    let mut daemon = lab.spawn("run br0 main.flows");
+    daemon.wait_for_log("selection_method");
+    lab.write("main.flows", &base_and(&[REFUSED_AT_COMMIT]));
+    daemon.signal(rustix::process::Signal::HUP);
+    lab.add_bridge();
+    daemon.wait_for_log("keeping the last good");
+    lab.wait_for_flows(&BASE);
+}

@@ -25,9 +25,10 @@ impl<'a> FlowView<'a> {
         in_match.chain(in_actions.map(move |place| place.read(instructions.as_bytes())))
     }
 
-    /// Whether it has a `learn` action, at any depth.
-    pub fn learns(&self) -> bool {
-        self.learn_actions().next().is_some()
+    /// The table and the priority that each of its `learn` actions fills, at any depth.
+    pub fn learn_targets(&self) -> impl Iterator<Item = (u8, u16)> + use<'a> {
+        self.learn_actions()
+            .map(|learn| (learn.table(), learn.priority()))
     }
 
     /// Whether one of its `learn` actions could have made `learned`, as a dump shows it: the

@@ -31,10 +31,12 @@ fn has_its_actions(learn: &Learn<'_>, flow: FlowView<'_>) -> bool {
     let has_each = learn.specs().all(|spec| match spec {
         LearnSpec::LoadField(target, _) => takes_load(&mut actions, target, None),
         LearnSpec::LoadValue(target, value) => takes_load(&mut actions, target, Some(&value)),
-        LearnSpec::Output(_) => {
-            // The switch leaves it out when the field holds no valid port.
-            actions.next_if(|action| matches!(action, Action::Output(_)));
-            true
+        LearnSpec::Output(source) => {
+            // The switch leaves it out when the field holds no valid port, as a register may.
+            actions
+                .next_if(|action| matches!(action, Action::Output(_)))
+                .is_some()
+                || !source.field().is_port()
         }
         LearnSpec::MatchField(..) | LearnSpec::MatchValue(..) => true,
     });

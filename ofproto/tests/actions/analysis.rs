@@ -53,7 +53,7 @@ fn flows_that_the_switch_learns_are_recognised() {
 
     let learned = &switch.dump()[1..];
     for (index, learner) in learners.iter().enumerate() {
-        assert!(learner.view().learns());
+        assert_eq!(learner.view().learn_targets().count(), 1);
         for (other, flow) in learned.iter().enumerate() {
             let verdict = learner.view().could_have_learned(flow.view());
             assert_eq!(verdict, index == other, "{learner}\n{flow}");
@@ -87,7 +87,7 @@ fn a_flow_that_differs_in_any_way_is_not_taken_for_learned() {
     ] {
         assert!(!verdict(&learned.replace(from, to)), "{from} -> {to}");
     }
-    assert!(!parse(learned).view().learns());
+    assert_eq!(parse(learned).view().learn_targets().count(), 0);
 }
 
 #[test]

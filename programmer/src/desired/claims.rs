@@ -64,9 +64,14 @@ impl Claims {
         let may_override =
             self.all.range(..claim).next_back().map(|at| at.version) == Some(claim.version);
         self.all.remove(&claim);
-        if claim == self.leader || may_override || self.merged.is_some() || !self.losers.is_empty()
-        {
+        if may_override || self.merged.is_some() || !self.losers.is_empty() {
             self.settle(versions);
+        } else if claim == self.leader {
+            // The standing claims are all equal, so any of them can lead.
+            let standing = self
+                .iter()
+                .find(|&other| self.overridden_by(other, versions).is_none());
+            self.leader = standing.unwrap_or(claim);
         }
     }
 

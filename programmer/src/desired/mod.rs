@@ -4,13 +4,14 @@
 mod batch;
 mod claims;
 mod contents;
+mod extras;
+mod holders;
 mod table;
-mod tunnels;
 mod unscoped;
 mod usage;
 mod versions;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
@@ -18,18 +19,16 @@ use ofproto::{Cookie, Flow, FlowView};
 
 pub(crate) use batch::Batch;
 pub use contents::Contents;
+use extras::ExtrasIndex;
 pub(crate) use table::{FlowTable, SlotId};
-use tunnels::Tunnels;
 use usage::Usage;
 pub(crate) use versions::{FlowRef, VersionId};
 
 use crate::error::Error;
 use crate::flow_map::FlowMap;
-use crate::place::Place;
 use crate::ports::PortMap;
 use crate::report::Subject;
 use crate::resource::{Resource, ResourceKey, Resources};
-use crate::tunnel::Tunnel;
 
 #[derive(Debug, Default)]
 pub(crate) struct Desired {
@@ -37,13 +36,8 @@ pub(crate) struct Desired {
     scopes: HashMap<Arc<str>, VersionId>,
     /// Scopes changed since the last sync, each with the version to go back to if it is refused.
     unconfirmed: HashMap<Arc<str>, Option<VersionId>>,
-    /// The current versions that hold groups, meters or TLV mappings.
-    with_resources: BTreeSet<VersionId>,
-    /// Whether one of those came or went since the last sync.
-    pub(crate) resources_changed: bool,
-    tunnels: Tunnels,
+    extras: ExtrasIndex,
     usage: Usage,
-    owned_cookies: Vec<Cookie>,
     /// Unknown until the bridge has been seen.
     ports: Option<Arc<PortMap>>,
     /// Counts the changes to what is desired outside any scope.
@@ -58,10 +52,6 @@ impl Desired {
         self.scopes.is_empty()
     }
 
-    pub(crate) fn has_resources(&self) -> bool {
-        !self.with_resources.is_empty()
-    }
-
     /// Whether a refusal of the scope's contents should take back its last change.
     pub(crate) fn can_revert(&self, scope: &str) -> bool {
         let holds = self
@@ -69,19 +59,6 @@ impl Desired {
             .get(scope)
             .is_some_and(|&id| self.table.versions.get(id).hold_refused);
         self.unconfirmed.contains_key(scope) && !holds
-    }
-
-    pub(crate) fn tunnels(&self) -> impl Iterator<Item = (&Tunnel, Place)> {
-        self.tunnels.iter(&self.table.versions)
-    }
-
-    pub(crate) fn take_tunnels_changed(&mut self) -> bool {
-        std::mem::take(&mut self.tunnels.changed)
-    }
-
-    /// Whether the ports that were created under this cookie are ours.
-    pub(crate) fn owns_tunnels_of(&self, cookie: Cookie) -> bool {
-        self.owns_cookie(cookie) || self.tunnels.owners.contains(&cookie)
     }
 
     pub(crate) fn has_scope(&self, scope: &str) -> bool {
@@ -96,37 +73,14 @@ impl Desired {
         self.ports.clone()
     }
 
-    /// Every desired resource, once for each scope that holds it.
-    pub(crate) fn resources(&self) -> impl Iterator<Item = (&Resource, Place)> {
-        self.with_resources
-            .iter()
-            .map(|&id| self.table.versions.get(id))
-            .flat_map(|version| {
-                let place = |resource: &Resource| Place {
-                    scope: version.scope.clone(),
-                    line: resource.line(),
-                };
-                version
-                    .contents
-                    .resources()
-                    .iter()
-                    .map(move |resource| (resource, place(resource)))
-            })
-    }
-
     /// Whether a desired flow has this cookie.
     pub(crate) fn uses_cookie(&self, cookie: Cookie) -> bool {
         self.usage.cookies.contains_key(&cookie)
     }
 
-    /// Whether a scope owns every flow with this cookie.
-    pub(crate) fn owns_cookie(&self, cookie: Cookie) -> bool {
-        self.owned_cookies.contains(&cookie)
-    }
-
     /// Whether a desired `learn` action could have made `flow`.
     pub(crate) fn learned(&self, flow: FlowView<'_>) -> bool {
-        let mut learners = self.usage.learners.iter();
+        let mut learners = self.usage.learners.candidates(flow);
         learners.any(|&at| self.table.versions.flow(at).view().could_have_learned(flow))
     }
 
@@ -153,7 +107,10 @@ impl Desired {
         let added: HashSet<VersionId> =
             changes.iter().filter_map(|(_, version)| *version).collect();
         self.swap(&mut changes);
-        if let Some(collision) = self.collision_among(&added) {
+        // What insists on staying is held if it collides.
+        if !batch.hold_refused
+            && let Some(collision) = self.collision_among(&added)
+        {
             self.swap(&mut changes);
             added.into_iter().for_each(|id| self.discard(id));
             return Err(collision);
@@ -301,7 +258,7 @@ impl Desired {
             .resources()
             .filter_map(|(resource, _)| resource.as_group()))
         .any(|group| group.port_names().any(|name| moved(name)));
-        self.resources_changed |= groups_affected;
+        self.extras.resources_changed |= groups_affected;
 
         // All leave before any returns, or two ports that swap numbers would collide.
         for &at in &affected {
@@ -345,16 +302,7 @@ impl Desired {
             self.usage.add(at, self.table.versions.flow(at));
             self.table.attach(at);
         }
-        self.tunnels.add(id, &self.table.versions);
-        let contents = &self.table.versions.get(id).contents;
-        if !contents.resources().is_empty() {
-            self.resources_changed |= self.with_resources.insert(id);
-        }
-        if let Some(cookie) = contents.owned_cookie() {
-            self.owned_cookies.push(cookie);
-            self.table.others.reconsider_all();
-            self.tunnels.changed = true;
-        }
+        self.add_extras(id);
     }
 
     fn deactivate(&mut self, id: VersionId) {
@@ -367,16 +315,7 @@ impl Desired {
         if learned {
             self.table.others.reconsider_all();
         }
-        self.tunnels.remove(id, &self.table.versions);
-        self.resources_changed |= self.with_resources.remove(&id);
-        let cookie = self.table.versions.get(id).contents.owned_cookie();
-        if let Some(index) = self
-            .owned_cookies
-            .iter()
-            .position(|&owned| Some(owned) == cookie)
-        {
-            self.owned_cookies.swap_remove(index);
-        }
+        self.remove_extras(id);
     }
 
     /// Drops a version that is not current, remembering what it may have left on the switch.
@@ -412,24 +351,6 @@ impl Desired {
                 second,
             });
         }
-        if let Some(collision) = added
-            .iter()
-            .find_map(|&id| self.tunnels.collision(id, versions))
-        {
-            return Some(collision);
-        }
-        added.iter().find(|id| self.with_resources.contains(*id))?;
-        let mut seen: BTreeMap<ResourceKey, (&Resource, Place)> = BTreeMap::new();
-        self.resources().find_map(|(resource, second)| {
-            let (earlier, first) = seen
-                .entry(resource.key())
-                .or_insert((resource, second.clone()));
-            let (subject, _) = resource.key();
-            (*earlier != resource).then(|| Error::Collision {
-                subject,
-                first: first.clone(),
-                second,
-            })
-        })
+        added.iter().find_map(|&id| self.extras_collision(id))
     }
 }

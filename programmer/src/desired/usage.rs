@@ -6,12 +6,13 @@ use hashbrown::{HashMap, HashSet};
 use ofproto::{Cookie, Flow};
 
 use super::versions::{FlowRef, VersionId};
+use crate::learners::Learners;
 
 #[derive(Debug, Default)]
 pub(super) struct Usage {
     pub(super) ports: HashMap<Arc<str>, HashSet<VersionId>>,
     pub(super) cookies: HashMap<Cookie, usize>,
-    pub(super) learners: HashSet<FlowRef>,
+    pub(super) learners: Learners<FlowRef>,
 }
 
 impl Usage {
@@ -23,9 +24,7 @@ impl Usage {
                 .insert(at.version);
         }
         *self.cookies.entry(flow.view().cookie()).or_default() += 1;
-        if flow.view().learns() {
-            self.learners.insert(at);
-        }
+        self.learners.add(flow.view(), || at);
     }
 
     /// Call this for every flow of a version. Returns whether the flow learns.
@@ -45,6 +44,6 @@ impl Usage {
                 self.cookies.remove(&cookie);
             }
         }
-        self.learners.remove(&at)
+        self.learners.remove(flow.view(), || at)
     }
 }

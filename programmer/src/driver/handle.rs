@@ -117,7 +117,8 @@ impl Transaction<'_> {
         self
     }
 
-    /// Keeps the changes even if the switch refuses some flows. Those are held and tried again.
+    /// Keeps the changes whatever happens. Flows that collide or that the switch refuses are held
+    /// and tried again, and deletions over a limit are spared.
     pub fn hold_refused(&mut self) -> &mut Self {
         self.batch.hold_refused = true;
         self

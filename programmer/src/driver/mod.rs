@@ -81,8 +81,10 @@ impl Driver {
         let mut transacting: Transacting<'_> = Box::pin(pending());
         let mut progress: io::Result<Progress> = Ok(Progress::Moved);
         loop {
+            // One time serves the whole turn, so that no deadline falls between two readings.
+            let now = Instant::now();
             let next_socket = self
-                .turn(&mut socket, progress)
+                .turn(&mut socket, progress, now)
                 .err()
                 .map(|failure| self.reconnect(&failure, &socket, &mut backoff));
             if let Some(transaction) = self.mailbox.deliver(&mut self.reconciler, &mut self.log) {
@@ -107,21 +109,25 @@ impl Driver {
                     let result = result.map(drop).map_err(|error| error.to_string());
                     self.reconciler.handle_transacted(result, Instant::now());
                 }
-                () = sleep_until(self.reconciler.poll_deadline(Instant::now())) => {}
+                () = sleep_until(self.reconciler.poll_deadline(now)) => {}
                 () = sleep_until(give_up_at) => return Err(self.give_up("timed out")),
             }
         }
     }
 
     /// Gives the reconciler what has arrived, and takes what it has to send.
-    fn turn(&mut self, socket: &mut Socket, progress: io::Result<Progress>) -> Result<(), Failure> {
+    fn turn(
+        &mut self,
+        socket: &mut Socket,
+        progress: io::Result<Progress>,
+        now: Instant,
+    ) -> Result<(), Failure> {
         if let Progress::Connected = progress? {
-            self.reconciler.handle_connected(Instant::now())?;
+            self.reconciler.handle_connected(now)?;
         }
         let Socket::Open(open) = socket else {
-            return Ok(self.reconciler.advance(Instant::now())?);
+            return Ok(self.reconciler.advance(now)?);
         };
-        let now = Instant::now();
         while let Some(frame) = open.next_frame()? {
             self.reconciler.handle_frame(&frame, now)?;
         }

@@ -9,6 +9,7 @@ use super::naming::{fill_vacancies, has_vacancy, name_flow};
 use super::snapshot::SavedFlow;
 use crate::desired::{Desired, VersionId};
 use crate::flow_map::{FlowMap, same_but_for_flags};
+use crate::learners::Learners;
 use crate::plan::has_timeout;
 use crate::ports::PortMap;
 
@@ -27,7 +28,10 @@ pub(super) struct Mirror {
     live: FlowMap<Standing>,
     lost: HashMap<VersionId, Option<Instant>>,
     /// The flows that have a `learn` action, live or lost.
-    learners: FlowMap,
+    learners: FlowMap<u64>,
+    /// The same by what they fill, each as its id in `learner_flows`.
+    learner_index: Learners<u64>,
+    learner_flows: HashMap<u64, Flow>,
     writes: u64,
     /// Whether a live flow may use a number that had no port.
     vacancies: bool,
@@ -45,18 +49,31 @@ impl Mirror {
     }
 
     pub(super) fn note_learner(&mut self, flow: FlowView<'_>) {
-        if flow.learns() {
-            self.learners.insert(flow.to_flow(), ());
+        self.forget_learner(flow);
+        if flow.learn_targets().next().is_some() {
+            self.writes += 1;
+            self.learners.insert(flow.to_flow(), self.writes);
+            self.learner_index.add(flow, || self.writes);
+            self.learner_flows.insert(self.writes, flow.to_flow());
+        }
+    }
+
+    fn forget_learner(&mut self, key: FlowView<'_>) {
+        if let Some(&(_, id)) = self.learners.get(key)
+            && let Some(flow) = self.learner_flows.remove(&id)
+        {
+            self.learner_index.remove(flow.view(), || id);
+            self.learners.remove(key);
         }
     }
 
     /// Whether the flow comes and goes by itself.
     pub(super) fn is_transient(&self, flow: FlowView<'_>) -> bool {
-        has_timeout(flow)
-            || self
-                .learners
-                .flows()
-                .any(|learner| learner.could_have_learned(flow))
+        let mut learners = self
+            .learner_index
+            .candidates(flow)
+            .filter_map(|id| self.learner_flows.get(id));
+        has_timeout(flow) || learners.any(|learner| learner.view().could_have_learned(flow))
     }
 
     /// The owner has written the flow. Whatever we meant to restore there is out of date.
@@ -86,7 +103,7 @@ impl Mirror {
     }
 
     pub(super) fn forget(&mut self, key: FlowView<'_>, desired: &mut Desired) {
-        self.learners.remove(key);
+        self.forget_learner(key);
         self.changed |= self.live.remove(key).is_some();
         if let Some(id) = desired.table.find(key) {
             self.drop_lost(desired.table.leader(id).version, desired);
@@ -103,7 +120,7 @@ impl Mirror {
             .collect();
         for flow in &gone {
             self.live.remove(flow.view());
-            self.learners.remove(flow.view());
+            self.forget_learner(flow.view());
         }
         self.changed |= !gone.is_empty();
         gone.iter().map(|flow| flow.view().cookie()).collect()

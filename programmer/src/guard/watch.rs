@@ -61,6 +61,8 @@ pub(crate) struct Watch {
     fresh: bool,
     /// Whether a restore has been tried since the last loss.
     restored: bool,
+    /// Whether the mirror has had flows, so that its being empty is the owner's doing.
+    had_flows: bool,
     ports_changed: bool,
     /// Flows whose flags have yet to be read.
     unflagged: Vec<Flow>,
@@ -153,7 +155,9 @@ impl Watch {
             self.review_inheritance(around, now);
         }
 
+        self.had_flows |= self.flows.len() > 0;
         self.apply(entries, around, now);
+        self.had_flows |= self.flows.len() > 0;
         if std::mem::take(&mut self.ports_changed) {
             self.flows.follow_ports(around.ports, around.desired);
         }
@@ -192,6 +196,7 @@ impl Watch {
             .filter(|_| self.flows.len() > 0)
         {
             refuse(reason);
+            self.had_flows = false;
             self.flows.clear(around.desired);
             self.resources.clear(around.desired);
         }
@@ -379,10 +384,10 @@ impl Watch {
         at_once: bool,
         now: Instant,
     ) -> Option<Memo> {
-        // An empty mirror is never worth what it would replace.
+        // A bridge that was empty all along must not replace a snapshot that was refused.
         let verified = self
             .verified
-            .filter(|_| self.settings.state_dir.is_some() && self.flows.len() > 0)?;
+            .filter(|_| self.settings.state_dir.is_some() && self.had_flows)?;
         if !self.is_unsaved() {
             return (self.saved.replace(verified) != Some(verified))
                 .then_some(Memo::StillRight(verified));

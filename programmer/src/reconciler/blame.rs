@@ -85,11 +85,7 @@ impl Inquiry<'_> {
             .insert(culprit.to_flow(), reason.to_owned());
         let lacking: Vec<_> = needs(culprit)
             .filter(|key| !self.resources.contains_key(key))
-            .filter(|key| {
-                self.desired
-                    .resources()
-                    .all(|(resource, _)| resource.key() != *key)
-            })
+            .filter(|key| self.desired.resources_at(*key).next().is_none())
             .collect();
         let table_full = code == ErrorCode::OFPFMFC_TABLE_FULL;
         if !table_full && lacking.is_empty() {
@@ -99,9 +95,12 @@ impl Inquiry<'_> {
             true => flow.table() == culprit.table() && table.others.get(flow).is_none(),
             false => needs(flow).any(|key| lacking.contains(&key)),
         };
-        for flow in table
+        // The flows ahead of the culprit did fit.
+        let suspects = table
             .missing()
             .iter()
+            .filter(|&&other| !table_full || other > id);
+        for flow in suspects
             .filter_map(|&id| table.wanted(id))
             .filter(|&flow| same_fate(flow))
         {
@@ -122,11 +121,7 @@ impl Inquiry<'_> {
             return;
         };
         let mut blamed = false;
-        for (resource, place) in self
-            .desired
-            .resources()
-            .filter(|(resource, _)| resource.key() == key)
-        {
+        for (resource, place) in self.desired.resources_at(key) {
             if self.desired.can_revert(&place.scope) {
                 blamed = true;
                 blame.scopes.insert(place.scope.clone());

@@ -74,6 +74,8 @@ pub(super) struct Commit {
     pub(super) mishap: Option<ErrorCode>,
     /// What other programs did meanwhile: the last flow at each key, and whether it is still there.
     pub(super) intrusions: FlowMap<bool>,
+    /// Whether a failure undoes the preparation. For a repair it is wanted all the same.
+    undoable: bool,
     stage: Stage,
     /// The transaction id of the first step, which also serves as the bundle's id.
     first_xid: u32,
@@ -85,13 +87,14 @@ pub(super) struct Commit {
 }
 
 impl Commit {
-    pub(super) fn start(plan: Plan, outbox: &mut Outbox) -> Result<Self, Fault> {
+    pub(super) fn start(plan: Plan, undoable: bool, outbox: &mut Outbox) -> Result<Self, Fault> {
         let first_xid = outbox.reserve_xids(plan.ops.len());
         let (refused, stage) = (Vec::new(), Stage::Preparing);
         let mut commit = Self {
             plan,
             refused,
             mishap: None,
+            undoable,
             intrusions: FlowMap::default(),
             stage,
             first_xid,
@@ -208,7 +211,7 @@ impl Commit {
             {
                 outbox.send(message)?;
             }
-        } else {
+        } else if self.undoable {
             let done = (0..bundled.start)
                 .rev()
                 .filter(|step| self.refused.iter().all(|(refused, _)| refused != step));

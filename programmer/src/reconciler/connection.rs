@@ -6,6 +6,7 @@ use ofproto::message::{Hello, Message};
 
 use super::Fault;
 use super::commit::Commit;
+use super::guarding::WipeSigns;
 use super::outbox::Outbox;
 use super::survey::Survey;
 
@@ -49,8 +50,7 @@ pub(super) struct Connection {
     /// Whether our picture of the flows is good enough to plan from.
     pub(super) flows_known: bool,
     pub(super) resources_known: bool,
-    /// Whether the last monitor update deleted the last flow.
-    pub(super) emptied: bool,
+    pub(super) wipe_signs: WipeSigns,
     /// When the switch last showed signs of life.
     heard: Instant,
     probed: bool,
@@ -71,7 +71,7 @@ impl Connection {
             datapath_id: None,
             flows_known: false,
             resources_known: false,
-            emptied: false,
+            wipe_signs: WipeSigns::default(),
             heard: now,
             probed: false,
         })

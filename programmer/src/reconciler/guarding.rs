@@ -13,6 +13,18 @@ use crate::plan::is_default_normal;
 use crate::report::Cause;
 use crate::resource::Resources;
 
+/// What the monitor's latest batches of updates looked like.
+#[derive(Debug, Default)]
+pub(super) struct WipeSigns {
+    /// Whether the last update deleted the last flow.
+    emptied: bool,
+    batch_wrote: bool,
+    /// Whether the batch before only deleted, as each of a flush's batches does.
+    follows_deletes: bool,
+    /// Whether the bridge looked empty while the monitor was holding back new flows.
+    undecided: bool,
+}
+
 impl Reconciler {
     /// Runs `work` if there is a guard and the ports have been known.
     pub(super) fn with_guard<T>(
@@ -44,25 +56,57 @@ impl Reconciler {
         match update {
             FlowUpdate::Deleted(_, reason) => {
                 guard.saw_deleted(flow);
-                connection.emptied =
+                connection.wipe_signs.emptied =
                     reason == RemovalReason::Delete && self.desired.table.is_switch_empty();
             }
             _ => {
                 guard.saw_written(flow);
-                connection.emptied = false;
+                (
+                    connection.wipe_signs.emptied,
+                    connection.wipe_signs.batch_wrote,
+                ) = (false, true);
             }
         }
     }
 
     /// The updates of one atomic change end together, so a replaced table is never seen empty.
     pub(super) fn end_of_updates(&mut self, connection: &mut Connection) {
-        if std::mem::take(&mut connection.emptied) {
+        let signs = &mut connection.wipe_signs;
+        let only_deleted = !std::mem::take(&mut signs.batch_wrote);
+        let like_a_flush = std::mem::replace(&mut signs.follows_deletes, only_deleted);
+        if !std::mem::take(&mut signs.emptied) {
+            return;
+        }
+        if matches!(connection.monitor, Monitor::Paused { .. }) && !like_a_flush {
+            signs.undecided = true;
+        } else {
             self.guard.iter_mut().for_each(Watch::saw_wipe);
         }
     }
 
-    pub(super) fn show_guard(&mut self, survey: &mut Survey, now: Instant) {
-        let Some(guard) = &mut self.guard else { return };
+    /// The monitor has sent the new flows that it held back.
+    pub(super) fn decide_wipe(&mut self, connection: &mut Connection) {
+        if std::mem::take(&mut connection.wipe_signs.undecided)
+            && self.desired.table.is_switch_empty()
+        {
+            self.guard.iter_mut().for_each(Watch::saw_wipe);
+        }
+    }
+
+    pub(super) fn show_guard(
+        &mut self,
+        connection: &Connection,
+        survey: &mut Survey,
+        now: Instant,
+    ) {
+        // Such a pause began during the survey, so another one follows.
+        let Some(guard) = self
+            .guard
+            .as_mut()
+            .filter(|_| !connection.wipe_signs.undecided)
+        else {
+            return;
+        };
         let table = &self.desired.table;
         let dump = survey.asked.flows.then(|| Dump {
             flows: table.others.all().map(|flow| flow.to_flow()).collect(),

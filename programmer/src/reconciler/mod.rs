@@ -87,6 +87,7 @@ pub(crate) struct Reconciler {
     /// Whether the caller has said that the desired state is complete.
     started: bool,
     dump_requested: bool,
+    warned_of_database: bool,
     /// Whether the bridge's fail mode is secure, if OVSDB has told us.
     secure: Option<bool>,
     /// Why the plan in flight was made.

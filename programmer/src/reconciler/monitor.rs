@@ -77,6 +77,7 @@ impl Reconciler {
     pub(super) fn resume_monitor(&mut self, connection: &mut Connection, now: Instant) {
         if let Monitor::Paused { lossy } = connection.monitor {
             connection.monitor = Monitor::Running;
+            self.decide_wipe(connection);
             if lossy {
                 connection.flows_known = false;
                 self.schedule.request(Cause::Audit, now);

@@ -19,6 +19,7 @@ struct Pending {
     id: RevisionId,
     scopes: Vec<Arc<str>>,
     all_or_nothing: bool,
+    hold_refused: bool,
     /// Why some of its scopes were taken back.
     error: Option<Error>,
 }
@@ -52,6 +53,11 @@ impl Revisions {
         !self.pending.is_empty()
     }
 
+    /// Whether any pending transaction can be taken back.
+    pub(super) fn any_revertible(&self) -> bool {
+        self.pending.iter().any(|revision| !revision.hold_refused)
+    }
+
     pub(super) fn may_delete_strays(&self) -> bool {
         self.unproven.is_empty()
     }
@@ -61,7 +67,11 @@ impl Revisions {
         let mut accepted = false;
         while let Some((id, batch)) = self.queued.pop_front() {
             let scopes: Vec<Arc<str>> = batch.scopes.keys().cloned().collect();
-            let all_or_nothing = batch.all_or_nothing;
+            let Batch {
+                all_or_nothing,
+                hold_refused,
+                ..
+            } = batch;
             match desired.apply(batch) {
                 Ok(()) => {
                     if !self.unproven.is_empty() {
@@ -73,6 +83,7 @@ impl Revisions {
                         id,
                         scopes,
                         all_or_nothing,
+                        hold_refused,
                         error: None,
                     });
                     accepted = true;
@@ -93,9 +104,11 @@ impl Revisions {
         desired: &mut Desired,
         outputs: &mut VecDeque<Output>,
     ) {
-        let scopes = self
+        let revertible = self
             .pending
             .iter()
+            .filter(|revision| !revision.hold_refused);
+        let scopes = revertible
             .flat_map(|revision| revision.scopes.iter().cloned())
             .collect();
         self.reject(scopes, error, desired, outputs);

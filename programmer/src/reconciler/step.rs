@@ -44,7 +44,7 @@ impl Reconciler {
         let alarms = self.schedule.take_alarms(now);
         connection.flows_known &= !alarms.audit;
         connection.resources_known &= !(alarms.audit || alarms.resource_audit || alarms.retry);
-        if std::mem::take(&mut self.desired.resources_changed) {
+        if self.desired.take_resources_changed() {
             connection.resources_known = false;
             self.history.refused_resources.clear();
         }
@@ -147,13 +147,21 @@ impl Reconciler {
 
     /// Has any missing tunnel ports made. Returns whether the flows can go ahead.
     fn provide_tunnels(&mut self, now: Instant) -> bool {
+        if self.desired.has_tunnels() && !self.tunnels.has_database() {
+            // Going on would take the flows of healthy tunnels for stale ones.
+            if !std::mem::replace(&mut self.warned_of_database, true) {
+                self.emit(Event::Warning(Warning::NoDatabase));
+            }
+            return false;
+        }
+        self.warned_of_database = false;
         if self.config.observe {
             return true;
         }
         if self.tunnels.is_busy(self.port_source.inventory(), now) {
             return false;
         }
-        let Some(transaction) = self.tunnels.provision(now) else {
+        let Some(transaction) = self.tunnels.provision(self.revisions.any_revertible(), now) else {
             return true;
         };
         self.outputs.push_back(Output::Transact(transaction));
@@ -166,7 +174,7 @@ impl Reconciler {
         mut survey: Survey,
         now: Instant,
     ) {
-        self.show_guard(&mut survey, now);
+        self.show_guard(connection, &mut survey, now);
         if survey.asked.monitor && connection.monitor == Monitor::Unsubscribed {
             connection.monitor = Monitor::Off;
             self.emit(Event::Warning(Warning::NoMonitor));

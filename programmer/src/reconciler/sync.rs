@@ -47,7 +47,11 @@ impl Reconciler {
         if self.config.observe || plan.ops.is_empty() {
             self.conclude(connection, plan, due, now);
         } else {
-            let commit = Commit::start(plan, &mut connection.outbox)?;
+            let commit = Commit::start(
+                plan,
+                self.revisions.any_revertible(),
+                &mut connection.outbox,
+            )?;
             connection.phase = Phase::Committing(Box::new(commit));
             self.in_flight = Some(due);
         }
@@ -71,7 +75,7 @@ impl Reconciler {
             Some(limit) if deletes > limit => Error::TooManyDeletes { deletes, limit },
             _ => return Some(plan),
         };
-        if !self.revisions.any_pending() {
+        if !self.revisions.any_revertible() {
             return Some(self.plan(Deletions::None));
         }
         self.revisions
@@ -263,9 +267,12 @@ impl Reconciler {
             }
             connection.flows_known = false;
         }
-        let deletion = self.tunnels.delete(&plan.unused_ports, now);
-        if look_again || deletion.is_some() {
-            self.outputs.extend(deletion.map(Output::Transact));
+        let port_work = self
+            .tunnels
+            .provision(false, now)
+            .or_else(|| self.tunnels.delete(&plan.unused_ports, now));
+        if look_again || port_work.is_some() {
+            self.outputs.extend(port_work.map(Output::Transact));
             self.unchecked = Some(report);
             self.schedule.request(Cause::Audit, now);
         } else {

@@ -11,7 +11,7 @@ use crate::inventory::{BridgeRecord, Interface, Inventory};
 use crate::ownership::Ownership;
 use crate::ports::PortMap;
 use crate::report::Change;
-use crate::tunnel::{self, TunnelPlan, TunnelPlanner};
+use crate::tunnel::{self, PortEdit, TunnelPlan, TunnelPlanner};
 
 /// How long flows wait for ports. After that they go ahead, and those that need the ports are held.
 const DATABASE_PATIENCE: Duration = Duration::from_secs(10);
@@ -62,9 +62,6 @@ impl TunnelWork {
         self.bridge = database.map(|(_, bridge)| bridge.uuid);
         let Some((inventory, bridge)) = database else {
             self.plan = TunnelPlan::default();
-            for (tunnel, _) in desired.tunnels() {
-                ports.withhold(tunnel.name.clone(), "tunnel ports need the switch's database, which is out of reach or does not have this bridge");
-            }
             return false;
         };
         let owns = |cookie| ownership.covers(cookie) || desired.owns_tunnels_of(cookie);
@@ -103,13 +100,19 @@ impl TunnelWork {
     /// What a dry run would do, given the surplus ports that its flow plan leaves unused.
     pub(super) fn describe(&self, deleted: &[Arc<Interface>]) -> Vec<Change> {
         self.plan
-            .describe_edits()
+            .edits
+            .iter()
+            .map(PortEdit::describe)
             .chain(
                 deleted
                     .iter()
                     .map(|port| TunnelPlan::describe_deletion(port)),
             )
             .collect()
+    }
+
+    pub(super) fn has_database(&self) -> bool {
+        self.bridge.is_some()
     }
 
     pub(super) fn has_edits(&self) -> bool {
@@ -120,10 +123,17 @@ impl TunnelWork {
         &self.plan.surplus
     }
 
-    /// The transaction that has to come before the flows, if it is time for one.
-    pub(super) fn provision(&mut self, now: Instant) -> Option<Transaction> {
+    /// The transaction that makes and puts right ports, if it is time for one. While the flows may
+    /// yet be refused (`tentative`), it leaves the settings of working ports as they are.
+    pub(super) fn provision(&mut self, tentative: bool, now: Instant) -> Option<Transaction> {
         let bridge = self.bridge.filter(|_| matches!(self.stage, Stage::Idle))?;
-        let edit = !self.plan.edits.is_empty() && self.next_attempt.is_none_or(|at| at <= now);
+        let edits: Vec<&PortEdit> = self
+            .plan
+            .edits
+            .iter()
+            .filter(|edit| !(tentative && edit.can_wait))
+            .collect();
+        let edit = !edits.is_empty() && self.next_attempt.is_none_or(|at| at <= now);
         let nudge = self.plan.any_failed
             && self.plan.edits.is_empty()
             && self.next_nudge.is_none_or(|at| at <= now);
@@ -132,8 +142,9 @@ impl TunnelWork {
         }
         self.next_nudge = Some(now + doubling(FIRST_NUDGE, self.nudges, LONGEST_DELAY));
         self.nudges = self.nudges.saturating_add(1);
-        self.send(self.plan.describe_edits().collect(), now);
-        Some(tunnel::provision(bridge, &self.plan))
+        let transaction = tunnel::provision(bridge, &edits);
+        self.send(edits.into_iter().map(PortEdit::describe).collect(), now);
+        Some(transaction)
     }
 
     /// The transaction that deletes `unused`. The other surplus ports stay until the next plan.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use ofproto::{Cookie, Port};
 
-pub(crate) use plan::{TunnelPlan, TunnelPlanner};
+pub(crate) use plan::{PortEdit, TunnelPlan, TunnelPlanner};
 pub(crate) use transact::{deletion, provision};
 
 use crate::inventory::Interface;

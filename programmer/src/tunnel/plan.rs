@@ -24,7 +24,20 @@ const TUNNEL_KEY: &str = "flow-sync-tunnel";
 pub(crate) struct PortEdit {
     pub(super) found: Option<Arc<Interface>>,
     pub(super) wanted: Interface,
+    /// Whether the port leads to the right host as it is.
+    pub(crate) can_wait: bool,
     place: Place,
+}
+
+impl PortEdit {
+    pub(crate) fn describe(&self) -> Change {
+        Change {
+            subject: Subject::Port,
+            before: self.found.as_deref().map(text),
+            after: Some(text(&self.wanted)),
+            place: Some(self.place.clone()),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -96,6 +109,7 @@ impl TunnelPlanner<'_> {
                 plan.serving.push((tunnel.name.clone(), None));
                 plan.edits.push(PortEdit {
                     found: None,
+                    can_wait: false,
                     wanted: interface_for(tunnel, name),
                     place,
                 });
@@ -138,6 +152,11 @@ impl TunnelPlanner<'_> {
 
 impl TunnelPlan {
     fn keep(&mut self, tunnel: &Tunnel, own: &Arc<Interface>, place: Place) {
+        // A port that leads to the wrong host must carry nothing until it is put right.
+        let usable = works(own)
+            && far_end_of(own).is_some_and(|(kind, remote, _)| {
+                (kind, remote) == (tunnel.interface_type(), tunnel.remote)
+            });
         let wanted = interface_for(tunnel, own.name.clone());
         let marked = wanted
             .external_ids
@@ -148,23 +167,16 @@ impl TunnelPlan {
         } else {
             self.edits.push(PortEdit {
                 found: Some(own.clone()),
+                can_wait: usable,
                 wanted,
                 place,
             });
         }
-        // A port that leads to the wrong host must carry nothing until it is put right.
-        let usable = far_end_of(own) == Some(tunnel.far_end());
-        self.serving
-            .push((tunnel.name.clone(), usable.then(|| own.clone())));
-    }
 
-    pub(crate) fn describe_edits(&self) -> impl Iterator<Item = Change> {
-        self.edits.iter().map(|edit| Change {
-            subject: Subject::Port,
-            before: edit.found.as_deref().map(text),
-            after: Some(text(&edit.wanted)),
-            place: Some(edit.place.clone()),
-        })
+        self.serving.push((
+            tunnel.name.clone(),
+            (usable || !works(own)).then(|| own.clone()),
+        ));
     }
 
     pub(crate) fn describe_deletion(interface: &Interface) -> Change {

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use ovsdb_proto::{Atom, Condition, Datum, Mutation, Operation, Transaction, Uuid, Values};
 
-use super::TunnelPlan;
+use super::PortEdit;
 use crate::inventory::Interface;
 
-/// Creates and puts right the plan's ports. With none, it only has the switch retry failed ones.
-pub(crate) fn provision(bridge: Uuid, plan: &TunnelPlan) -> Transaction {
+/// Creates and puts right ports. With none, it only has the switch retry failed ones.
+pub(crate) fn provision(bridge: Uuid, edits: &[&PortEdit]) -> Transaction {
     let mut transaction = Transaction::new();
     // Without the bridge, the new rows would be dropped and the transaction would still succeed.
     transaction.push(Operation::require_some("Bridge", row(bridge)));
     let mut ports: Vec<Atom> = Vec::new();
-    for edit in &plan.edits {
+    for edit in edits {
         let wanted = &edit.wanted;
         let settings = Values::new()
             .set("type", &wanted.kind)

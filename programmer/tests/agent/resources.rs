@@ -86,3 +86,18 @@ fn a_refused_bundle_takes_back_its_meters_and_mappings() {
     assert!(!agent.show("dump-tlv-map").contains("tun_metadata0"));
     assert!(!agent.show("dump-groups").contains("group_id"));
 }
+
+#[test]
+fn scopes_may_share_a_group_only_if_they_agree() {
+    let agent = Agent::start();
+    let (group, other) = ("group_id=1,type=all", "group_id=1,type=select");
+    assert_eq!(agent.set(&[("a", group), ("c", group)]).unwrap().added(), 1);
+    for scope in ["0", "b", "d"] {
+        let error = agent.set(&[(scope, other)]).unwrap_err().to_string();
+        assert!(error.contains("this group has the same number"), "{error}");
+    }
+    assert_eq!(
+        agent.set(&[("a", other), ("c", other)]).unwrap().modified(),
+        1
+    );
+}

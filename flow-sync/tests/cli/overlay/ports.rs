@@ -208,3 +208,30 @@ fn a_change_over_max_deletes_creates_no_port() {
         .fails_with("--max-deletes");
     assert_eq!(lab.tunnels(), [tunnel(11), tunnel(12)]);
 }
+
+#[test]
+fn without_the_database_a_working_overlay_is_left_as_it_is() {
+    let lab = lab_with_hosts(&[11, 12]);
+    let before = lab.flows();
+    std::os::unix::fs::symlink(lab.ovs.mgmt_socket("br0"), lab.path("br0.mgmt")).unwrap();
+    lab.flow_sync("apply unix:./br0.mgmt overlay.json")
+        .fails_with("--db");
+    assert_eq!(lab.flows(), before);
+}
+
+#[test]
+fn a_refused_change_leaves_working_ports_as_they_are() {
+    let lab = lab_with_hosts(&[11]);
+    let before = lab.ports();
+    let mut overlay = overlay_to(&[11]);
+    overlay["local_ip"] = json!("192.0.2.99");
+    lab.write_overlay(&overlay);
+    lab.write("bad.flows", &["table=9,actions=group:9"]);
+    lab.flow_sync("apply br0 overlay.json bad.flows")
+        .fails_with("bad.flows:1");
+    assert_eq!(lab.ports(), before);
+    lab.flow_sync("apply br0 overlay.json")
+        .exits(0)
+        .says("ports: 0 added, 1 modified");
+    assert_ne!(lab.ports(), before);
+}

@@ -8,7 +8,7 @@ use ofproto::{Flow, MacAddr, PortNo};
 use serde_json::json;
 
 use super::{agent, ports, receive, settle};
-use crate::support::BRIDGE;
+use crate::support::{Agent, BRIDGE};
 
 fn ip(number: u32) -> IpAddr {
     Ipv4Addr::from_bits(0x0a00_0000 + number).into()
@@ -194,4 +194,19 @@ fn an_entry_that_the_switch_refuses_is_held_until_it_fits() {
             .any(|flow| flow.contains("dl_dst=fa:16:3e:00:00:01"))
     };
     ovs_sandbox::wait_until("the held flow", installed).unwrap();
+}
+
+#[test]
+fn a_change_over_the_deletion_limit_spares_flows_and_loses_no_entry() {
+    let agent = Agent::on(agent().stop(), |builder| builder.max_deletes(0));
+    let mut overlay = blue();
+    overlay.add("blue", ip(1), station(1, 50)).unwrap();
+    settle(&agent, &mut overlay);
+    overlay.remove("blue", ip(1), station(1, 50));
+    overlay.add("blue", ip(1), station(2, 51)).unwrap();
+    let report = settle(&agent, &mut overlay);
+    assert_eq!(
+        (report.added(), report.deleted(), report.spared()),
+        (2, 0, 2)
+    );
 }
