@@ -1,10 +1,13 @@
 //! The mirror follows what the owner writes, and gives it back unchanged.
 
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
 
 use crate::guarded::{guarded, many_flows, stop};
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and};
+use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and, text};
 
 #[test]
 fn adds_changes_and_deletes_are_followed() {
@@ -207,4 +210,65 @@ fn a_bridge_that_loses_nothing_gets_no_flow_mod() {
     let mut flow_mods = witness.flow_mods();
     flow_mods.retain(|flow_mod| !flow_mod.contains("table:99"));
     assert_eq!(flow_mods, [""; 0]);
+}
+
+#[test]
+fn a_replacement_is_intent_even_while_the_monitor_holds_its_new_flows_back() {
+    let (lab, guard) = guarded("");
+    guard.signal(Signal::STOP);
+    lab.ovs
+        .ofctl_with_input(
+            ["--bundle", "add-flows", "br0", "-"],
+            &text(&many_flows(30_000, 1)),
+        )
+        .unwrap();
+    lab.replace_flows(&[EXTRA]);
+    guard.signal(Signal::CONT);
+    lab.wait_for_saved("in_port=vm2");
+    lab.assert_survives_a_crash();
+    lab.assert_flows(&[EXTRA]);
+}
+
+#[test]
+fn a_flow_too_large_for_1_3_is_reported_and_never_comes_back_cut_short() {
+    let (lab, mut guard) = guarded("");
+    // ovs-ofctl will not send this: an OpenFlow 1.0 hello, then a flow-mod with 5,000 outputs.
+    let mut bytes = vec![1, 0, 0, 8, 0, 0, 0, 1, 1, 14];
+    bytes.extend((72 + 8 * 5000_u16).to_be_bytes());
+    bytes.extend([0, 0, 0, 2, 0, 0x3f, 0xff, 0xff]);
+    bytes.extend([0; 50]);
+    bytes.extend([0, 77, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0, 0]);
+    bytes.extend([0, 0, 0, 8, 0, 1, 0, 0].repeat(5000));
+    let mut owner = UnixStream::connect(lab.ovs.mgmt_socket("br0")).unwrap();
+    owner.write_all(&bytes).unwrap();
+    guard.wait_for_log("too large");
+    lab.add_flows(&[EXTRA]);
+    lab.assert_survives_a_crash();
+    lab.assert_flows(&base_and(&[EXTRA]));
+}
+
+#[test]
+fn a_flow_that_only_resembles_a_learned_one_is_followed() {
+    let (lab, _guard) = guarded("");
+    lab.add_flows(&[
+        "table=1,actions=learn(table=2,priority=5,eth_dst=eth_src,output:in_port)",
+        "table=2,priority=5,dl_dst=02:00:00:00:00:09,actions=drop",
+    ]);
+    lab.assert_survives_a_crash();
+}
+
+#[test]
+fn the_delete_of_the_last_mirrored_flow_is_saved_too() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    let mut guard = lab.spawn_guard("--skip-table 9");
+    guard.wait_for_log("guarding");
+    lab.wait_for_saved("in_port");
+    lab.ofctl("del-flows br0 table=0");
+    wait_until("an empty snapshot", || lab.saved().is_empty()).unwrap();
+    stop(guard);
+    lab.crash();
+    let mut guard = lab.spawn_guard("--skip-table 9");
+    guard.wait_for_log("in sync");
+    lab.assert_flows(&[""; 0]);
 }

@@ -128,11 +128,17 @@ fn a_bridge_that_is_deleted_and_made_again_is_another_bridge() {
 }
 
 #[test]
-fn a_running_guard_too_refuses_a_bridge_that_is_made_again() {
-    let (lab, guard) = guarded("");
+fn a_bridge_that_is_made_again_under_a_running_guard_is_restored() {
+    let (lab, _guard) = guarded("");
     lab.vsctl("del-br br0");
     lab.add_bridge();
-    assert_refused(&lab, &guard, "another bridge");
+    lab.wait_for_flows(&BASE);
+}
+
+#[test]
+fn a_second_guard_of_one_bridge_in_one_folder_is_refused() {
+    let (lab, _guard) = guarded("");
+    lab.spawn_guard("").finish().fails_with("another guard");
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl Builder {
     /// # Errors
     ///
     /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string, and
-    /// [`Error::InvalidStateDir`] if a guard's folder cannot be made.
+    /// [`Error::InvalidStateDir`] if a guard's folder cannot be made, or another guard has it.
     pub fn build(mut self) -> Result<(Programmer, Driver), Error> {
         let target = Target::resolve(&self.bridge, self.run_dir)?;
         self.config.bridge_name = target.name;

@@ -5,6 +5,7 @@
 
 use std::time::Instant;
 
+use hashbrown::HashSet;
 use ofproto::Flow;
 
 use crate::resource::Resources;
@@ -30,6 +31,8 @@ pub(crate) struct Dump {
     pub(crate) empty: bool,
     /// The latest time at which the bridge can have been created, if the switch tells.
     pub(crate) born: Option<Instant>,
+    /// The key hashes of the flows that were written while the guard was away.
+    pub(crate) rewritten: HashSet<u64>,
 }
 
 #[derive(Debug, Default)]

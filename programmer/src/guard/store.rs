@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use data_encoding::HEXLOWER;
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 use tracing::{error, info, warn};
 
@@ -19,6 +21,8 @@ use super::watch::Memo;
 
 const GENERATIONS: usize = 4;
 const EXTENSION: &str = "snapshot";
+/// Lets a guard that is just exiting finish.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 
 pub(super) fn clock() -> Clock {
@@ -174,6 +178,28 @@ impl Files {
             .create(&self.dir)
     }
 
+    /// Fails if another guard has the bridge's files. A folder that cannot be written has no lock.
+    fn lock(&self) -> io::Result<Option<File>> {
+        let Ok(file) = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(self.named("lock"))
+        else {
+            return Ok(None);
+        };
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        while flock(&file, FlockOperation::NonBlockingLockExclusive) == Err(Errno::WOULDBLOCK) {
+            if Instant::now() >= deadline {
+                return Err(io::Error::other(
+                    "another guard keeps this bridge's snapshots there; stop it first",
+                ));
+            }
+            thread::sleep(LOCK_PATIENCE / 100);
+        }
+        Ok(Some(file))
+    }
+
     /// Enough to notice that something else has changed the latest snapshot.
     fn stamp(&self) -> Option<[i64; 4]> {
         let file = fs::metadata(self.generation(0)).ok()?;
@@ -209,6 +235,7 @@ struct Inbox {
 pub(crate) struct Store {
     inbox: Arc<(Mutex<Inbox>, Condvar)>,
     writer: Option<JoinHandle<()>>,
+    _lock: Option<File>,
 }
 
 impl Store {
@@ -223,6 +250,7 @@ impl Store {
                 Err(error)
             }
         })?;
+        let _lock = files.lock()?;
         let snapshot = files.load(&clock());
         let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
         let (shared, writer) = (
@@ -241,6 +269,7 @@ impl Store {
             Self {
                 inbox,
                 writer: Some(writer),
+                _lock,
             },
             snapshot,
         ))

@@ -12,7 +12,7 @@ use super::resources::ResourceMirror;
 use super::snapshot::{BridgeId, Snapshot};
 use crate::desired::Desired;
 use crate::event::{Event, Warning};
-use crate::flow_map::FlowMap;
+use crate::flow_map::{FlowMap, key_hash};
 use crate::plan::is_default_normal;
 use crate::ports::PortMap;
 use crate::resource::Resources;
@@ -86,8 +86,11 @@ impl Watch {
         }
     }
 
-    pub(crate) fn is_fresh(&self) -> bool {
+    /// On a new connection, when the switch was last seen.
+    pub(crate) fn unseen_since(&self, now: Instant) -> Option<Instant> {
+        let inherited = self.inherited.as_ref().map(|snapshot| snapshot.verified);
         self.fresh
+            .then(|| self.verified.or(inherited).unwrap_or(now))
     }
 
     pub(crate) fn set_bridge(&mut self, bridge: BridgeId) {
@@ -232,8 +235,16 @@ impl Watch {
     fn apply(&mut self, entries: Vec<Entry>, around: &mut Surroundings<'_>, now: Instant) {
         let mut wiped = false;
         let mut displaced: BTreeSet<Cookie> = BTreeSet::new();
+        let mut last_was_wipe = false;
         for entry in entries {
+            let follows_wipe = std::mem::replace(&mut last_was_wipe, matches!(entry, Entry::Wiped));
             match entry {
+                // Turning standalone flushes the bridge and adds this, before OVSDB says so.
+                Entry::Written(flow)
+                    if follows_wipe && displaces_lost_flow(flow.view(), around.desired) =>
+                {
+                    around.desired.retire(flow)
+                }
                 Entry::Written(mut flow) => {
                     if let Some(before) = self.flows.get(flow.view()) {
                         displaced.insert(before.cookie());
@@ -262,7 +273,7 @@ impl Watch {
                         self.lose_all(around, now);
                         wiped = true;
                     }
-                    displaced.extend(self.take_dump(dump.flows, around));
+                    displaced.extend(self.take_dump(dump, around));
                 }
                 // A reading from around a loss may be from either side of it.
                 Entry::Resources(_) if wiped => self.next_poll = Some(now),
@@ -286,9 +297,7 @@ impl Watch {
     /// Returns whether the flow is one to mirror.
     fn take_written(&mut self, flow: Flow, around: &mut Surroundings<'_>) -> bool {
         let view = flow.view();
-        // The switch has put this where the owner's own flow was.
-        let usurper =
-            !around.secure && is_default_normal(view) && around.desired.table.find(view).is_some();
+        let usurper = !around.secure && displaces_lost_flow(view, around.desired);
         if usurper || self.settings.skips(&self.bridge.name, view.table()) {
             return false;
         }
@@ -302,17 +311,19 @@ impl Watch {
     }
 
     /// Returns the cookies of the flows that the owner has deleted unseen.
-    fn take_dump(&mut self, flows: Vec<Flow>, around: &mut Surroundings<'_>) -> Vec<Cookie> {
+    fn take_dump(&mut self, dump: Dump, around: &mut Surroundings<'_>) -> Vec<Cookie> {
         self.unflagged.clear();
         let mut present: FlowMap = FlowMap::default();
-        for flow in flows {
+        for flow in dump.flows {
             self.flows.note_learner(flow.view());
             present.insert(flow, ());
         }
         let cookies = self.flows.retain_live(|flow| present.get(flow).is_some());
         for flow in present.take() {
             // What is retired is our own, and about to go.
-            if !self.flows.confirm_flags(flow.view()) && !around.desired.is_retired(flow.view()) {
+            let untouched = self.flows.confirm_flags(flow.view())
+                && !dump.rewritten.contains(&key_hash(flow.view()));
+            if !untouched && !around.desired.is_retired(flow.view()) {
                 self.take_written(flow, around);
             }
         }
@@ -320,7 +331,16 @@ impl Watch {
     }
 
     /// The reconciler has done what it can.
-    pub(crate) fn note_synced(&mut self, on_switch: &Resources, around: &mut Surroundings<'_>) {
+    pub(crate) fn note_synced(
+        &mut self,
+        on_switch: &Resources,
+        around: &mut Surroundings<'_>,
+        now: Instant,
+    ) {
+        // Otherwise the flows just restored would pass for the owner's after a gap.
+        if !self.journal.is_doubtful() {
+            self.verified = Some(now);
+        }
         self.flows.note_restored(around.desired);
         self.resources
             .note_restored(on_switch, around.ports, around.desired);
@@ -420,4 +440,13 @@ impl Watch {
             .filter(|&at| at > now)
             .min()
     }
+}
+
+/// Whether this is a standalone bridge's default flow, where the owner had one of its own.
+fn displaces_lost_flow(flow: FlowView<'_>, desired: &Desired) -> bool {
+    let lost = desired
+        .table
+        .find(flow)
+        .filter(|&id| !desired.table.is_in_place(id));
+    is_default_normal(flow) && lost.is_some()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hashbrown::HashSet;
-use ofproto::FlowView;
+use ofproto::{FlowFlags, FlowView};
 
 use super::listing::{Listing, absent_ports_of};
 use super::op::sweeps;
@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         );
 
         let mut held: HashSet<SlotId> = HashSet::new();
-        let mut written = 0;
+        let (mut written, first_write, mut checks_overlap) = (0, plan.ops.len(), false);
         for &id in table.missing() {
             let leader = table.leader(id);
             let Some(wanted) = table.wanted(id) else {
@@ -108,16 +108,27 @@ impl<'a> Planner<'a> {
                 continue;
             };
             let found = table.others.get(wanted);
-            if let Some((kind, reason)) = self.obstacle(wanted, found, unavailable) {
+            if self.judge.ownership.guarding
+                && found.is_some_and(|found| !self.judge.may_overwrite(found, wanted))
+            {
+                // The owner has just written this key, and the guard is about to hear of it.
+            } else if let Some((kind, reason)) = self.obstacle(wanted, found, unavailable) {
                 held.insert(id);
                 listing.hold(|| self.held_flow(leader, kind, reason));
             } else if found.is_some() || !self.history.has_expired(wanted) {
                 written += 1;
+                checks_overlap |= wanted.flags().contains(FlowFlags::CHECK_OVERLAP);
                 plan.ops.push(Op::Write(id));
                 listing.write(found.is_some(), || {
                     self.flow_change(found, Some((wanted, leader)))
                 });
             }
+        }
+
+        if checks_overlap {
+            // Such a flow is refused after a flow that overlaps it, but not before.
+            let checks = |op: &Op| matches!(op, Op::Write(id) if table.wanted(*id).is_some_and(|flow| flow.flags().contains(FlowFlags::CHECK_OVERLAP)));
+            plan.ops[first_write..].sort_by_key(|op| !checks(op));
         }
 
         let mut partly_in_place = 0;

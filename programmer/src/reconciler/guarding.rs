@@ -114,6 +114,7 @@ impl Reconciler {
                 .on_switch()
                 .all(|flow| self.secure != Some(true) && is_default_normal(flow)),
             born: survey.born,
+            rewritten: std::mem::take(&mut survey.rewritten),
         });
         let resources = survey.asked.resources.then_some(&survey.resources);
         guard.saw_survey(std::mem::take(&mut survey.probed), dump, resources, now);

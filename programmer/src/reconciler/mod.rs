@@ -25,7 +25,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use bytes::Bytes;
-use ofproto::message::{Frame, Message, ReplyBody};
+use ofproto::message::{Frame, Message, ReplyBody, VERSION};
 use ofproto::{DecodeError, EncodeError};
 use ovsdb_proto::Transaction;
 
@@ -53,6 +53,10 @@ pub(crate) enum Fault {
     Version,
     #[error("the switch has not answered for {0} s")]
     Silent(u64),
+    #[error(
+        "the switch garbled its stream, as it does when a program writes a flow too large for OpenFlow 1.3; such a flow cannot be read or restored"
+    )]
+    Framing,
     #[error("the switch broke the protocol: {0}")]
     Protocol(String),
     #[error("the switch sent a malformed message: {0}")]
@@ -92,8 +96,8 @@ pub(crate) struct Reconciler {
     secure: Option<bool>,
     /// Why the plan in flight was made.
     in_flight: Option<Due>,
-    /// How many bundles in a row were discarded to make way for another owner.
-    withdrawals: u32,
+    /// Whether the last bundle was discarded to make way for another owner.
+    withdrew: bool,
     /// The report of a sync whose deletions are still being checked.
     unchecked: Option<Report>,
     last_reported: Option<Counts>,
@@ -183,6 +187,10 @@ impl Reconciler {
 
     pub(crate) fn handle_frame(&mut self, frame: &Frame, now: Instant) -> Result<(), Fault> {
         self.with_connection(|this, connection| {
+            // A flow too large for a monitor update wraps its length, and the rest of it reads as messages.
+            if connection.datapath_id.is_some() && frame.version() != VERSION {
+                return Err(Fault::Framing);
+            }
             this.handle_message(connection, frame.xid(), &frame.message()?, now)
         })
     }

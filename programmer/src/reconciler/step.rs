@@ -10,7 +10,7 @@ use super::port_source::Ports;
 use super::survey::{Questions, Survey};
 use super::{Fault, Output, Reconciler, dump};
 use crate::event::{Event, Warning};
-use crate::guard::{BridgeId, Watch};
+use crate::guard::BridgeId;
 use crate::ports::PortMap;
 use crate::report::Cause;
 
@@ -74,12 +74,15 @@ impl Reconciler {
         }
 
         // After a restart, OVSDB may not yet show the new numbers. A guard checks them.
-        let first_look =
-            !connection.flows_known && self.guard.as_ref().is_some_and(Watch::is_fresh);
+        let unseen_since = self
+            .guard
+            .as_ref()
+            .filter(|_| !connection.flows_known)
+            .and_then(|guard| guard.unseen_since(now));
         let questions = Questions {
-            age: first_look,
+            ages: unseen_since.map(|since| now.duration_since(since)),
             monitor: connection.monitor == Monitor::Unsubscribed,
-            ports: first_look || matches!(ports, Ports::AskSwitch),
+            ports: unseen_since.is_some() || matches!(ports, Ports::AskSwitch),
             resources: !connection.resources_known,
             flows: !connection.flows_known,
         };
@@ -138,6 +141,8 @@ impl Reconciler {
         let secure = bridge.map(|bridge| bridge.secure);
         if std::mem::replace(&mut self.secure, secure) != secure && secure == Some(false) {
             self.emit(Event::Warning(Warning::Standalone));
+            // Its default flow may have passed for a conflict.
+            self.schedule.request(Cause::Drift, now);
         }
         if self.desired.set_ports(ports) || tunnels_differ {
             self.schedule.request(Cause::PortChange, now);

@@ -1,8 +1,9 @@
 //! One round of reading the switch: requests, then a barrier whose reply ends the round.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use hashbrown::HashSet;
 use ofproto::message::{
     ALL_METERS, AsyncConfig, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody,
     RequestBody,
@@ -12,6 +13,7 @@ use ofproto::{Flow, PortNo};
 use super::Fault;
 use super::outbox::Outbox;
 use crate::desired::FlowTable;
+use crate::flow_map::key_hash;
 use crate::resource::{Resource, Resources};
 
 const MONITOR_ID: u32 = 1;
@@ -27,8 +29,8 @@ pub(super) struct Questions {
     pub(super) ports: bool,
     pub(super) resources: bool,
     pub(super) flows: bool,
-    /// How long the bridge has existed.
-    pub(super) age: bool,
+    /// When the bridge was created, and which of its flows are younger than this.
+    pub(super) ages: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -40,6 +42,8 @@ pub(super) struct Survey {
     pub(super) probed: Vec<Flow>,
     /// The latest time at which the bridge can have been created.
     pub(super) born: Option<Instant>,
+    /// The key hashes of the flows that are younger than [`Questions::ages`].
+    pub(super) rewritten: HashSet<u64>,
     dump_xid: Option<u32>,
     /// The requests without whose answers we cannot go on. A switch may lack the others.
     essential: Vec<u32>,
@@ -54,7 +58,7 @@ impl Survey {
         outbox: &mut Outbox,
     ) -> Result<Self, Fault> {
         let mut essential: Vec<u32> = Vec::new();
-        if asked.age {
+        if asked.ages.is_some() {
             outbox.send(RequestBody::Flows(
                 FlowFilter::default().with_table(INTERNAL_TABLE),
             ))?;
@@ -100,6 +104,7 @@ impl Survey {
             resources,
             probed: Vec::new(),
             born: None,
+            rewritten: HashSet::new(),
             dump_xid,
             essential,
             dump_begun: false,
@@ -142,9 +147,18 @@ impl Survey {
                 if !std::mem::replace(&mut self.dump_begun, true) {
                     table.forget_switch();
                 }
-                entries
-                    .iter()
-                    .for_each(|entry| table.saw_dumped(entry.flow()));
+
+                for entry in entries.iter() {
+                    table.saw_dumped(entry.flow());
+                    if self
+                        .asked
+                        .ages
+                        .is_some_and(|limit| entry.duration() < limit)
+                    {
+                        self.rewritten
+                            .insert(key_hash(entry.flow().canonical().view()));
+                    }
+                }
             }
             ReplyBody::Flows(entries) => {
                 for entry in entries.iter() {

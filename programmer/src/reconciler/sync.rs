@@ -15,9 +15,9 @@ use crate::plan::{Amends, Deletions, Judge, Op, Plan, Planner, is_default_normal
 use crate::ports::PortMap;
 use crate::report::{Cause, Report};
 
-/// A busy owner must not put a restore off for ever. After this many tries the bundle is committed,
-/// and the next one puts back what the owner wrote meanwhile.
-const GUARD_WITHDRAWALS: u32 = 2;
+/// A busy owner must not put a restore off. A guard discards only a bundle this small, and only
+/// once. Otherwise it commits, and its next bundle puts back what the owner wrote meanwhile.
+const GUARD_WITHDRAWAL_LIMIT: usize = 2000;
 
 impl Reconciler {
     pub(super) fn judge(&self) -> Judge<'_> {
@@ -109,10 +109,11 @@ impl Reconciler {
         let Phase::Committing(commit) = &mut connection.phase else {
             return Ok(());
         };
-        let may_withdraw = !self.config.ownership.guarding || self.withdrawals < GUARD_WITHDRAWALS;
+        let may_withdraw = !self.config.ownership.guarding
+            || !self.withdrew && commit.plan.ops.len() <= GUARD_WITHDRAWAL_LIMIT;
         match milestone {
             Milestone::Ready if may_withdraw && !self.amends_for(commit).is_empty() => {
-                self.withdrawals += 1;
+                self.withdrew = true;
                 return commit.unwind(&mut connection.outbox);
             }
             Milestone::Ready => return commit.commit(&mut connection.outbox),
@@ -177,7 +178,7 @@ impl Reconciler {
     /// Brings the picture of the switch up to date with a commit.
     fn record(&mut self, commit: &Commit, now: Instant) {
         let made_amends = !self.history.amends.is_empty();
-        (self.history.amends, self.withdrawals) = (self.amends_for(commit), 0);
+        (self.history.amends, self.withdrew) = (self.amends_for(commit), false);
         if made_amends || !self.history.amends.is_empty() {
             self.schedule.request(Cause::Drift, now);
         }
@@ -231,7 +232,7 @@ impl Reconciler {
     fn conclude(&mut self, connection: &mut Connection, plan: Plan, due: Due, now: Instant) {
         let spared_none = plan.counts.spared == 0 && !self.config.observe;
         self.revisions.confirm(&mut self.desired, spared_none);
-        self.with_guard(|guard, around, on_switch| guard.note_synced(on_switch, around));
+        self.with_guard(|guard, around, on_switch| guard.note_synced(on_switch, around, now));
         if spared_none {
             self.desired.forget_retired(&plan.kept);
         }
