@@ -9,18 +9,30 @@ use crate::Datum;
 ///
 /// An operation picks the rows that pass all of its conditions; a monitor, those that pass any.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Condition(String, &'static str, Datum);
+pub struct Condition(Test);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+enum Test {
+    Constant(bool),
+    Column(String, &'static str, Datum),
+}
 
 macro_rules! conditions {
     ($($(#[$doc:meta])+ $name:ident $function:literal)+) => {$(
         $(#[$doc])+
         pub fn $name(column: impl Into<String>, value: impl Into<Datum>) -> Self {
-            Self(column.into(), $function, value.into())
+            Self(Test::Column(column.into(), $function, value.into()))
         }
     )+};
 }
 
 impl Condition {
+    /// Every row passes.
+    pub const ALWAYS: Self = Self(Test::Constant(true));
+    /// No row passes.
+    pub const NEVER: Self = Self(Test::Constant(false));
+
     conditions! {
         /// The column is exactly `value`.
         equal "=="

@@ -25,7 +25,7 @@ pub use error::{DecodeError, EncodeError, ServerError};
 pub use monitor::{Monitor, MonitorMethod, TableMonitor};
 pub use replica::{Replica, RowEvent};
 pub use row::Row;
-pub use session::{Event, Session, SessionError, TransactionId};
+pub use session::{Event, RequestError, RequestId, Session, SessionError, TransactionId};
 pub use transact::{Mutation, Operation, Outcome, TransactError, Transaction, Values};
 pub use uuid::Uuid;
 pub use value::{Atom, Datum};

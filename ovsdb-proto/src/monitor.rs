@@ -82,6 +82,17 @@ impl Monitor {
         self
     }
 
+    pub(crate) fn follows(&self, table: &str) -> bool {
+        self.every_table || self.tables.contains_key(table)
+    }
+
+    pub(crate) fn set_conditions(&mut self, table: String, conditions: Vec<Condition>) {
+        let entry = self.tables.entry(table);
+        entry
+            .or_insert_with_key(|name| TableMonitor::new(name))
+            .conditions = conditions;
+    }
+
     /// Fits the choice to the schema that the server has now.
     pub(crate) fn resolve(&self, schema: &Schema) -> Result<Selection, SessionError> {
         if let Some(name) = self.tables.keys().find(|name| schema.table(name).is_none()) {
@@ -137,6 +148,8 @@ impl TableMonitor {
     }
 
     /// Follows only the rows that pass this condition *or* one from another call.
+    ///
+    /// With [`Condition::NEVER`] alone, the table is empty until its conditions are changed.
     #[must_use]
     pub fn rows(mut self, condition: Condition) -> Self {
         self.conditions.push(condition);
@@ -184,6 +197,12 @@ fn column_names<S: Serializer>(layout: &Layout, serializer: S) -> Result<S::Ok, 
 }
 
 impl Selection {
+    pub(crate) fn set_conditions(&mut self, table: &str, conditions: Vec<Condition>) {
+        if let Some(request) = self.0.get_mut(table) {
+            request.conditions = conditions;
+        }
+    }
+
     pub(crate) fn layout(&self, table: &str) -> Option<&Arc<Layout>> {
         self.0.get(table).map(|request| &request.layout)
     }

@@ -89,7 +89,7 @@ impl Daemons {
         slot
     }
 
-    fn answers(&self, daemon: Daemon) -> bool {
+    pub(crate) fn answers(&self, daemon: Daemon) -> bool {
         matches!(&*self.get(daemon), Some(process) if !process.stalled)
     }
 }

@@ -17,6 +17,7 @@
 //! # Ok::<(), ovs_sandbox::Error>(())
 //! ```
 
+mod cluster;
 mod daemon;
 mod error;
 mod namespace;
@@ -30,6 +31,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use cluster::Cluster;
 pub use daemon::Daemon;
 pub use error::{Error, Result};
 pub use namespace::Namespace;
@@ -61,15 +63,20 @@ impl Sandbox {
         Self::start_with(Some(namespace.clone()))
     }
 
-    fn start_with(namespace: Option<Namespace>) -> Result<Self> {
+    /// A folder in which nothing runs yet.
+    fn idle(namespace: Option<Namespace>) -> Result<Self> {
         let search_path = programs::search_path();
         programs::require_all(&search_path)?;
-        let sandbox = Self {
+        Ok(Self {
             daemons: Daemons::default(),
             watcher: Watcher::start(&search_path)?,
             search_path,
             namespace,
-        };
+        })
+    }
+
+    fn start_with(namespace: Option<Namespace>) -> Result<Self> {
+        let sandbox = Self::idle(namespace)?;
         tools::run(sandbox.command("ovsdb-tool").arg("create"), "")?;
         sandbox.launch(Daemon::Database)?;
         sandbox.vsctl(["--no-wait", "init"])?;

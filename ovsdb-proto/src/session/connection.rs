@@ -9,12 +9,14 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::probe::Probe;
-use super::{Event, SessionError, State, TransactionId};
+use super::{Event, RequestError, SessionError, State, TransactionId};
 use crate::frame::Framer;
 use crate::rpc::{self, Message};
 use crate::schema::Schema;
 use crate::value::UuidText;
-use crate::{DecodeError, MonitorMethod, RowEvent, ServerError, TransactError, Transaction};
+use crate::{
+    DecodeError, EncodeError, MonitorMethod, RowEvent, ServerError, TransactError, Transaction,
+};
 
 /// The id of requests whose replies do not matter.
 const UNHEEDED: u64 = 0;
@@ -31,7 +33,7 @@ enum Phase {
     Opened,
     AwaitingSchema { request: u64 },
     AwaitingRows { request: u64, method: MonitorMethod },
-    Synced,
+    Synced { monitor: u64, method: MonitorMethod },
 }
 
 #[derive(Debug)]
@@ -61,7 +63,7 @@ impl Connection {
     }
 
     pub(super) fn is_synced(&self) -> bool {
-        self.phase == Phase::Synced
+        matches!(self.phase, Phase::Synced { .. })
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
@@ -79,6 +81,10 @@ impl Connection {
     }
 
     pub(super) fn close(self, state: &mut State) {
+        if self.is_synced() && !state.condition_changes.is_empty() {
+            // The replica may hold the rows of a change whose reply did not arrive.
+            state.position = Uuid::nil();
+        }
         let unknown = |id| Event::Completed(TransactionId(id), Err(TransactError::OutcomeUnknown));
         state
             .events
@@ -94,6 +100,25 @@ impl Connection {
         transaction.encode(id, &state.monitor.database, &mut self.output)?;
         self.outstanding.insert(id, transaction);
         Ok(TransactionId(id))
+    }
+
+    /// Sends the waiting changes from `first` on, if there is a monitor to change.
+    pub(super) fn request_conditions(
+        &mut self,
+        state: &mut State,
+        first: u64,
+    ) -> Result<(), EncodeError> {
+        let Phase::Synced { monitor, method } = self.phase else {
+            return Ok(());
+        };
+        if method == MonitorMethod::Plain {
+            // The server would report success and change nothing.
+            while let Some((&request, _)) = state.condition_changes.first_key_value() {
+                state.settle_conditions(request, Err(RequestError::Unconditional));
+            }
+        }
+        let mut waiting = state.condition_changes.range(first..);
+        waiting.try_for_each(|(&request, change)| change.encode(request, monitor, &mut self.output))
     }
 
     pub(super) fn tick(&mut self, now: Instant) -> Result<(), SessionError> {
@@ -182,9 +207,14 @@ impl Connection {
         match self.phase {
             Phase::AwaitingSchema { request } if request == id => self.handle_schema(state, reply),
             Phase::AwaitingRows { request, method } if request == id => {
-                self.handle_rows(state, method, reply)
+                self.handle_rows(state, request, method, reply)
             }
-            Phase::Synced => Ok(self.complete(state, id, reply)?),
+            Phase::Synced { .. } if state.condition_changes.contains_key(&id) => {
+                let refused = |error| RequestError::Refused(ServerError::from_json(error));
+                state.settle_conditions(id, reply.map(drop).map_err(refused));
+                Ok(())
+            }
+            Phase::Synced { .. } => Ok(self.complete(state, id, reply)?),
             _ => {
                 if self.outstanding.contains_key(&id) && self.held.len() < self.outstanding.len() {
                     self.held
@@ -241,6 +271,7 @@ impl Connection {
     fn handle_rows(
         &mut self,
         state: &mut State,
+        monitor: u64,
         method: MonitorMethod,
         reply: Reply,
     ) -> Result<(), SessionError> {
@@ -270,8 +301,9 @@ impl Connection {
             state.replica.load(&state.selection, tables.get())?
         };
         advance(state, position, changes);
-        self.phase = Phase::Synced;
+        self.phase = Phase::Synced { monitor, method };
         state.events.push_back(Event::Synced);
+        self.request_conditions(state, 0)?;
         for (id, reply) in std::mem::take(&mut self.held) {
             self.complete(state, id, reply.as_deref().map_err(AsRef::as_ref))?;
         }

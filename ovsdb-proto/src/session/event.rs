@@ -8,6 +8,10 @@ use crate::{DecodeError, EncodeError, Outcome, RowEvent, ServerError, TransactEr
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TransactionId(pub(super) u64);
 
+/// Pairs a request other than a transaction with the event that answers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(super) u64);
+
 /// Something that happened in a [`Session`](crate::Session).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,6 +26,29 @@ pub enum Event {
     /// A transaction ended, with an outcome for each operation or an error. While the connection
     /// lasts, this comes after the changes that the transaction made.
     Completed(TransactionId, Result<Vec<Outcome>, TransactError>),
+    /// A change of conditions was refused, or the replica now reflects it.
+    ConditionsSet(RequestId, Result<(), RequestError>),
+}
+
+/// Why a request other than a transaction failed. It changed nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RequestError {
+    /// The server refused it.
+    #[error("the server refused the request: {0}")]
+    Refused(ServerError),
+    /// The monitor does not follow this table.
+    #[error("table {0} is not monitored; add it to the monitor first")]
+    NotMonitored(String),
+    /// The monitor is a [`MonitorMethod::Plain`](crate::MonitorMethod::Plain) one.
+    #[error("a plain monitor has no conditions; use monitor_cond, from OVS 2.6")]
+    Unconditional,
+    /// It holds a value that OVSDB cannot carry.
+    #[error("the request cannot be sent: {0}")]
+    Unsendable(#[from] EncodeError),
+    /// There is no connection to answer it.
+    #[error("not connected to the database")]
+    NotConnected,
 }
 
 /// Why a connection is of no more use. The session has already let go of it: close the socket.

@@ -1,23 +1,26 @@
 //! A client's side of the protocol, across any number of connections.
 
+mod conditions;
 mod connection;
 mod event;
 mod probe;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
+use conditions::ConditionChange;
 use connection::Connection;
-pub use event::{Event, SessionError, TransactionId};
+pub use event::{Event, RequestError, RequestId, SessionError, TransactionId};
 use probe::Probe;
 
+use crate::error::abridged;
 use crate::frame::{DEFAULT_MAX_SIZE, Framer};
 use crate::monitor::Selection;
 use crate::schema::Schema;
-use crate::{Monitor, Replica, TransactError, Transaction};
+use crate::{Condition, Monitor, Replica, TransactError, Transaction};
 
 const DEFAULT_PROBE_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -69,6 +72,7 @@ struct State {
     replica: Replica,
     /// The server's id for the last transaction in the replica, or nil.
     position: uuid::Uuid,
+    condition_changes: BTreeMap<u64, ConditionChange>,
     last_request: u64,
     events: VecDeque<Event>,
 }
@@ -85,6 +89,7 @@ impl Session {
                 selection: Selection::default(),
                 replica: Replica::default(),
                 position: uuid::Uuid::nil(),
+                condition_changes: BTreeMap::new(),
                 last_request: 0,
                 events: VecDeque::new(),
             },
@@ -131,6 +136,35 @@ impl Session {
         connection
             .ok_or(TransactError::NotConnected)?
             .transact(&mut self.state, transaction)
+    }
+
+    /// Follows the rows of `table` that pass any of `conditions`: none, if there are none.
+    ///
+    /// Exactly one [`Event::ConditionsSet`] will follow, after the changes to the replica. The
+    /// request waits through any outage, and the conditions hold on later connections.
+    pub fn set_conditions(
+        &mut self,
+        table: &str,
+        conditions: impl IntoIterator<Item = Condition>,
+    ) -> Result<RequestId, RequestError> {
+        if !self.state.monitor.follows(table) {
+            return Err(RequestError::NotMonitored(abridged(table)));
+        }
+        let mut conditions = Vec::from_iter(conditions);
+        if conditions.is_empty() {
+            // To the server, an empty list means every row.
+            conditions.push(Condition::NEVER);
+        }
+        let table = table.to_owned();
+        let change = ConditionChange { table, conditions };
+        // Tried now, so that a value that cannot be sent never ends a later connection.
+        change.encode(0, 0, &mut BytesMut::new())?;
+        let request = self.state.next_request();
+        self.state.condition_changes.insert(request, change);
+        if let Some(connection) = &mut self.connection {
+            connection.request_conditions(&mut self.state, request)?;
+        }
+        Ok(RequestId(request))
     }
 
     /// A connection has opened. It takes the place of any earlier one.

@@ -4,10 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use ovsdb_proto::schema::Schema;
-use ovsdb_proto::{Outcome, Replica, Session, TransactError, Transaction};
+use ovsdb_proto::{Condition, Outcome, Replica, RequestError, Session, TransactError, Transaction};
 use tokio::sync::{broadcast, oneshot, watch};
 
-use super::shared::{Observer, Shared};
+use super::shared::{Observer, Shared, State};
 use super::{Changes, ChangesError, Driver};
 use crate::Remote;
 
@@ -33,17 +33,23 @@ pub struct Client {
 
 impl Client {
     /// A client for `session`'s database. Nothing happens until the driver runs.
-    pub fn new(remote: Remote, session: Session) -> (Self, Driver) {
-        Self::observed(remote, session, Box::new(|_, _| {}))
+    ///
+    /// `remotes` is one [`Remote`], or the servers of a cluster, which are tried in turn.
+    pub fn new(remotes: impl Into<Vec<Remote>>, session: Session) -> (Self, Driver) {
+        Self::observed(remotes.into(), session, Box::new(|_, _| {}))
     }
 
-    pub(super) fn observed(remote: Remote, session: Session, observer: Observer) -> (Self, Driver) {
+    pub(super) fn observed(
+        remotes: Vec<Remote>,
+        session: Session,
+        observer: Observer,
+    ) -> (Self, Driver) {
         let shared = Arc::new(Shared::new(session, observer));
         (
             Self {
                 shared: shared.clone(),
             },
-            Driver { remote, shared },
+            Driver { remotes, shared },
         )
     }
 
@@ -57,6 +63,36 @@ impl Client {
         let mut status = self.status();
         let settled = status.wait_for(|status| matches!(status, Status::Synced | Status::Stopped));
         settled.await.is_ok_and(|status| *status == Status::Synced)
+    }
+
+    /// Is marked changed whenever the replica or the status changes. Unlike
+    /// [`changes`](Self::changes), it cannot fall behind: wait on it, then [`read`](Self::read).
+    pub fn updates(&self) -> watch::Receiver<()> {
+        self.shared.lock().updates.subscribe()
+    }
+
+    /// Follows the rows of `table` that pass any of `conditions`: none, if there are none.
+    ///
+    /// The change is asked for at once, even if the future is dropped, and holds across reconnects.
+    /// The future waits, through any outage, until the replica reflects it.
+    pub fn set_conditions<C: IntoIterator<Item = Condition>>(
+        &self,
+        table: &str,
+        conditions: C,
+    ) -> impl Future<Output = Result<(), RequestError>> + Send + use<C> {
+        let conditions = Vec::from_iter(conditions);
+        let (waiter, verdict) = oneshot::channel();
+        let asked = self.request(|state| {
+            let id = state.session.set_conditions(table, conditions)?;
+            if state.changes.is_some() {
+                state.condition_waiters.insert(id, waiter);
+            }
+            Ok::<_, RequestError>(())
+        });
+        async move {
+            asked?;
+            verdict.await.unwrap_or(Err(RequestError::NotConnected))
+        }
     }
 
     /// Reads the replica, between two of the server's transactions.
@@ -90,13 +126,27 @@ impl Client {
     /// future does not call the transaction back.
     pub async fn transact(&self, transaction: Transaction) -> Result<Vec<Outcome>, TransactError> {
         let (waiter, verdict) = oneshot::channel();
-        {
-            let mut state = self.shared.lock();
+        self.request(|state| {
             let id = state.session.transact(transaction)?;
             state.waiters.insert(id, waiter);
-        }
-        self.shared.output_ready.notify_one();
+            Ok::<_, TransactError>(())
+        })?;
         verdict.await.unwrap_or(Err(TransactError::OutcomeUnknown))
+    }
+
+    fn request<T>(&self, ask: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.shared.lock();
+        let asked = ask(&mut state);
+        state.publish(None);
+        self.shared.output_ready.notify_one();
+        asked
+    }
+}
+
+/// Lets [`Client::new`] take a single remote.
+impl From<Remote> for Vec<Remote> {
+    fn from(remote: Remote) -> Self {
+        vec![remote]
     }
 }
 

@@ -22,7 +22,7 @@ const DELAY_AFTER_DISAGREEMENT: Duration = Duration::from_secs(1);
 /// Does a [`Client`](super::Client)'s input and output.
 #[must_use = "the client does nothing until its driver runs"]
 pub struct Driver {
-    pub(super) remote: Remote,
+    pub(super) remotes: Vec<Remote>,
     pub(super) shared: Arc<Shared>,
 }
 
@@ -41,27 +41,44 @@ enum Failure {
 impl Driver {
     /// Connects, and reconnects after any failure. It never returns: drop the future to stop.
     pub async fn run(self) {
-        let mut backoff = Backoff::new(&self.remote);
-        loop {
-            let Err(failure) = match self.remote.connect(OVSDB_PORT).await {
-                Ok(stream) => self.serve(stream, &mut backoff).await,
+        let start = time::Instant::now();
+        let waits = self
+            .remotes
+            .iter()
+            .map(|remote| (Backoff::new(remote), start));
+        let mut waits: Vec<_> = waits.collect();
+        // Each remote has its own delay, so the next server is tried as soon as one fails.
+        for (index, remote) in self.remotes.iter().enumerate().cycle() {
+            let (backoff, next_attempt) = &mut waits[index];
+            if *next_attempt > start {
+                time::sleep_until(*next_attempt).await;
+            }
+            let Err(failure) = match remote.connect(OVSDB_PORT).await {
+                Ok(stream) => self.serve(remote, stream, backoff).await,
                 Err(error) => Err(Failure::Connect(error)),
             };
-            self.disconnect(self.interrupted(&failure));
-            time::sleep(match failure {
-                Failure::Session(error) if !matches!(error, SessionError::Silent(_)) => {
-                    DELAY_AFTER_DISAGREEMENT
-                }
-                _ => backoff.next_delay(),
-            })
-            .await;
+            self.disconnect(interrupted(remote, &failure));
+            *next_attempt = time::Instant::now()
+                + match failure {
+                    Failure::Session(error) if !matches!(error, SessionError::Silent(_)) => {
+                        DELAY_AFTER_DISAGREEMENT
+                    }
+                    _ => backoff.next_delay(),
+                };
         }
+        self.disconnect(Status::Interrupted("the client was given no remote".into()));
+        std::future::pending().await
     }
 
-    async fn serve(&self, stream: Stream, backoff: &mut Backoff) -> Result<Infallible, Failure> {
+    async fn serve(
+        &self,
+        remote: &Remote,
+        stream: Stream,
+        backoff: &mut Backoff,
+    ) -> Result<Infallible, Failure> {
         let (mut reader, mut writer) = tokio::io::split(stream);
         let (mut input, mut output) = (Vec::with_capacity(READ_SIZE), Bytes::new());
-        self.step(Session::handle_connect)?;
+        self.step(remote, Session::handle_connect)?;
         loop {
             let deadline = {
                 let session = &mut self.shared.lock().session;
@@ -86,11 +103,11 @@ impl Driver {
                     if read? == 0 {
                         return Err(Failure::Closed);
                     }
-                    self.step(|session, now| session.handle_input(now, &input))?;
+                    self.step(remote, |session, now| session.handle_input(now, &input))?;
                     input.clear();
                 }
                 () = self.shared.output_ready.notified() => {}
-                () = sleep_until(deadline) => self.step(Session::handle_timeout)?,
+                () = sleep_until(deadline) => self.step(remote, Session::handle_timeout)?,
             }
         }
     }
@@ -98,16 +115,18 @@ impl Driver {
     /// Events are published under the same lock as the change, so no reader sees one alone.
     fn step(
         &self,
+        remote: &Remote,
         step: impl FnOnce(&mut Session, Instant) -> Result<(), SessionError>,
     ) -> Result<(), SessionError> {
         let mut state = self.shared.lock();
         let result = step(&mut state.session, time::Instant::now().into_std());
-        state.publish(result.as_ref().err().map(|error| self.interrupted(error)));
+        state.publish(
+            result
+                .as_ref()
+                .err()
+                .map(|error| interrupted(remote, error)),
+        );
         result
-    }
-
-    fn interrupted(&self, reason: impl fmt::Display) -> Status {
-        Status::Interrupted(format!("{}: {reason}", self.remote).into())
     }
 
     fn disconnect(&self, status: Status) {
@@ -115,6 +134,10 @@ impl Driver {
         state.session.handle_disconnect();
         state.publish(Some(status));
     }
+}
+
+fn interrupted(remote: &Remote, reason: impl fmt::Display) -> Status {
+    Status::Interrupted(format!("{remote}: {reason}").into())
 }
 
 async fn sleep_until(deadline: Option<Instant>) {
@@ -127,14 +150,16 @@ async fn sleep_until(deadline: Option<Instant>) {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.disconnect(Status::Stopped);
-        self.shared.lock().changes = None;
+        let mut state = self.shared.lock();
+        state.changes = None;
+        state.condition_waiters.clear();
     }
 }
 
 impl fmt::Debug for Driver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Driver")
-            .field("remote", &self.remote)
+            .field("remotes", &self.remotes)
             .finish_non_exhaustive()
     }
 }

@@ -1,9 +1,13 @@
 //! The state that clients and their driver share.
 
+use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hashbrown::HashMap;
-use ovsdb_proto::{Event, Outcome, Replica, RowEvent, Session, TransactError, TransactionId};
+use ovsdb_proto::{
+    Event, Outcome, Replica, RequestError, RequestId, RowEvent, Session, TransactError,
+    TransactionId,
+};
 use tokio::sync::{Notify, broadcast, oneshot, watch};
 
 use super::Status;
@@ -16,7 +20,7 @@ pub(super) type Observer = Box<dyn FnMut(&Replica, &Status) + Send>;
 
 pub(super) struct Shared {
     state: Mutex<State>,
-    /// Tells the driver that there is a transaction to send.
+    /// Tells the driver that there is a request to send.
     pub(super) output_ready: Notify,
 }
 
@@ -24,6 +28,8 @@ pub(super) struct State {
     pub(super) session: Session,
     pub(super) status: watch::Sender<Status>,
     pub(super) waiters: HashMap<TransactionId, oneshot::Sender<Verdict>>,
+    pub(super) condition_waiters: HashMap<RequestId, oneshot::Sender<Result<(), RequestError>>>,
+    pub(super) updates: watch::Sender<()>,
     /// Dropped when the driver stops, which ends the streams.
     pub(super) changes: Option<broadcast::Sender<Arc<[RowEvent]>>>,
     observer: Observer,
@@ -35,6 +41,8 @@ impl Shared {
             session,
             status: watch::Sender::new(Status::Connecting),
             waiters: HashMap::new(),
+            condition_waiters: HashMap::new(),
+            updates: watch::Sender::new(()),
             changes: Some(broadcast::Sender::new(BACKLOG)),
             observer,
         };
@@ -54,11 +62,13 @@ impl State {
     /// Passes on the session's events, with `ending` as the status if the connection is over.
     pub(super) fn publish(&mut self, ending: Option<Status>) {
         let (mut batches, mut completed) = (Vec::new(), Vec::new());
+        let mut conditions = Vec::new();
         let mut status = self.status.borrow().clone();
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Changed(rows) => batches.push(rows),
                 Event::Completed(id, result) => completed.push((id, result)),
+                Event::ConditionsSet(id, result) => conditions.push((id, result)),
                 Event::Synced => status = Status::Synced,
                 Event::Resyncing => {
                     status =
@@ -70,7 +80,8 @@ impl State {
         let status = ending.unwrap_or(status);
         let status_changed = status != *self.status.borrow();
 
-        if status_changed || !batches.is_empty() {
+        let updated = status_changed || !batches.is_empty();
+        if updated {
             (self.observer)(self.session.replica(), &status);
         }
         if let Some(changes) = self
@@ -86,11 +97,19 @@ impl State {
             tracing::debug!(?status, "database connection");
             self.status.send_replace(status);
         }
+        if updated {
+            self.updates.send_replace(());
+        }
         // Last, so that whoever is woken finds the effects of its transaction everywhere.
-        for (id, result) in completed {
-            if let Some(waiter) = self.waiters.remove(&id) {
-                _ = waiter.send(result);
-            }
+        wake(&mut self.waiters, completed);
+        wake(&mut self.condition_waiters, conditions);
+    }
+}
+
+fn wake<K: Eq + Hash, T>(waiters: &mut HashMap<K, oneshot::Sender<T>>, answers: Vec<(K, T)>) {
+    for (id, answer) in answers {
+        if let Some(waiter) = waiters.remove(&id) {
+            _ = waiter.send(answer);
         }
     }
 }

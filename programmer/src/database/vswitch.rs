@@ -56,7 +56,7 @@ impl Vswitch {
             }
         };
         let (client, driver) =
-            Client::observed(remote, Session::new(monitor()), Box::new(observer));
+            Client::observed(remote.into(), Session::new(monitor()), Box::new(observer));
         (Self { client, state }, driver.run())
     }
 
