@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use flow_programmer::overlay::DEFAULT_COOKIE;
-use flow_programmer::{Builder, CookieRange, Programmer, Remote};
+use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError};
 use ofproto::Cookie;
 
 const EXIT_CODES: &str = "\
@@ -60,17 +60,47 @@ pub struct Files {
 
 #[derive(Debug, Args)]
 pub struct Switch {
-    /// A bridge in $OVS_RUNDIR, or a connection string: unix:PATH or tcp:HOST:PORT
+    /// A bridge in $OVS_RUNDIR; or unix:PATH, tcp:HOST:PORT or ssl:HOST:PORT; or, to let the switch connect, punix:PATH, ptcp:PORT:IP or pssl:PORT:IP
     pub bridge: String,
     /// The switch's database (default: db.sock beside the bridge's socket)
     #[arg(long, value_name = "REMOTE")]
     db: Option<Remote>,
+    /// Use no database: take port names from OpenFlow
+    #[arg(long, conflicts_with = "db")]
+    no_db: bool,
+    /// Refuse a switch with any other datapath id (default when listening: that of the first switch)
+    #[arg(long, value_name = "HEX", value_parser = datapath_id)]
+    datapath_id: Option<u64>,
+    /// Our private key, for ssl: and pssl:
+    #[arg(short, long, value_name = "FILE", requires_all = ["certificate", "ca_cert"])]
+    private_key: Option<PathBuf>,
+    /// The certificate for that key
+    #[arg(short, long, value_name = "FILE", requires = "private_key")]
+    certificate: Option<PathBuf>,
+    /// The certificate of the CA that signed the peers' certificates
+    #[arg(short = 'C', long, value_name = "FILE", requires = "private_key")]
+    ca_cert: Option<PathBuf>,
 }
 
 impl Switch {
-    pub fn builder(&self) -> Builder {
-        let builder = Programmer::builder(&self.bridge);
-        self.db.clone().into_iter().fold(builder, Builder::database)
+    pub fn builder(&self) -> Result<Builder, TlsError> {
+        let builder = Programmer::builder(&self.bridge).no_database(self.no_db);
+        let builder = self.db.clone().into_iter().fold(builder, Builder::database);
+        let builder = self
+            .datapath_id
+            .into_iter()
+            .fold(builder, Builder::datapath_id);
+        Ok(self.tls()?.iter().fold(builder, Builder::tls))
+    }
+
+    /// Reads the keys, if the flags name any.
+    pub fn tls(&self) -> Result<Option<Tls>, TlsError> {
+        match (&self.private_key, &self.certificate, &self.ca_cert) {
+            (Some(key), Some(certificate), Some(ca)) => {
+                Tls::from_files(key, certificate, ca).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 }
 
@@ -189,4 +219,10 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or("expected a time above zero, such as 500ms, 90s, 10m or 1h")
+}
+
+fn datapath_id(text: &str) -> Result<u64, &'static str> {
+    u64::from_str_radix(text.strip_prefix("0x").unwrap_or(text), 16).map_err(
+        |_| "expected up to 16 hex digits, as in `ovs-vsctl get bridge BRIDGE datapath_id`",
+    )
 }

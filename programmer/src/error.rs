@@ -61,6 +61,12 @@ pub enum Error {
     /// The bridge's name or connection string is not valid.
     #[error("{0}")]
     InvalidBridge(String),
+    /// An `ssl:` or `pssl:` connection has no [`Tls`](crate::Tls).
+    #[error("{0}")]
+    MissingKeys(String),
+    /// A port's name fits several ports, in a program that syncs once.
+    #[error("{0}")]
+    AmbiguousPort(String),
     /// The switch or its database could not be used. No flow was changed.
     #[error("{0}")]
     Unavailable(String),

@@ -68,5 +68,5 @@ pub use event::{Event, Warning};
 pub use ownership::{CookieRange, ParseCookieRangeError};
 pub use place::Place;
 pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
-pub use transport::{ParseRemoteError, Remote};
+pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
 pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use ofproto::PortNo;
 use ofproto::text::PortNames;
 
+use crate::error::Error;
 use crate::inventory::{BridgeRecord, FIRST_RESERVED_OFPORT, Interface};
 
 /// OpenFlow 1.3 cuts port names to this many bytes, and so do pasted dumps.
@@ -149,6 +150,24 @@ impl PortMap {
             None => vacant_number(name)
                 .filter(|number| self.identities.is_some() && !self.by_number.contains_key(number)),
         }
+    }
+
+    /// The error for the first of `names`, in alphabetical order, that fits several ports.
+    pub(crate) fn refuse_ambiguous<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Option<Error> {
+        let name = names
+            .filter(|name| self.state(name) == Some(&Err(Trouble::Ambiguous)))
+            .min()?;
+        let fix = match self.shortened {
+            true => "use its number, or its full name and the switch's database",
+            false => "use its full name",
+        };
+        Some(Error::AmbiguousPort(format!(
+            "{}; {fix}",
+            self.explain(name)
+        )))
     }
 
     /// Says why `name` does not resolve.

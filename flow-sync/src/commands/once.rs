@@ -15,7 +15,7 @@ pub enum Mode {
 }
 
 pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
-    let mut builder = args.ownership.configure(args.switch.builder());
+    let mut builder = args.ownership.configure(args.switch.builder()?);
     builder = builder
         .give_up_after(args.patience.timeout)
         .observe(mode == Mode::Diff);

@@ -34,7 +34,7 @@ enum Step {
 pub fn run(args: &Run) -> Result<Verdict> {
     let builder = args
         .ownership
-        .configure(args.switch.builder())
+        .configure(args.switch.builder()?)
         .observe(args.observe)
         .monitor(!args.no_monitor);
     let (bridge, driver) = args

@@ -32,8 +32,11 @@ pub(crate) struct Vswitch {
 }
 
 impl Vswitch {
-    /// The future runs the connection, reconnecting for ever.
-    pub(crate) fn new(remote: Remote) -> (Self, impl Future<Output = ()> + Send) {
+    /// The future runs the connection, reconnecting for ever. With no remote, it stays interrupted.
+    pub(crate) fn new(
+        remote: impl Into<Option<Remote>>,
+    ) -> (Self, impl Future<Output = ()> + Send) {
+        let remotes = Vec::from_iter(remote.into());
         let (publisher, state) = watch::channel(VswitchState::default());
         let mut reader = InventoryReader::default();
         let observer = move |replica: &Replica, status: &Status| {
@@ -56,7 +59,7 @@ impl Vswitch {
             }
         };
         let (client, driver) =
-            Client::observed(remote.into(), Session::new(monitor()), Box::new(observer));
+            Client::observed(remotes, Session::new(monitor()), Box::new(observer));
         (Self { client, state }, driver.run())
     }
 

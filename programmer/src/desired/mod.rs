@@ -69,6 +69,14 @@ impl Desired {
         self.ports.as_deref()
     }
 
+    /// The error for the first port name in a flow or a group that fits several ports.
+    pub(crate) fn ambiguous_port(&self) -> Option<Error> {
+        let groups = self.resources().filter_map(|(item, _)| item.as_group());
+        let in_groups = groups.flat_map(|group| group.port_names());
+        let names = self.usage.ports.keys().chain(in_groups);
+        self.ports()?.refuse_ambiguous(names.map(AsRef::as_ref))
+    }
+
     pub(crate) fn shared_ports(&self) -> Option<Arc<PortMap>> {
         self.ports.clone()
     }

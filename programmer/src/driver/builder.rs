@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::guard::{Guard, Store, Watch};
 use crate::ownership::{CookieRange, Ownership};
 use crate::reconciler::{Config, Reconciler};
-use crate::transport::Remote;
+use crate::transport::{Remote, Tls};
 
 /// Audits closer together than this would leave the switch no time for anything else.
 const SHORTEST_AUDIT_INTERVAL: Duration = Duration::from_millis(10);
@@ -25,6 +25,9 @@ pub struct Builder {
     bridge: String,
     run_dir: Option<PathBuf>,
     database: Option<Remote>,
+    no_database: bool,
+    tls: Option<Tls>,
+    datapath_id: Option<u64>,
     give_up_after: Option<Duration>,
     guard: Option<Guard>,
     config: Config,
@@ -36,6 +39,9 @@ impl Builder {
             bridge,
             run_dir: None,
             database: None,
+            no_database: false,
+            tls: None,
+            datapath_id: None,
             give_up_after: None,
             guard: None,
             config: Config::default(),
@@ -54,6 +60,27 @@ impl Builder {
     /// not know the bridge, port names come from OpenFlow.
     pub fn database(mut self, remote: Remote) -> Self {
         self.database = Some(remote);
+        self
+    }
+
+    /// Uses no database, whatever else is set. Port names come from OpenFlow, which cuts them to
+    /// 15 bytes, and tunnel ports cannot be made.
+    pub fn no_database(mut self, none: bool) -> Self {
+        self.no_database = none;
+        self
+    }
+
+    /// The keys for an `ssl:` or `pssl:` bridge, and for such a database unless it has its own.
+    pub fn tls(mut self, tls: &Tls) -> Self {
+        self.tls = Some(tls.clone());
+        self
+    }
+
+    /// Refuses any switch that has another datapath id.
+    ///
+    /// Without it, a passive connection keeps to the first switch that completes the handshake.
+    pub fn datapath_id(mut self, id: u64) -> Self {
+        self.datapath_id = Some(id);
         self
     }
 
@@ -115,8 +142,10 @@ impl Builder {
     }
 
     /// For programs that sync once: the driver fails when a connection does, or after `timeout`.
+    /// A port name that fits several ports is [`Error::AmbiguousPort`], instead of a hold.
     pub fn give_up_after(mut self, timeout: Duration) -> Self {
         self.give_up_after = Some(timeout);
+        self.config.refuse_ambiguous_ports = true;
         self
     }
 
@@ -124,11 +153,18 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string, and
+    /// [`Error::InvalidBridge`] if the bridge is neither a name nor a connection string,
+    /// [`Error::MissingKeys`] if a connection needs [`tls`](Self::tls), and
     /// [`Error::InvalidStateDir`] if a guard's folder cannot be made, or another guard has it.
     pub fn build(mut self) -> Result<(Programmer, Driver), Error> {
         let target = Target::resolve(&self.bridge, self.run_dir)?;
         self.config.bridge_name = target.name;
+        let tls = self.tls.as_ref();
+        let switch = with_keys(target.switch, tls)?.for_switch(self.datapath_id);
+        let database_required = self.database.is_some() && !self.no_database;
+        let database = (!self.no_database)
+            .then(|| with_keys(self.database.unwrap_or(target.default_database), tls))
+            .transpose()?;
         let (mut store, mut inherited) = (None, None);
         if let Some(guard) = &self.guard {
             self.config.ownership = Ownership {
@@ -152,14 +188,22 @@ impl Builder {
         let (programmer, mailbox) = Programmer::new(self.config.ownership);
         let driver = Driver {
             log: super::log::Log::new(self.bridge, self.config.observe),
-            switch: target.switch,
-            database_required: self.database.is_some(),
-            database: self.database.unwrap_or(target.default_database),
+            switch,
+            database_required,
+            database,
             give_up_after: self.give_up_after,
             reconciler: Reconciler::new(self.config, watch),
             store,
             mailbox,
         };
         Ok((programmer, driver))
+    }
+}
+
+fn with_keys(remote: Remote, tls: Option<&Tls>) -> Result<Remote, Error> {
+    match (remote.check_keys(), tls) {
+        (Ok(()), _) => Ok(remote),
+        (Err(_), Some(tls)) => Ok(remote.with_tls(tls)),
+        (Err(error), None) => Err(Error::MissingKeys(format!("{remote}: {error}"))),
     }
 }

@@ -42,7 +42,7 @@ pub struct Driver {
     log: Log,
     store: Option<Store>,
     switch: Remote,
-    database: Remote,
+    database: Option<Remote>,
     database_required: bool,
     give_up_after: Option<Duration>,
 }
@@ -110,7 +110,7 @@ impl Driver {
                     self.reconciler.handle_transacted(result, Instant::now());
                 }
                 () = sleep_until(self.reconciler.poll_deadline(now)) => {}
-                () = sleep_until(give_up_at) => return Err(self.give_up("timed out")),
+                () = sleep_until(give_up_at) => return Err(self.give_up(&self.switch.explain_timeout())),
             }
         }
     }
@@ -145,7 +145,7 @@ impl Driver {
         backoff: &mut Backoff,
     ) -> Result<Socket, Error> {
         let reason = match (failure, socket) {
-            (Failure::Socket(error), Socket::Connecting(_)) => {
+            (Failure::Socket(error), Socket::Connecting(_)) if socket::finds_nobody(error) => {
                 format!(
                     "cannot connect: {error}; is Open vSwitch running, and does the bridge exist?"
                 )
@@ -161,6 +161,9 @@ impl Driver {
             self.log.waiting(format!("{}: {reason}", self.switch));
         }
         let delay = match failure {
+            Failure::Socket(error) if error.kind() == io::ErrorKind::InvalidData => {
+                DELAY_AFTER_FAULT
+            }
             Failure::Socket(_) | Failure::Switch(Fault::Silent(_)) => backoff.next_delay(),
             Failure::Switch(_) => DELAY_AFTER_FAULT,
         };
@@ -190,7 +193,7 @@ impl Driver {
                 .as_ref()
                 .filter(|_| self.give_up_after.is_some() && state.inventory.is_none())
             {
-                return Err(Error::Unavailable(format!("{}: {error}", self.database)));
+                return Err(Error::Unavailable(error.clone()));
             }
             self.log.database(state.error.as_deref());
         }

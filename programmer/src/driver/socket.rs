@@ -66,6 +66,13 @@ impl Socket {
     }
 }
 
+/// Whether a failure to connect means that there is no switch, as opposed to the wrong one.
+pub(super) fn finds_nobody(error: &io::Error) -> bool {
+    use io::ErrorKind::{AddrInUse, AddrNotAvailable, InvalidData};
+
+    !matches!(error.kind(), AddrInUse | AddrNotAvailable | InvalidData)
+}
+
 impl Open {
     /// It always reads while it writes, because the switch stops reading when its replies pile up.
     async fn transfer(&mut self) -> io::Result<()> {

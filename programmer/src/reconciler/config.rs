@@ -11,6 +11,8 @@ pub(crate) struct Config {
     pub(crate) ownership: Ownership,
     pub(crate) allow_empty: bool,
     pub(crate) max_deletes: Option<usize>,
+    /// Reject a name that fits several ports, instead of holding its flows until it fits one.
+    pub(crate) refuse_ambiguous_ports: bool,
     /// Plan and report, but write nothing.
     pub(crate) observe: bool,
     pub(crate) monitor: bool,
@@ -25,6 +27,7 @@ impl Default for Config {
             ownership: Ownership::default(),
             allow_empty: false,
             max_deletes: None,
+            refuse_ambiguous_ports: false,
             observe: false,
             monitor: true,
             audit_interval: None,

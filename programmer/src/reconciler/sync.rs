@@ -61,6 +61,14 @@ impl Reconciler {
     /// A plan that deletes too much rejects the transactions behind it. With none to reject, the
     /// rest of the plan still goes ahead: a repair matters more than tidiness.
     pub(super) fn plan_within_limits(&mut self) -> Option<Plan> {
+        if self.config.refuse_ambiguous_ports
+            && self.revisions.any_revertible()
+            && let Some(error) = self.desired.ambiguous_port()
+        {
+            self.revisions
+                .reject_all(error, &mut self.desired, &mut self.outputs);
+            return None;
+        }
         let plan = self.plan(if self.revisions.may_delete_strays() {
             Deletions::All
         } else {

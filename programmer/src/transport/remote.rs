@@ -1,30 +1,41 @@
-//! Addresses in the notation of Open vSwitch's tools.
+//! An address, with all that is needed to get a connection from it.
 
-use std::fmt;
-use std::net::Ipv6Addr;
+use std::hash::{Hash, Hasher};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
 
-/// Where a switch or a database listens: `unix:PATH` or `tcp:HOST[:PORT]`.
+use super::Tls;
+use super::address::Address;
+use super::greeting::Peer;
+use super::listener::Listener;
+use super::stream::{Stream, connect_tcp, connect_unix, in_time};
+
+/// How to reach a switch or a database, in the notation of Open vSwitch's tools.
 ///
-/// An IPv6 address goes in brackets. Without a port, the protocol's usual one is used.
+/// | We connect | The peer connects |
+/// |---|---|
+/// | `unix:PATH` | `punix:PATH` |
+/// | `tcp:HOST[:PORT]` | `ptcp:[PORT][:IP]` |
+/// | `ssl:HOST[:PORT]` | `pssl:[PORT][:IP]` |
+///
+/// An IPv6 address goes in brackets. Without a port, the protocol's usual one is used. A passive
+/// remote listens from its first use until its last clone is dropped, by default on every IPv4
+/// address. Remotes are equal if their addresses are.
 ///
 /// ```
 /// let remote: flow_programmer::Remote = "tcp:[::1]:6640".parse()?;
 /// assert_eq!(remote.unix_path(), None);
 /// # Ok::<(), flow_programmer::ParseRemoteError>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Remote(pub(super) Address);
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Address {
-    Unix(PathBuf),
-    Tcp {
-        host: String,
-        port: Option<NonZeroU16>,
-    },
+#[derive(Clone)]
+pub struct Remote {
+    address: Address,
+    tls: Option<Tls>,
+    peer: Peer,
+    listener: Arc<Listener>,
 }
 
 /// Why some text is not a [`Remote`].
@@ -33,17 +44,84 @@ pub(super) enum Address {
 pub struct ParseRemoteError(&'static str);
 
 impl Remote {
-    /// The Unix socket at `path`, which may be longer than a socket address can hold.
-    pub fn unix(path: impl Into<PathBuf>) -> Self {
-        Self(Address::Unix(path.into()))
+    fn new(address: Address) -> Self {
+        Self {
+            address,
+            tls: None,
+            peer: Peer::Database,
+            listener: Arc::default(),
+        }
     }
 
-    /// The socket's path, if it is a Unix socket.
+    /// The Unix socket at `path`, which may be longer than a socket address can hold.
+    pub fn unix(path: impl Into<PathBuf>) -> Self {
+        Self::new(Address::Unix(path.into()))
+    }
+
+    /// The socket's path, if it is a Unix socket that we connect to.
     pub fn unix_path(&self) -> Option<&Path> {
-        match &self.0 {
+        match &self.address {
             Address::Unix(path) => Some(path),
-            Address::Tcp { .. } => None,
+            _ => None,
         }
+    }
+
+    /// Gives an `ssl:` or `pssl:` remote its keys, without which it never connects. It has no
+    /// effect on other kinds.
+    #[must_use]
+    pub fn with_tls(mut self, tls: &Tls) -> Self {
+        if self.address.uses_tls() {
+            (self.tls, self.listener) = (Some(tls.clone()), Arc::default());
+        }
+        self
+    }
+
+    /// Makes the peer an OpenFlow switch instead of a database.
+    pub(crate) fn for_switch(mut self, datapath_id: Option<u64>) -> Self {
+        let expected = datapath_id.map_or_else(OnceLock::new, OnceLock::from);
+        (self.peer, self.listener) = (Peer::Switch(Arc::new(expected)), Arc::default());
+        self
+    }
+
+    /// Fails if the remote needs keys and has none.
+    pub(crate) fn check_keys(&self) -> io::Result<()> {
+        if self.address.uses_tls() && self.tls.is_none() {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "TLS needs --private-key, --certificate and --ca-cert (in the library, a `Tls`)",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Makes one attempt to connect. A passive remote waits for an acceptable peer instead.
+    ///
+    /// A peer that was reached and will not do gives [`io::ErrorKind::InvalidData`].
+    pub(crate) async fn connect(&self, default_port: u16) -> io::Result<Stream> {
+        self.check_keys()?;
+        let mut stream = match &self.address {
+            Address::Unix(path) => connect_unix(path).await?,
+            Address::Tcp { host, port, .. } => {
+                connect_tcp(host, port.map_or(default_port, NonZeroU16::get)).await?
+            }
+            Address::Passive(local) => {
+                let (tls, peer) = (self.tls.as_ref(), &self.peer);
+                return self.listener.next(local, default_port, tls, peer).await;
+            }
+        };
+        if let Some(tls) = &self.tls {
+            stream = in_time(tls.connect(stream)).await?;
+        }
+        if self.peer.is_particular() {
+            stream = in_time(self.peer.greet(stream)).await?;
+        }
+        Ok(stream)
+    }
+
+    /// Says that time is up, and why a listener's last peer was refused, if it was.
+    pub(crate) fn explain_timeout(&self) -> String {
+        let refusal = self.listener.last_refusal();
+        refusal.map_or("timed out".into(), |text| format!("timed out; {text}"))
     }
 }
 
@@ -51,105 +129,32 @@ impl FromStr for Remote {
     type Err = ParseRemoteError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split_once(':') {
-            Some(("unix", "")) => Err("`unix:` needs the socket's path after it"),
-            Some(("unix", path)) => Ok(Self::unix(path)),
-            Some(("tcp", address)) => parse_tcp(address).map(Self),
-            Some(("ssl" | "pssl" | "ptcp" | "punix", _)) => Err(
-                "TLS and passive connections are not supported; use unix:PATH or tcp:HOST[:PORT]",
-            ),
-            _ => Err("expected unix:PATH or tcp:HOST[:PORT]"),
-        }
-        .map_err(ParseRemoteError)
+        text.parse().map(Self::new).map_err(ParseRemoteError)
     }
-}
-
-fn parse_tcp(address: &str) -> Result<Address, &'static str> {
-    const BRACKETS: &str = "write an IPv6 address in brackets, as in tcp:[::1]:6640";
-    const LONGEST_HOST_NAME: usize = 253;
-
-    let (host, rest) = if let Some(bracketed) = address.strip_prefix('[') {
-        let (host, rest) = bracketed.split_once(']').ok_or(BRACKETS)?;
-        let unscoped = host.split_once('%').map_or(host, |(ip, _zone)| ip);
-        unscoped
-            .parse::<Ipv6Addr>()
-            .map_err(|_| "the text in brackets is not an IPv6 address")?;
-        (host, rest)
-    } else if address.matches(':').count() > 1 {
-        return Err(BRACKETS);
-    } else {
-        let (host, rest) = address.split_at(address.find(':').unwrap_or(address.len()));
-        let legal = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-        if !(1..=LONGEST_HOST_NAME).contains(&host.len()) || !host.bytes().all(legal) {
-            return Err("`tcp:` needs an IP address or a host name after it");
-        }
-        (host, rest)
-    };
-    let port = match rest {
-        "" => None,
-        _ => Some(
-            rest.strip_prefix(':')
-                .and_then(|port| port.parse().ok())
-                .ok_or("the port must be a number from 1 to 65535, after a colon")?,
-        ),
-    };
-    Ok(Address::Tcp {
-        host: host.to_owned(),
-        port,
-    })
 }
 
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Address::Unix(path) => write!(f, "unix:{}", path.display()),
-            Address::Tcp { host, port } => {
-                if host.contains(':') {
-                    write!(f, "tcp:[{host}]")?;
-                } else {
-                    write!(f, "tcp:{host}")?;
-                }
-                port.map_or(Ok(()), |port| write!(f, ":{port}"))
-            }
-        }
+        self.address.fmt(f)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn remotes_print_as_they_were_written() {
-        for text in [
-            "unix:/run/a:b.sock",
-            "tcp:127.0.0.1",
-            "tcp:127.0.0.1:6640",
-            "tcp:localhost:1",
-            "tcp:[::1]",
-            "tcp:[fe80::1%lo]:65535",
-        ] {
-            assert_eq!(text.parse::<Remote>().unwrap().to_string(), text);
-        }
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Remote").field(&self.address).finish()
     }
+}
 
-    #[test]
-    fn a_bad_remote_is_told_its_fix() {
-        for (text, advice) in [
-            ("/run/db.sock", "expected unix:PATH"),
-            ("unix:", "path"),
-            ("tcp:", "host name"),
-            ("tcp:a b:1", "host name"),
-            ("tcp:::1:6640", "in brackets"),
-            ("tcp:[::1", "in brackets"),
-            ("tcp:[localhost]", "not an IPv6"),
-            ("tcp:[::1]6640", "after a colon"),
-            ("tcp:localhost:0", "1 to 65535"),
-            ("tcp:localhost:65536", "1 to 65535"),
-            ("ssl:localhost:6640", "not supported"),
-        ] {
-            let error = text.parse::<Remote>().unwrap_err().to_string();
-            assert!(error.contains(advice), "{text}: {error}");
-        }
+impl PartialEq for Remote {
+    fn eq(&self, other: &Self) -> bool {
+        self.address == other.address
+    }
+}
+
+impl Eq for Remote {}
+
+impl Hash for Remote {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address.hash(state);
     }
 }

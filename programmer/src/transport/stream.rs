@@ -2,20 +2,18 @@
 
 use std::fs::File;
 use std::io;
-use std::num::NonZeroU16;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 
-use super::remote::{Address, Remote};
-
 /// The kernel would go on sending SYNs to a dead host for two minutes.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEPALIVE: Duration = Duration::from_secs(5);
 /// Lets the switch go on reading while the next batch is encoded. The kernel may grant less.
 const UNIX_SEND_BUFFER: usize = 1 << 20;
@@ -27,33 +25,35 @@ pub(crate) trait Socket: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + Sync> Socket for T {}
 
-impl Remote {
-    /// Makes one attempt to connect.
-    pub(crate) async fn connect(&self, default_port: u16) -> io::Result<Stream> {
-        match &self.0 {
-            Address::Unix(path) => {
-                let stream = connect_unix(path).await?;
-                SockRef::from(&stream).set_send_buffer_size(UNIX_SEND_BUFFER)?;
-                Ok(Box::new(stream))
-            }
-            Address::Tcp { host, port } => {
-                let address = (host.as_str(), port.map_or(default_port, NonZeroU16::get));
-                let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address))
-                    .await
-                    .map_err(|_| io::ErrorKind::TimedOut)??;
-                stream.set_nodelay(true)?;
-                // Buffer sizes are left alone: setting one turns off the kernel's own tuning.
-                let keepalive = TcpKeepalive::new()
-                    .with_time(KEEPALIVE)
-                    .with_interval(KEEPALIVE);
-                SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
-                Ok(Box::new(stream))
-            }
-        }
-    }
+pub(super) async fn connect_tcp(host: &str, port: u16) -> io::Result<Stream> {
+    let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((host, port)))
+        .await
+        .map_err(|_| io::ErrorKind::TimedOut)??;
+    tune_tcp(stream)
 }
 
-async fn connect_unix(path: &Path) -> io::Result<UnixStream> {
+pub(super) async fn connect_unix(path: &Path) -> io::Result<Stream> {
+    let (path, _directory) = addressable(path)?;
+    tune_unix(UnixStream::connect(path).await?)
+}
+
+pub(super) fn tune_tcp(stream: TcpStream) -> io::Result<Stream> {
+    stream.set_nodelay(true)?;
+    // Buffer sizes are left alone: setting one turns off the kernel's own tuning.
+    let keepalive = TcpKeepalive::new()
+        .with_time(KEEPALIVE)
+        .with_interval(KEEPALIVE);
+    SockRef::from(&stream).set_tcp_keepalive(&keepalive)?;
+    Ok(Box::new(stream))
+}
+
+pub(super) fn tune_unix(stream: UnixStream) -> io::Result<Stream> {
+    SockRef::from(&stream).set_send_buffer_size(UNIX_SEND_BUFFER)?;
+    Ok(Box::new(stream))
+}
+
+/// A name for `path` that fits a socket address, and holds for as long as the file stays open.
+pub(super) fn addressable(path: &Path) -> io::Result<(PathBuf, Option<File>)> {
     match (
         SocketAddr::from_pathname(path),
         path.parent(),
@@ -63,10 +63,26 @@ async fn connect_unix(path: &Path) -> io::Result<UnixStream> {
         (Err(_), Some(directory), Some(name)) if !directory.as_os_str().is_empty() => {
             let directory = File::open(directory)?;
             let short = Path::new("/proc/self/fd").join(directory.as_raw_fd().to_string());
-            UnixStream::connect(short.join(name)).await
+            Ok((short.join(name), Some(directory)))
         }
-        _ => UnixStream::connect(path).await,
+        _ => Ok((path.to_owned(), None)),
     }
+}
+
+/// The error for a peer that was reached, and will not do.
+pub(super) fn refusal(reason: impl ToString) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason.to_string())
+}
+
+/// Puts a limit on a handshake, which a silent or slow peer would draw out for ever.
+pub(super) async fn in_time<T>(handshake: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let late = |_| {
+        let seconds = HANDSHAKE_TIMEOUT.as_secs();
+        let reason = format!("the peer did not finish the handshake in {seconds} s");
+        io::Error::new(io::ErrorKind::TimedOut, reason)
+    };
+    let result = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await;
+    result.map_err(late)?
 }
 
 #[cfg(test)]
@@ -75,6 +91,7 @@ mod tests {
     use tokio::net::{TcpListener, UnixListener};
 
     use super::*;
+    use crate::Remote;
 
     async fn assert_joined(mut client: Stream, mut server: impl Socket) {
         client.write_u8(7).await.unwrap();
