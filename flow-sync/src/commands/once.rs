@@ -1,12 +1,18 @@
 //! `flow-sync diff` and `flow-sync apply`
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow};
 use flow_programmer::{Error, Event, Events, Warning};
 
 use super::{Verdict, drive};
 use crate::cli::Once;
+use crate::input::Fleets;
 use crate::output::JsonReport;
 use crate::{input, output};
+
+/// Long enough to pass a silent server and reach the next.
+const FLEET_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -24,12 +30,17 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     }
     let (bridge, driver) = builder.build()?;
     let events = bridge.events();
-    let inputs = input::load(&args.files.paths, args.ownership.overlay_cookie())?;
+    let mut inputs = input::load(&args.files.paths, args.ownership.overlay_cookie())?;
     let mut warnings = input::warnings(&inputs);
-    let revision = input::submit(&bridge, inputs, [])?;
-    bridge.start();
 
     let report = drive(driver, async {
+        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), args.switch.tls()?.as_ref())?;
+        fleets
+            .fill_within(&mut inputs, FLEET_PATIENCE.min(args.patience.timeout / 2))
+            .await?;
+        warnings.extend(fleets.warnings());
+        let revision = input::transaction(&bridge, inputs, []).submit()?;
+        bridge.start();
         tokio::select! {
             biased;
             error = collect_warnings(events, &mut warnings) => Err(error),

@@ -50,6 +50,7 @@ pub(super) fn read(name: String, mut reader: impl BufRead) -> Result<Input, Inpu
                 contents: rules.into(),
                 extent,
                 warnings,
+                fleet: None,
             });
         }
         Err(error) if mistakes.is_empty() => mistakes.push(mistake(&name, &error, "")),

@@ -1,6 +1,7 @@
 //! The user's files, read into desired state.
 
 mod error;
+mod fleet;
 mod flow_file;
 mod overlay_file;
 mod paths;
@@ -11,10 +12,11 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use flow_programmer::overlay::Overlay;
-use flow_programmer::{Contents, Programmer, Revision};
+use flow_programmer::{Contents, Programmer, Transaction};
 use ofproto::Cookie;
 
 pub use error::InputError;
+pub use fleet::Fleets;
 pub use watch::Watcher;
 
 const STDIN_NAME: &str = "<stdin>";
@@ -33,6 +35,8 @@ pub struct Input {
     pub contents: Contents,
     pub extent: Extent,
     pub warnings: Vec<String>,
+    /// Set if `contents` lacks what a database will give.
+    fleet: Option<fleet::FleetFile>,
 }
 
 fn is_stdin(path: &Path) -> bool {
@@ -86,11 +90,11 @@ pub fn warnings(inputs: &[Input]) -> Vec<String> {
 }
 
 /// Makes `inputs` the desired state, all or nothing, and empties the scopes named in `gone`.
-pub fn submit<'a>(
-    bridge: &Programmer,
+pub fn transaction<'a, 'b>(
+    bridge: &'b Programmer,
     inputs: Vec<Input>,
     gone: impl IntoIterator<Item = &'a String>,
-) -> Result<Revision, flow_programmer::Error> {
+) -> Transaction<'b> {
     let mut transaction = bridge.transaction();
     transaction.all_or_nothing();
     for name in gone {
@@ -99,5 +103,5 @@ pub fn submit<'a>(
     for input in inputs {
         transaction.replace(input.name, input.contents);
     }
-    transaction.submit()
+    transaction
 }

@@ -7,6 +7,7 @@ use flow_programmer::overlay::{FileError, Overlay, OverlayFile};
 use ofproto::Cookie;
 
 use super::error::{InputError, Mistake};
+use super::fleet::FleetFile;
 use super::{Extent, Input};
 
 pub(super) type Format = fn(&str, &[Overlay]) -> Result<OverlayFile, FileError>;
@@ -38,7 +39,12 @@ pub(super) fn read(
         .iter()
         .map(|warning| format!("{name}:{warning}"))
         .collect();
-    let overlay = file.into_overlay();
+    let (servers, overlay) = (file.fdb().to_vec(), file.into_overlay());
+    let fleet = (!servers.is_empty()).then(|| FleetFile {
+        overlay: overlay.clone(),
+        servers,
+        cookie,
+    });
     let contents = overlay.contents(cookie)?;
     overlays.push(overlay);
     // An overlay that is cut off in mid-line does not parse, so its last newline proves nothing.
@@ -51,6 +57,7 @@ pub(super) fn read(
         contents,
         extent,
         warnings,
+        fleet,
     })
 }
 

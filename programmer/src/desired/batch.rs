@@ -16,6 +16,8 @@ pub(crate) struct Batch {
     pub(crate) all_or_nothing: bool,
     /// Whether what the switch refuses is held and tried again, rather than taken back.
     pub(crate) hold_refused: bool,
+    /// Whether more will come for these scopes, which may already be on the switch.
+    pub(crate) incomplete: bool,
 }
 
 impl Batch {

@@ -124,6 +124,13 @@ impl Transaction<'_> {
         self
     }
 
+    /// Says that these scopes hold only part of what they will. Until each is replaced again, no
+    /// flow or port is deleted merely for being owned and not desired.
+    pub fn incomplete(&mut self) -> &mut Self {
+        self.batch.incomplete = true;
+        self
+    }
+
     /// Hands the changes to the driver, whether or not the switch is there.
     ///
     /// # Errors

@@ -69,7 +69,7 @@ impl Network {
 }
 
 /// One thing that a remote host has on a network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum FdbEntry {
     /// The host gets the network's broadcasts, and frames for unknown MACs.

@@ -7,6 +7,8 @@ use hashbrown::HashMap;
 use ofproto::MacAddr;
 use smallvec::SmallVec;
 
+use super::FdbEntry;
+
 #[derive(Clone, Debug)]
 struct Station {
     host: IpAddr,
@@ -54,6 +56,26 @@ impl Fdb {
         unicast
             .chain(addresses.into_iter().map(Effect::Arp))
             .chain([Effect::Flood])
+    }
+
+    /// Every entry, with its host.
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (IpAddr, FdbEntry)> {
+        let macs = self.stations.iter().flat_map(|(&mac, station)| {
+            let none = station
+                .addresses
+                .is_empty()
+                .then_some(Ipv4Addr::UNSPECIFIED.into());
+            station
+                .addresses
+                .iter()
+                .copied()
+                .chain(none)
+                .map(move |address| (station.host, FdbEntry::Mac(mac, address)))
+        });
+        self.flood
+            .iter()
+            .map(|&host| (host, FdbEntry::Flood))
+            .chain(macs)
     }
 
     /// The host of every flood member and every MAC, with repeats.

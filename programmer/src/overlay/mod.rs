@@ -33,6 +33,7 @@
 mod entry;
 mod fdb;
 mod file;
+mod fleet;
 mod flows;
 mod message;
 mod pieces;
@@ -48,6 +49,7 @@ pub use entry::{FdbEntry, Network};
 use entry::{check_remote, quoted};
 use fdb::{Effect, Effects, Fdb};
 pub use file::{FileError, OverlayFile};
+pub use fleet::Fleet;
 pub use message::{FdbEntries, FdbUpdate};
 use pieces::Piece;
 
@@ -241,6 +243,43 @@ impl Overlay {
         self.edit(network, None, |fdb, effects| {
             fdb.remove_address(mac, address, effects)
         });
+    }
+
+    /// The segments of its VXLAN networks.
+    pub fn vxlan_segments(&self) -> impl Iterator<Item = u32> {
+        self.networks
+            .values()
+            .filter(|(network, _)| network.kind == TunnelType::Vxlan)
+            .map(|(network, _)| network.segment_id)
+    }
+
+    /// Makes `wanted` a network's entries. A flood list that is too long is not cut short, but left out.
+    fn replace_vxlan_entries(&mut self, segment: u32, wanted: &BTreeSet<(IpAddr, FdbEntry)>) {
+        let is_it = |id: &&String| {
+            self.network(id).is_some_and(|network| {
+                (network.kind, network.segment_id) == (TunnelType::Vxlan, segment)
+            })
+        };
+        let Some(id) = self.vlans.keys().find(is_it).cloned() else {
+            return;
+        };
+        let held: BTreeSet<(IpAddr, FdbEntry)> = self
+            .find(&id)
+            .into_iter()
+            .flat_map(|(_, fdb)| fdb.pairs())
+            .collect();
+        let floods_fit = wanted
+            .iter()
+            .filter(|(_, entry)| *entry == FdbEntry::Flood)
+            .count()
+            <= MAX_FLOOD_HOSTS;
+        let changeable = |(_, entry): &&(IpAddr, FdbEntry)| floods_fit || *entry != FdbEntry::Flood;
+        for &(host, entry) in held.difference(wanted).filter(changeable) {
+            self.remove(&id, host, entry);
+        }
+        for &(host, entry) in wanted.difference(&held).filter(changeable) {
+            self.insert(&id, host, None, entry);
+        }
     }
 
     fn find(&self, id: &str) -> Option<&(Network, Fdb)> {

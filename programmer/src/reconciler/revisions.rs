@@ -31,8 +31,8 @@ pub(super) struct Revisions {
     pending: Vec<Pending>,
     /// Those that are on the switch, and wait only for the report.
     confirmed: Vec<Pending>,
-    /// Scopes whose first version was rejected. Their flows from an earlier process may be on the
-    /// switch, and cannot be told from strays.
+    /// Scopes that are incomplete, or whose first version was rejected. Their flows from an earlier
+    /// process may be on the switch, and cannot be told from strays.
     unproven: HashSet<Arc<str>>,
     /// Whether a sync has ever dealt with all strays, so that no earlier process's flows remain.
     swept_once: bool,
@@ -70,11 +70,14 @@ impl Revisions {
             let Batch {
                 all_or_nothing,
                 hold_refused,
+                incomplete,
                 ..
             } = batch;
             match desired.apply(batch) {
                 Ok(()) => {
-                    if !self.unproven.is_empty() {
+                    if incomplete {
+                        self.unproven.extend(scopes.iter().cloned());
+                    } else if !self.unproven.is_empty() {
                         scopes
                             .iter()
                             .for_each(|scope| _ = self.unproven.remove(scope));

@@ -3,5 +3,6 @@
 mod bad_input;
 mod daemon;
 mod files;
+mod fleet;
 mod ports;
 mod scale;

@@ -7,11 +7,13 @@ mod tree;
 use std::ops::Range;
 
 use super::Overlay;
+use crate::transport::Remote;
 
 /// An overlay that was read from a file.
 #[derive(Clone, Debug)]
 pub struct OverlayFile {
     overlay: Overlay,
+    fdb: Vec<Remote>,
     warnings: Vec<FileError>,
 }
 
@@ -37,6 +39,11 @@ impl OverlayFile {
     /// What was skipped, or is unlikely to be meant.
     pub fn warnings(&self) -> &[FileError] {
         &self.warnings
+    }
+
+    /// The servers in its `fdb` key, if it has one, for a [`Fleet`](super::Fleet).
+    pub fn fdb(&self) -> &[Remote] {
+        &self.fdb
     }
 
     /// The overlay.

@@ -9,6 +9,7 @@ use super::tree::Value;
 use super::{FileError, OverlayFile};
 use crate::overlay::entry::{check_remote, parse_address, parse_mac};
 use crate::overlay::{FdbEntry, Network, Overlay, Settings};
+use crate::transport::Remote;
 use crate::tunnel::{Tos, TunnelOptions, TunnelType};
 
 /// Each warning costs a pass over the text, and nobody reads more.
@@ -16,10 +17,11 @@ const MAX_WARNINGS: usize = 100;
 const ENTRY: &str = r#""flood" or a pair such as ["fa:16:3e:01:02:03", "10.0.0.5"]"#;
 
 pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFile> {
-    let [local_ip, patch_port, arp_responder, tunnels, networks] = root.record([
+    let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] = root.record([
         "local_ip",
         "patch_port",
         "arp_responder",
+        "fdb",
         "tunnels",
         "networks",
     ])?;
@@ -41,7 +43,9 @@ pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFi
         settings = settings.tunnels(tunnel_options(&tunnels)?);
     }
 
+    let fdb = fdb.map_or(Ok(Vec::new()), |fdb| servers(&fdb))?;
     let mut reader = Reader {
+        has_fdb: !fdb.is_empty(),
         overlay: Overlay::new(settings),
         warnings: Vec::new(),
         skipped: HashSet::new(),
@@ -55,7 +59,16 @@ pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFi
     }
     Ok(OverlayFile {
         overlay: reader.overlay,
+        fdb,
         warnings: reader.warnings,
+    })
+}
+
+fn servers(list: &Cursor<'_>) -> Result<Vec<Remote>> {
+    list.parse(|text| {
+        text.split(',')
+            .map(|server| server.trim().parse())
+            .collect()
     })
 }
 
@@ -95,6 +108,7 @@ fn tunnel_options(table: &Cursor<'_>) -> Result<TunnelOptions> {
 }
 
 struct Reader<'a> {
+    has_fdb: bool,
     overlay: Overlay,
     warnings: Vec<FileError>,
     /// The remotes that have been warned of.
@@ -130,8 +144,13 @@ impl Reader<'_> {
             .add_network(table.key(), network)
             .map_err(|error| table.key_error(error))?;
         let Some(ports) = ports else { return Ok(()) };
-        ports
-            .fields()?
+        let hosts = ports.fields()?;
+        if self.has_fdb && kind == TunnelType::Vxlan && !hosts.is_empty() {
+            return Err(ports.key_error(
+                "with fdb, a VXLAN network's ports come from the database; remove them here",
+            ));
+        }
+        hosts
             .iter()
             .try_for_each(|host| self.host(table.key(), host))
     }

@@ -1,0 +1,214 @@
+//! Overlays that take their hosts and MACs from a `hardware_vtep` database.
+
+use ovs_sandbox::{Cluster, Daemon, wait_until};
+use serde_json::{Value, json};
+
+use crate::support::Lab;
+use crate::support::overlay::{overlay, overlay_to, tunnel, vm_ip, vm_mac};
+
+struct Fdb {
+    cluster: Cluster,
+    servers: usize,
+}
+
+impl Fdb {
+    /// With the networks `blue`, segment 1001, and `red`, segment 1002.
+    fn start(servers: usize) -> Self {
+        let fdb = Self {
+            cluster: Cluster::start("/usr/share/openvswitch/vtep.ovsschema", servers).unwrap(),
+            servers,
+        };
+        fdb.edit("add-ls blue -- set Logical_Switch blue tunnel_key=1001");
+        fdb.edit("add-ls red -- set Logical_Switch red tunnel_key=1002");
+        fdb
+    }
+
+    /// Runs `vtep-ctl` on the leader, and returns what it printed.
+    fn edit(&self, commands: &str) -> String {
+        let leader = self.cluster.leader().unwrap();
+        let mut vtep_ctl = self.cluster.server(leader).command("vtep-ctl");
+        vtep_ctl.args([
+            "--timeout=60",
+            &format!("--db={}", self.cluster.remotes()[leader]),
+        ]);
+        let output = vtep_ctl.args(commands.split_whitespace()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn join(&self, network: &str, host: u8) {
+        let (mac, ip) = (vm_mac(host), format!("192.0.2.{host}"));
+        self.edit(&format!(
+            "add-ucast-remote {network} {mac} {ip} -- add-mcast-remote {network} unknown-dst {ip}"
+        ));
+    }
+
+    fn leave(&self, host: u8) {
+        self.edit(&format!(
+            "del-ucast-remote blue {} -- del-mcast-remote blue unknown-dst 192.0.2.{host}",
+            vm_mac(host)
+        ));
+    }
+
+    fn overlay(&self, host: u8) -> Value {
+        let mut file = overlay(host, 1, json!({}));
+        file["fdb"] = self.cluster.remotes().join(",").into();
+        file
+    }
+
+    fn host(&self, host: u8) -> Lab {
+        let lab = Lab::with_patch_port();
+        lab.write_overlay(&self.overlay(host));
+        lab
+    }
+}
+
+#[test]
+fn two_switches_follow_every_change_while_each_server_is_killed_in_turn() {
+    let fdb = Fdb::start(3);
+    let (one, two) = (fdb.host(10), fdb.host(11));
+    [10, 11].into_iter().for_each(|host| fdb.join("blue", host));
+    let _daemons = [one.run("overlay.json"), two.run("overlay.json")];
+    let leader = fdb.cluster.leader().unwrap();
+    for (turn, host) in (0..fdb.servers).zip(20..) {
+        let server = (leader + turn) % fdb.servers;
+        fdb.cluster.kill(server).unwrap();
+        fdb.join("blue", host);
+        if host > 20 {
+            fdb.leave(host - 1);
+        }
+        one.wait_for_hosts(&[11, host]);
+        two.wait_for_hosts(&[10, host]);
+        fdb.cluster.launch(server).unwrap();
+        fdb.cluster.joined(server).unwrap();
+    }
+}
+
+#[test]
+fn the_database_gives_the_same_bridge_as_a_file_and_only_its_own_networks_are_sent() {
+    let fdb = Fdb::start(1);
+    fdb.join("blue", 11);
+    fdb.join("red", 12);
+    let row = fdb.edit(&format!(
+        "--bare --columns=_uuid find Ucast_Macs_Remote MAC=\"{}\"",
+        vm_mac(11)
+    ));
+    fdb.edit(&format!("set Ucast_Macs_Remote {row} ipaddr={}", vm_ip(11)));
+    let (mut from_fdb, mut from_file) = (fdb.overlay(10), overlay_to(&[11]));
+    (from_fdb["arp_responder"], from_file["arp_responder"]) = (true.into(), true.into());
+
+    let server = fdb.cluster.server(0);
+    server
+        .appctl(["-t", "ovsdb-server", "vlog/set", "jsonrpc:console:dbg"])
+        .unwrap();
+    let lab = Lab::with_patch_port();
+    lab.apply_overlay(&from_fdb).exits(0);
+    let sent = server.log(Daemon::Database).unwrap();
+    assert!(
+        sent.contains(&vm_mac(11)) && !sent.contains(&vm_mac(12)),
+        "{sent}"
+    );
+    lab.write_overlay(&from_file);
+    lab.flow_sync("diff br0 overlay.json --exclusive").exits(0);
+}
+
+#[test]
+fn a_flood_list_is_never_empty_while_it_is_replaced() {
+    let fdb = Fdb::start(1);
+    fdb.join("blue", 11);
+    let lab = fdb.host(10);
+    let _daemon = lab.run("overlay.json");
+    let witness = lab.witness();
+    fdb.join("blue", 12);
+    lab.wait_for_hosts(&[11, 12]);
+    let flow_mods = witness.flow_mods().concat();
+    assert!(
+        flow_mods.contains("table:22") && !flow_mods.contains("DEL"),
+        "{flow_mods}"
+    );
+}
+
+#[test]
+fn the_last_known_fdb_stays_in_force_while_the_database_is_away() {
+    let fdb = Fdb::start(1);
+    fdb.join("blue", 11);
+    let lab = fdb.host(10);
+    let mut daemon = lab.run("overlay.json");
+    fdb.cluster.kill(0).unwrap();
+    daemon.wait_for_log("waiting for the FDB");
+    let mut edited = fdb.overlay(10);
+    edited["arp_responder"] = true.into();
+    lab.write_overlay(&edited);
+    daemon.wait_for_log("reloaded");
+    lab.ovs.restart(Daemon::Switch).unwrap();
+    lab.wait_for_hosts(&[11]);
+
+    fdb.cluster.launch(0).unwrap();
+    fdb.join("blue", 12);
+    lab.wait_for_hosts(&[11, 12]);
+}
+
+#[test]
+fn a_host_that_has_not_loaded_the_fdb_restores_what_it_can_and_deletes_nothing() {
+    let fdb = Fdb::start(1);
+    [11, 12].into_iter().for_each(|host| fdb.join("blue", host));
+    let lab = fdb.host(10);
+    lab.flow_sync("apply br0 overlay.json").exits(0);
+    let before = lab.flows();
+    fdb.leave(12);
+    fdb.cluster.kill(0).unwrap();
+    lab.flow_sync("apply br0 overlay.json --timeout 1")
+        .fails_with("overlay.json: cannot read its fdb");
+
+    lab.ofctl("del-flows br0 table=2");
+    let mut daemon = lab.spawn("run br0 overlay.json --exclusive");
+    daemon.wait_for_log("spared");
+    assert_eq!(
+        (lab.flows(), lab.tunnels()),
+        (before, vec![tunnel(11), tunnel(12)])
+    );
+    fdb.cluster.launch(0).unwrap();
+    lab.wait_for_hosts(&[11]);
+}
+
+#[test]
+fn a_network_may_appear_and_be_made_again_and_bad_rows_are_skipped() {
+    let fdb = Fdb::start(1);
+    fdb.edit("del-ls blue");
+    let lab = fdb.host(10);
+    let mut daemon = lab.run("overlay.json");
+    daemon.wait_for_mention("no Logical_Switch has tunnel_key 1001");
+    fdb.edit("add-ls again -- set Logical_Switch again tunnel_key=1001");
+    fdb.edit("add-ucast-remote again nonsense 192.0.2.12 -- add-ucast-remote again fa:16:3e:00:00:99 nowhere");
+    fdb.join("again", 11);
+    lab.wait_for_hosts(&[11]);
+    wait_until("both warnings", || {
+        ["\"nonsense\" is not a MAC", "\"nowhere\" is not an IP"]
+            .iter()
+            .all(|text| daemon.log().contains(text))
+    })
+    .unwrap();
+    fdb.edit("set Logical_Switch again tunnel_key=7");
+    daemon.wait_for_log("1 deleted");
+    lab.wait_for_hosts(&[]);
+}
+
+#[test]
+fn ports_beside_fdb_and_a_bad_server_are_refused_with_no_database_needed_to_check() {
+    let lab = Lab::without_bridge();
+    let cases = [
+        (
+            overlay_to(&[11]),
+            "unix:db",
+            Some("networks.blue.ports: with fdb"),
+        ),
+        (overlay_to(&[]), "unix:db,db2:6640", Some("fdb: ")),
+        (overlay_to(&[]), "unix:db, tcp:127.0.0.1:1", None),
+    ];
+    for (mut file, servers, error) in cases {
+        file["fdb"] = servers.into();
+        lab.write_overlay(&file);
+        let outcome = lab.flow_sync("check overlay.json");
+        error.map_or_else(|| outcome.exits(0), |error| outcome.fails_with(error));
+    }
+}
