@@ -1,37 +1,33 @@
 //! Ways to reach a bridge, and what is said when there is none.
 
-use ovs_sandbox::{Daemon, wait_until};
+use ovs_sandbox::Daemon;
 
+use crate::support::remote::{LONG_NAMES, NAMED_FORWARD, datapath_id, listening_port};
 use crate::support::{BASE, FORWARD, Lab};
-
-const NAMED_FORWARD: &str = "priority=10,in_port=vm1 actions=output:vm2";
-
-/// The port that the kernel gave to a daemon's listener on `ptcp:0`.
-fn listening_port(lab: &Lab, daemon: Daemon) -> u16 {
-    let mut port = None;
-    wait_until("a TCP listener", || {
-        let log = lab.ovs.log(daemon).unwrap();
-        let rest = log.split_once("listening on port ");
-        port = rest.and_then(|(_, rest)| rest.split_once('\n')?.0.parse().ok());
-        port.is_some()
-    })
-    .unwrap();
-    port.unwrap()
-}
 
 #[test]
 fn both_the_bridge_and_the_database_can_be_reached_over_tcp() {
+    reach_both_at("127.0.0.1");
+}
+
+#[test]
+fn both_can_be_reached_over_ipv6() {
+    reach_both_at("[::1]");
+}
+
+fn reach_both_at(ip: &str) {
     let lab = Lab::new();
-    let listener = "ptcp:0:127.0.0.1";
+    let listener = &format!("ptcp:0:{ip}");
     lab.vsctl(&format!("set-controller br0 {listener}"));
     let add_remote = ["-t", "ovsdb-server", "ovsdb-server/add-remote", listener];
     lab.ovs.appctl(add_remote).unwrap();
-    let [bridge, db] = [Daemon::Switch, Daemon::Database].map(|d| listening_port(&lab, d));
+    let [bridge, db] =
+        [Daemon::Switch, Daemon::Database].map(|d| listening_port(|| lab.ovs.log(d).unwrap()));
     // With two bridges in the database, only the datapath id tells whose ports to use.
     lab.ovs.add_bridge("another").unwrap();
 
     lab.write("main.flows", &[NAMED_FORWARD]);
-    let run = format!("run tcp:127.0.0.1:{bridge} main.flows --db tcp:127.0.0.1:{db}");
+    let run = format!("run tcp:{ip}:{bridge} main.flows --db tcp:{ip}:{db}");
     let _daemon = lab.spawn_command(lab.command(&run).env("OVS_RUNDIR", lab.path("")));
     lab.wait_for_flows(&[FORWARD]);
     lab.ofctl("del-flows br0");
@@ -107,4 +103,53 @@ fn a_malformed_connection_string_is_an_error() {
         .fails_with("99999");
     lab.flow_sync("apply br0 main.flows --db pigeon:loft")
         .fails_with("pigeon");
+}
+
+#[test]
+fn a_switch_with_another_datapath_id_is_left_alone() {
+    let lab = Lab::new();
+    let id = datapath_id(&lab, "br0");
+    lab.flow_sync("apply br0 main.flows --datapath-id 0xbad")
+        .fails_with(&format!("datapath id {id}, not 0000000000000bad"));
+    lab.flow_sync("apply br0 main.flows --datapath-id 10000000000000000")
+        .fails_with("16 hex digits");
+    lab.assert_flows(&[""; 0]);
+    lab.flow_sync(&format!("apply br0 main.flows --datapath-id {id}"))
+        .exits(0);
+    lab.assert_flows(&BASE);
+}
+
+#[test]
+fn an_ambiguous_port_name_fails_diff_and_apply_before_any_change() {
+    let lab = Lab::new();
+    lab.add_port(LONG_NAMES[0], 11);
+    lab.add_port(LONG_NAMES[1], 12);
+    let full = LONG_NAMES[1];
+    for (line, name, flags) in [
+        ("in_port=NAME,actions=drop", full, "--no-db"),
+        ("actions=output:1,output:NAME", full, "--no-db"),
+        ("group_id=1,type=all,bucket=output:NAME", full, "--no-db"),
+        ("in_port=NAME,actions=drop", &full[..15], ""),
+    ] {
+        lab.write("main.flows", &[NAMED_FORWARD, &line.replace("NAME", name)]);
+        for verb in ["diff", "apply"] {
+            lab.flow_sync(&format!("{verb} br0 main.flows {flags}"))
+                .fails_with(&format!("port {name:?} is ambiguous"));
+        }
+        lab.assert_flows(&[""; 0]);
+    }
+}
+
+#[test]
+fn run_holds_a_flow_until_its_port_name_is_no_longer_ambiguous() {
+    let lab = Lab::new();
+    lab.add_port(LONG_NAMES[0], 11);
+    lab.add_port(LONG_NAMES[1], 12);
+    let flow = format!("in_port={},actions=drop", LONG_NAMES[1]);
+    lab.write("main.flows", &[NAMED_FORWARD, &flow]);
+    let daemon = lab.run("main.flows --no-db");
+    daemon.wait_for_mention("is ambiguous");
+    lab.assert_flows(&[FORWARD]);
+    lab.vsctl(&format!("del-port {}", LONG_NAMES[0]));
+    lab.wait_for_flows(&[FORWARD, "in_port=12 actions=drop"]);
 }

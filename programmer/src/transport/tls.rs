@@ -57,6 +57,8 @@ impl Tls {
         let key_file = PemFile("private key", private_key.as_ref());
         let chain_file = PemFile("certificate", certificate.as_ref());
         let ca_file = PemFile("CA certificate", ca_cert.as_ref());
+        // rustls would rather have a post-quantum provider, which is a much larger build.
+        #[allow(deprecated)]
         let provider = Arc::new(crypto::ring::default_provider());
 
         let key = key_file.read::<PrivateKeyDer<'_>>()?.swap_remove(0);

@@ -6,6 +6,7 @@
 mod lab;
 pub mod overlay;
 mod process;
+pub mod remote;
 mod witness;
 
 pub use lab::Lab;
