@@ -62,7 +62,7 @@ mod tunnel;
 
 pub use check::{Overridden, check};
 pub use desired::Contents;
-pub use driver::{Builder, Driver, Events, Programmer, Revision, Transaction};
+pub use driver::{Builder, Driver, Events, Programmer, Revision, SwitchDatabase, Transaction};
 pub use error::Error;
 pub use event::{Event, Warning};
 pub use ownership::{CookieRange, ParseCookieRangeError};

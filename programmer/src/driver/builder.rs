@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Driver;
 use super::handle::Programmer;
+use super::switch_database::Shared;
 use super::target::Target;
+use super::{Driver, SwitchDatabase};
 use crate::error::Error;
 use crate::guard::{Guard, Store, Watch};
 use crate::ownership::{CookieRange, Ownership};
@@ -25,6 +26,7 @@ pub struct Builder {
     bridge: String,
     run_dir: Option<PathBuf>,
     database: Option<Remote>,
+    shared: Option<Shared>,
     no_database: bool,
     tls: Option<Tls>,
     datapath_id: Option<u64>,
@@ -39,6 +41,7 @@ impl Builder {
             bridge,
             run_dir: None,
             database: None,
+            shared: None,
             no_database: false,
             tls: None,
             datapath_id: None,
@@ -59,7 +62,14 @@ impl Builder {
     /// The default is `db.sock` beside the bridge's socket. While that cannot be reached or does
     /// not know the bridge, port names come from OpenFlow.
     pub fn database(mut self, remote: Remote) -> Self {
-        self.database = Some(remote);
+        (self.database, self.shared) = (Some(remote), None);
+        self
+    }
+
+    /// As [`database`](Self::database), over a connection that other bridges use too.
+    pub fn shared_database(mut self, database: &SwitchDatabase) -> Self {
+        self.database = Some(database.remote.clone());
+        self.shared = Some(database.shared.clone());
         self
     }
 
@@ -190,6 +200,10 @@ impl Builder {
             log: super::log::Log::new(self.bridge, self.config.observe),
             switch,
             database_required,
+            shared: self
+                .shared
+                .filter(|_| !self.no_database)
+                .unwrap_or_default(),
             database,
             give_up_after: self.give_up_after,
             reconciler: Reconciler::new(self.config, watch),

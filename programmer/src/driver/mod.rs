@@ -5,6 +5,7 @@ mod handle;
 mod log;
 mod mailbox;
 mod socket;
+mod switch_database;
 mod target;
 
 use std::convert::Infallible;
@@ -20,6 +21,8 @@ use log::Log;
 use mailbox::Mailbox;
 use ovsdb_proto::{Outcome, TransactError};
 use socket::{Progress, Socket};
+use switch_database::Shared;
+pub use switch_database::SwitchDatabase;
 
 use crate::database::{Vswitch, VswitchState};
 use crate::error::Error;
@@ -43,6 +46,7 @@ pub struct Driver {
     store: Option<Store>,
     switch: Remote,
     database: Option<Remote>,
+    shared: Shared,
     database_required: bool,
     give_up_after: Option<Duration>,
 }
@@ -64,10 +68,10 @@ impl Driver {
     ///
     /// Only with [`Builder::give_up_after`]: [`Error::Unavailable`] or [`Error::OutcomeUnknown`].
     pub async fn run(mut self) -> Result<Infallible, Error> {
-        let (vswitch, database_connection) = Vswitch::new(self.database.clone());
+        let database = self.shared.join(self.database.clone());
         tokio::select! {
-            () = database_connection => Err(Error::Stopped),
-            result = self.serve(&vswitch) => result,
+            () = database.run() => Err(Error::Stopped),
+            result = self.serve(&database.vswitch) => result,
         }
     }
 
