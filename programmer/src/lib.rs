@@ -62,11 +62,14 @@ mod tunnel;
 
 pub use check::{Overridden, check};
 pub use desired::Contents;
-pub use driver::{Builder, Driver, Events, Programmer, Revision, SwitchDatabase, Transaction};
+pub use driver::{
+    Builder, Driver, Events, Programmer, Revision, Subscription, SwitchDatabase, Transaction,
+};
 pub use error::Error;
 pub use event::{Event, Warning};
 pub use ownership::{CookieRange, ParseCookieRangeError};
 pub use place::Place;
+pub use reconciler::{BridgePort, FlowCounters, FlowRemoved, PacketIn, PortEvent, RequestError};
 pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
 pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
 pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};

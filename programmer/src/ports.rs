@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::inventory::{BridgeRecord, FIRST_RESERVED_OFPORT, Interface};
 
 /// OpenFlow 1.3 cuts port names to this many bytes, and so do pasted dumps.
-const OPENFLOW_NAME_BYTES: usize = 15;
+pub(crate) const OPENFLOW_NAME_BYTES: usize = 15;
 
 /// The identity of a number that no port has.
 const VACANT: &str = "no port at number ";
@@ -168,6 +168,10 @@ impl PortMap {
             "{}; {fix}",
             self.explain(name)
         )))
+    }
+
+    pub(crate) fn shared_name(&self, number: PortNo) -> Option<Arc<str>> {
+        self.by_number.get(&number).cloned()
     }
 
     /// Says why `name` does not resolve.

@@ -65,6 +65,13 @@ impl Desired {
         self.scopes.contains_key(scope)
     }
 
+    /// What the switch should hold for each of the scope's flows.
+    pub(crate) fn wanted_by(&self, scope: &str) -> impl Iterator<Item = FlowView<'_>> {
+        let (table, version) = (&self.table, self.scopes.get(scope));
+        (version.into_iter().flat_map(|&id| table.versions.refs(id)))
+            .filter_map(|at| table.wanted(table.find(table.versions.flow(at).view())?))
+    }
+
     pub(crate) fn ports(&self) -> Option<&PortMap> {
         self.ports.as_deref()
     }

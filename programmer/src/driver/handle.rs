@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use ofproto::Cookie;
 use tokio::sync::mpsc::error::TrySendError;
-use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, broadcast, mpsc, oneshot, watch};
 
 use super::Builder;
 use super::mailbox::{Command, Mailbox, QUEUE_DEPTH};
+use super::subscription::Change;
+use super::traffic::REQUEST_WINDOW;
 use crate::desired::{Batch, Contents};
 use crate::error::Error;
 use crate::event::Event;
@@ -19,7 +21,9 @@ const EVENT_BACKLOG: usize = 256;
 /// A handle on one bridge. Its clones share one desired state.
 #[derive(Clone, Debug)]
 pub struct Programmer {
-    commands: mpsc::Sender<Command>,
+    pub(super) commands: mpsc::Sender<Command>,
+    pub(super) subscriptions: mpsc::UnboundedSender<Change>,
+    pub(super) window: Arc<Semaphore>,
     started: watch::Sender<bool>,
     events: broadcast::WeakSender<Event>,
     ownership: Ownership,
@@ -36,13 +40,19 @@ impl Programmer {
         let (commands, inbox) = mpsc::channel(QUEUE_DEPTH);
         let (started, start_signal) = watch::channel(false);
         let events = broadcast::Sender::new(EVENT_BACKLOG);
+        let (subscriptions, changes) = mpsc::unbounded_channel();
         let programmer = Self {
             commands,
+            subscriptions,
+            window: Arc::new(Semaphore::new(REQUEST_WINDOW)),
             started,
             events: events.downgrade(),
             ownership,
         };
-        (programmer, Mailbox::new(inbox, start_signal, events))
+        (
+            programmer,
+            Mailbox::new(inbox, changes, start_signal, events),
+        )
     }
 
     /// The cookie that flows without one are given.

@@ -5,30 +5,35 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use ovsdb_proto::Transaction;
-use tokio::sync::{broadcast, mpsc, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, broadcast, mpsc, oneshot, watch};
 
 use super::log::Log;
+use super::subscription::{Change, Subscribers};
 use crate::desired::Batch;
 use crate::error::Error;
 use crate::event::Event;
-use crate::reconciler::{Output, Reconciler, RevisionId};
+use crate::reconciler::{Answer, Output, Reconciler, Request, RequestId, RevisionId};
 use crate::report::Report;
 
 /// How many transactions may wait for the driver.
 pub(super) const QUEUE_DEPTH: usize = 1 << 17;
 
 type Reply = oneshot::Sender<Result<Arc<Report>, Error>>;
+/// The permit is the request's share of the window, even if its caller has given up.
+type Asker = (oneshot::Sender<Answer>, OwnedSemaphorePermit);
 
 #[derive(Debug)]
 pub(super) enum Command {
     Submit(Batch, Reply),
     Dump(oneshot::Sender<String>),
+    Request(Box<Request>, Asker),
 }
 
 #[derive(Debug)]
 pub(super) enum Mail {
     Command(Command),
     Start,
+    Subscription(Change),
 }
 
 #[derive(Debug)]
@@ -39,11 +44,16 @@ pub(super) struct Mailbox {
     events: broadcast::Sender<Event>,
     revisions: HashMap<RevisionId, Reply>,
     dumps: Vec<oneshot::Sender<String>>,
+    subscriptions: mpsc::UnboundedReceiver<Change>,
+    subscribers: Subscribers,
+    askers: HashMap<RequestId, Asker>,
+    last_request: RequestId,
 }
 
 impl Mailbox {
     pub(super) fn new(
         commands: mpsc::Receiver<Command>,
+        subscriptions: mpsc::UnboundedReceiver<Change>,
         start_signal: watch::Receiver<bool>,
         events: broadcast::Sender<Event>,
     ) -> Self {
@@ -54,6 +64,10 @@ impl Mailbox {
             events,
             revisions: HashMap::new(),
             dumps: Vec::new(),
+            subscriptions,
+            subscribers: Subscribers::default(),
+            askers: HashMap::new(),
+            last_request: 0,
         }
     }
 
@@ -63,6 +77,7 @@ impl Mailbox {
         tokio::select! {
             Some(command) = self.commands.recv(), if reconciler.queued() < QUEUE_DEPTH => Mail::Command(command),
             true = start, if !self.started => Mail::Start,
+            Some(change) = self.subscriptions.recv() => Mail::Subscription(change),
             else => pending().await,
         }
     }
@@ -74,7 +89,9 @@ impl Mailbox {
             Mail::Start => {
                 self.started = true;
                 reconciler.start();
+                self.follow_subscriptions(reconciler);
             }
+            Mail::Subscription(change) => reconciler.set_interest(self.subscribers.apply(change)),
         }
         for _ in 0..self.commands.len() {
             if let Ok(command) = self.commands.try_recv() {
@@ -83,8 +100,21 @@ impl Mailbox {
         }
     }
 
+    /// A subscription takes effect before whatever its maker did next.
+    fn follow_subscriptions(&mut self, reconciler: &mut Reconciler) {
+        while let Ok(change) = self.subscriptions.try_recv() {
+            reconciler.set_interest(self.subscribers.apply(change));
+        }
+    }
+
     fn obey(&mut self, command: Command, reconciler: &mut Reconciler) {
+        self.follow_subscriptions(reconciler);
         match command {
+            Command::Request(request, asker) => {
+                self.last_request += 1;
+                self.askers.insert(self.last_request, asker);
+                reconciler.request(self.last_request, *request);
+            }
             Command::Submit(batch, reply) => {
                 drop(self.revisions.insert(reconciler.submit(batch), reply))
             }
@@ -112,6 +142,10 @@ impl Mailbox {
                 }
                 Output::Settled(id, result) => {
                     drop(self.revisions.remove(&id).map(|reply| reply.send(result)))
+                }
+                Output::Notice(notice) => self.subscribers.publish(&notice),
+                Output::Answer(id, answer) => {
+                    drop(self.askers.remove(&id).map(|(reply, _)| reply.send(answer)))
                 }
                 Output::Dump(text) => self
                     .dumps

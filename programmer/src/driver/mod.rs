@@ -5,8 +5,10 @@ mod handle;
 mod log;
 mod mailbox;
 mod socket;
+mod subscription;
 mod switch_database;
 mod target;
+mod traffic;
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -21,6 +23,7 @@ use log::Log;
 use mailbox::Mailbox;
 use ovsdb_proto::{Outcome, TransactError};
 use socket::{Progress, Socket};
+pub use subscription::Subscription;
 use switch_database::Shared;
 pub use switch_database::SwitchDatabase;
 

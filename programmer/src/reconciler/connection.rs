@@ -8,6 +8,8 @@ use super::Fault;
 use super::commit::Commit;
 use super::guarding::WipeSigns;
 use super::outbox::Outbox;
+use super::relay::Asked;
+use super::requests::Unanswered;
 use super::survey::Survey;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
@@ -51,6 +53,8 @@ pub(super) struct Connection {
     pub(super) flows_known: bool,
     pub(super) resources_known: bool,
     pub(super) wipe_signs: WipeSigns,
+    pub(super) asked: Asked,
+    pub(super) unanswered: Unanswered,
     /// When the switch last showed signs of life.
     heard: Instant,
     probed: bool,
@@ -72,6 +76,8 @@ impl Connection {
             flows_known: false,
             resources_known: false,
             wipe_signs: WipeSigns::default(),
+            asked: Asked::default(),
+            unanswered: Unanswered::new(),
             heard: now,
             probed: false,
         })

@@ -11,8 +11,12 @@ mod connection;
 mod dump;
 mod guarding;
 mod monitor;
+mod notice;
 mod outbox;
 mod port_source;
+mod relay;
+mod request;
+mod requests;
 mod revisions;
 mod schedule;
 mod step;
@@ -31,7 +35,14 @@ use ovsdb_proto::Transaction;
 
 pub(crate) use config::Config;
 use connection::{Connection, Phase};
+pub use notice::{BridgePort, FlowRemoved, PacketIn, PortEvent};
+pub(crate) use notice::{Detach, Notice};
 use port_source::PortSource;
+pub(crate) use relay::Interest;
+use relay::Relay;
+pub(crate) use request::Request;
+pub use request::{FlowCounters, RequestError};
+pub(crate) use requests::{Answer, RequestId};
 pub(crate) use revisions::RevisionId;
 use revisions::Revisions;
 use schedule::{Due, Schedule};
@@ -71,6 +82,8 @@ pub(crate) enum Output {
     Settled(RevisionId, Result<Arc<Report>, Error>),
     /// The answer to every [`Reconciler::request_dump`] so far.
     Dump(String),
+    Notice(Notice),
+    Answer(RequestId, Answer),
     /// Send this to OVSDB, and call [`Reconciler::handle_transacted`]. Only one is out at a time.
     Transact(Transaction),
 }
@@ -85,6 +98,7 @@ pub(crate) struct Reconciler {
     schedule: Schedule,
     port_source: PortSource,
     tunnels: TunnelWork,
+    relay: Relay,
     guard: Option<Watch>,
     connection: Option<Connection>,
     outputs: VecDeque<Output>,
@@ -134,6 +148,7 @@ impl Reconciler {
     }
 
     pub(crate) fn handle_inventory(&mut self, inventory: Arc<Inventory>) {
+        self.leave_inventory();
         self.port_source.set_inventory(inventory);
     }
 
@@ -165,6 +180,7 @@ impl Reconciler {
     /// Returns whether the connection had got through its handshake.
     pub(crate) fn handle_disconnected(&mut self, reason: &str, now: Instant) -> bool {
         self.in_flight = None;
+        self.interrupt_requests();
         self.with_guard(|guard, around, _| guard.handle_disconnected(around, now));
         if self.is_in_doubt() {
             self.desired.mark_live();
@@ -191,7 +207,7 @@ impl Reconciler {
             if connection.datapath_id.is_some() && frame.version() != VERSION {
                 return Err(Fault::Framing);
             }
-            this.handle_message(connection, frame.xid(), &frame.message()?, now)
+            this.handle_message(connection, frame, now)
         })
     }
 
@@ -202,6 +218,7 @@ impl Reconciler {
         }
         self.with_connection(|this, connection| {
             connection.check_liveness(this.desired.table.len(), now)?;
+            this.ask_for_events(connection)?;
             while this.step(connection, now)? {}
             Ok(())
         })
@@ -266,15 +283,18 @@ impl Reconciler {
     fn handle_message(
         &mut self,
         connection: &mut Connection,
-        xid: u32,
-        message: &Message<'_>,
+        frame: &Frame,
         now: Instant,
     ) -> Result<(), Fault> {
+        let (xid, message) = (frame.xid(), &frame.message()?);
         connection.note_progress(now);
         if connection.handle(xid, message)? {
             if matches!(message, Message::FeaturesReply(_)) {
                 self.emit(Event::Connected);
             }
+            return Ok(());
+        }
+        if self.take_answer(connection, xid, message) || self.relay(connection, frame, message) {
             return Ok(());
         }
         match message {

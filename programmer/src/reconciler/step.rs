@@ -67,7 +67,8 @@ impl Reconciler {
         }
         let sync_now = self.started && self.schedule.is_ready(self.revisions.any_pending(), now);
         let probes = self.ask_guard(connection, sync_now, now);
-        if !(sync_now || self.dump_requested || self.guard.is_some())
+        let names_wanted = self.relay.has_subscribers() && matches!(ports, Ports::AskSwitch);
+        if !(sync_now || self.dump_requested || names_wanted || self.guard.is_some())
             || matches!(connection.monitor, Monitor::Paused { .. })
         {
             return Ok(false);
@@ -89,6 +90,8 @@ impl Reconciler {
         if questions != Questions::default() || !probes.is_empty() {
             // Set now, so that whatever casts doubt on the answers meanwhile has the last word.
             (connection.flows_known, connection.resources_known) = (true, true);
+            connection.asked.ports_for_sync |= questions.ports;
+            self.ask_for_events(connection)?;
             connection.phase =
                 Phase::Surveying(Survey::start(questions, &probes, &mut connection.outbox)?);
         } else if matches!(ports, Ports::Unchanged) {

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
 use ofproto::message::{
-    ALL_METERS, AsyncConfig, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody,
-    RequestBody,
+    ALL_METERS, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody, RequestBody,
 };
 use ofproto::{Flow, PortNo};
 
@@ -19,8 +18,6 @@ use crate::resource::{Resource, Resources};
 const MONITOR_ID: u32 = 1;
 /// The switch fills this hidden table when it creates a bridge, and no flush touches it.
 const INTERNAL_TABLE: u8 = 254;
-/// Every reason for a port change, in every role.
-const PORT_CHANGES: [u32; 2] = [0b111; 2];
 
 /// What to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -74,9 +71,6 @@ impl Survey {
             )])))?;
         }
         if asked.ports {
-            // Set-config would also turn these on, but it changes how the bridge handles fragments.
-            let events = AsyncConfig::new([0; 2], PORT_CHANGES, [0; 2]);
-            outbox.send(Message::SetAsync(events))?;
             essential.push(outbox.send(RequestBody::Ports)?);
         }
         if asked.resources {

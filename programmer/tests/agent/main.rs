@@ -5,3 +5,4 @@ mod ports;
 mod resources;
 mod scopes;
 mod support;
+mod traffic;
