@@ -13,6 +13,7 @@ use crate::ports::PortMap;
 
 /// What a packet and its actions may take of a message, after the 24 bytes that come before them.
 const MAX_PACKET_OUT: usize = u16::MAX as usize - 24;
+const ETHERNET_HEADER: usize = 14;
 
 /// Why a packet was not sent, or counters were not read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,6 +31,9 @@ pub enum RequestError {
     /// The actions are not valid for this packet.
     #[error(transparent)]
     InvalidActions(#[from] BuildError),
+    /// The packet is not an Ethernet frame.
+    #[error("the packet is shorter than an Ethernet header, which takes 14 bytes")]
+    TooShort,
     /// The request fits in no message.
     #[error("the request is larger than an OpenFlow message, which holds 65,535 bytes")]
     TooLarge,
@@ -104,6 +108,9 @@ impl Request {
         actions: impl IntoIterator<Item: Into<Action<'a>>>,
         packet: Bytes,
     ) -> Result<Self, RequestError> {
+        if packet.len() < ETHERNET_HEADER {
+            return Err(RequestError::TooShort);
+        }
         let request = Self::PacketOut {
             in_port,
             actions: matching_headers(&packet).actions(actions).build()?,

@@ -47,7 +47,7 @@ fn actions_are_checked_against_the_packets_own_headers() {
 }
 
 #[test]
-fn the_largest_packet_is_sent_and_one_more_byte_is_refused() {
+fn the_largest_and_smallest_packets_are_sent_and_none_beyond_them() {
     let agent = agent_with("actions=drop");
     let send = |size| {
         let mut packet = frame(1, 2);
@@ -56,7 +56,8 @@ fn the_largest_packet_is_sent_and_one_more_byte_is_refused() {
     };
     assert_eq!(send(65_496), Err(RequestError::TooLarge));
     assert_eq!(send(65_495), Ok(()));
-    assert!(matches!(send(3), Err(RequestError::Refused(_))));
+    assert_eq!(send(14), Ok(()));
+    assert_eq!(send(13), Err(RequestError::TooShort));
 }
 
 #[test]
