@@ -123,6 +123,7 @@ pub struct TableMonitor {
     /// Each with whether the schema must have it.
     columns: Option<BTreeMap<String, bool>>,
     conditions: Vec<Condition>,
+    indexes: Vec<Vec<String>>,
 }
 
 impl TableMonitor {
@@ -132,6 +133,7 @@ impl TableMonitor {
             name: table.into(),
             columns: None,
             conditions: Vec::new(),
+            indexes: Vec::new(),
         }
     }
 
@@ -156,6 +158,16 @@ impl TableMonitor {
         self
     }
 
+    /// Keeps an index on these columns for [`Replica::find`](crate::Replica::find), and follows
+    /// them too. Their values need not be unique.
+    #[must_use]
+    pub fn index(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
+        let columns = Vec::from_iter(columns.into_iter().map(Into::into));
+        self.indexes
+            .extend(Some(columns).filter(|columns| !columns.is_empty()));
+        self
+    }
+
     fn add_columns(mut self, names: impl IntoIterator<Item: Into<String>>, required: bool) -> Self {
         let names = names.into_iter().map(|name| (name.into(), required));
         self.columns.get_or_insert_default().extend(names);
@@ -163,11 +175,14 @@ impl TableMonitor {
     }
 
     fn resolve(&self, table: &Table) -> Result<TableRequest, SessionError> {
+        let indexed = || self.indexes.iter().flatten();
         let layout = table.layout(|name| match &self.columns {
+            _ if indexed().any(|column| column == name) => true,
             Some(columns) => columns.contains_key(name),
             None => table.column(name).is_some(),
         });
-        for (name, &required) in self.columns.iter().flatten() {
+        let named = self.columns.iter().flatten();
+        for (name, &required) in named.chain(indexed().map(|name| (name, &true))) {
             if required && !layout.positions.contains_key(name) {
                 let column = abridged(format_args!("column {}.{name}", table.name()));
                 return Err(SessionError::NotInSchema(column));
@@ -176,6 +191,7 @@ impl TableMonitor {
         Ok(TableRequest {
             layout,
             conditions: self.conditions.clone(),
+            indexes: self.indexes.clone(),
         })
     }
 }
@@ -190,6 +206,8 @@ struct TableRequest {
     layout: Arc<Layout>,
     #[serde(rename = "where", skip_serializing_if = "Vec::is_empty")]
     conditions: Vec<Condition>,
+    #[serde(skip)]
+    indexes: Vec<Vec<String>>,
 }
 
 fn column_names<S: Serializer>(layout: &Layout, serializer: S) -> Result<S::Ok, S::Error> {
@@ -201,6 +219,13 @@ impl Selection {
         if let Some(request) = self.0.get_mut(table) {
             request.conditions = conditions;
         }
+    }
+
+    /// Each table, with the columns of each of its indexes.
+    pub(crate) fn indexes(&self) -> impl Iterator<Item = (&String, &[Vec<String>])> {
+        self.0
+            .iter()
+            .map(|(table, request)| (table, &*request.indexes))
     }
 
     pub(crate) fn layout(&self, table: &str) -> Option<&Arc<Layout>> {

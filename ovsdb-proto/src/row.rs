@@ -7,7 +7,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Vis
 
 use crate::Datum;
 use crate::rpc::Text;
-use crate::schema::Layout;
+use crate::schema::{Column, Layout};
 use crate::value::DatumSeed;
 
 /// The monitored or selected columns of one row. It never changes, and a clone shares its memory.
@@ -33,11 +33,12 @@ impl Row {
 
     /// Each column's name and value.
     pub fn columns(&self) -> impl Iterator<Item = (&str, &Datum)> {
-        self.layout
-            .columns
-            .iter()
-            .map(|column| column.name())
-            .zip(&*self.values)
+        self.typed_columns()
+            .map(|(column, datum)| (column.name(), datum))
+    }
+
+    pub(crate) fn typed_columns(&self) -> impl Iterator<Item = (&Column, &Datum)> {
+        self.layout.columns.iter().zip(&*self.values)
     }
 }
 

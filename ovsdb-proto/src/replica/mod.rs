@@ -1,14 +1,16 @@
 //! A local copy of the monitored part of a database.
 
+mod index;
 mod update;
 
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
+use index::Index;
 use uuid::Uuid;
 
 use crate::monitor::Selection;
-use crate::{DecodeError, Row};
+use crate::{DecodeError, Row, Values};
 
 /// The rows that a [`Monitor`](crate::Monitor) selects, as the server last reported them.
 ///
@@ -16,6 +18,7 @@ use crate::{DecodeError, Row};
 #[derive(Clone, Debug, Default)]
 pub struct Replica {
     tables: BTreeMap<String, HashMap<Uuid, Row>>,
+    indexes: BTreeMap<String, Vec<Index>>,
 }
 
 /// What happened to one row.
@@ -90,6 +93,37 @@ impl Replica {
             .map(|(uuid, row)| (*uuid, row))
     }
 
+    /// The rows whose columns have exactly these values, in no particular order.
+    ///
+    /// With an [index](crate::TableMonitor::index) on some or all of those columns, the cost does
+    /// not grow with the table. Without one, every row is examined.
+    pub fn find(
+        &self,
+        table: &str,
+        values: Values,
+    ) -> impl Iterator<Item = (Uuid, &Row)> + use<'_> {
+        self.candidates(table, &values).filter(move |(_, row)| {
+            let mut wanted = values.0.iter();
+            wanted.all(|(column, value)| row.get(column) == Some(value))
+        })
+    }
+
+    fn candidates(
+        &self,
+        table: &str,
+        values: &Values,
+    ) -> impl Iterator<Item = (Uuid, &Row)> + use<'_> {
+        let indexes = self.indexes.get(table).into_iter().flatten();
+        let usable = indexes.filter_map(|index| Some((index.width(), index.candidates(values)?)));
+        let widest = usable.max_by_key(|(width, _)| *width);
+        let scanned = widest.is_none().then(|| self.rows(table));
+        let rows = self.tables.get(table);
+        let indexed = widest.into_iter().flat_map(|(_, uuids)| uuids);
+        indexed
+            .filter_map(move |uuid| Some((uuid, rows?.get(&uuid)?)))
+            .chain(scanned.into_iter().flatten())
+    }
+
     /// The events that turn `earlier` into this replica.
     pub fn changes_since(&self, earlier: &Self) -> Vec<RowEvent> {
         let gone = earlier
@@ -121,6 +155,17 @@ impl Replica {
             );
             fresh.tables.insert(table, present);
         }
+        for (table, indexes) in selection.indexes() {
+            let build = |columns: &Vec<String>| {
+                let mut index = Index::new(columns);
+                for (uuid, row) in fresh.rows(table) {
+                    index.update(uuid, None, Some(row));
+                }
+                index
+            };
+            let indexes = indexes.iter().map(build).collect();
+            fresh.indexes.insert(table.clone(), indexes);
+        }
         let events = fresh.changes_since(self);
         *self = fresh;
         Ok(events)
@@ -134,12 +179,17 @@ impl Replica {
     ) -> Result<Vec<RowEvent>, DecodeError> {
         let mut events = Vec::new();
         for (table, rows) in update::decode(self, selection, json)? {
+            let indexes = self.indexes.get_mut(&table);
+            let indexes = indexes.map(Vec::as_mut_slice).unwrap_or_default();
             let table = self.tables.entry(table).or_default();
             for (uuid, after) in rows {
                 let before = match &after {
                     Some(row) => table.insert(uuid, row.clone()),
                     None => table.remove(&uuid),
                 };
+                for index in &mut *indexes {
+                    index.update(uuid, before.as_ref(), after.as_ref());
+                }
                 events.extend(RowEvent::between(uuid, before.as_ref(), after.as_ref()));
             }
         }

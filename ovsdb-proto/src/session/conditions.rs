@@ -37,6 +37,12 @@ impl ConditionChange {
 }
 
 impl State {
+    pub(super) fn fail_conditions(&mut self, error: &RequestError) {
+        while let Some((&request, _)) = self.condition_changes.first_key_value() {
+            self.settle_conditions(request, Err(error.clone()));
+        }
+    }
+
     /// Ends the change that `request` asked for, if it asked for one.
     pub(super) fn settle_conditions(&mut self, request: u64, verdict: Result<(), RequestError>) {
         let Some(change) = self.condition_changes.remove(&request) else {

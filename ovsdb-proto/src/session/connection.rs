@@ -1,6 +1,6 @@
 //! The life of one connection: fetch the schema, start the monitor, then follow it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
@@ -8,8 +8,9 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
+use super::health::Health;
 use super::probe::Probe;
-use super::{Event, RequestError, SessionError, State, TransactionId};
+use super::{Event, RequestError, RequestId, SessionError, State, TransactionId};
 use crate::frame::Framer;
 use crate::rpc::{self, Message};
 use crate::schema::Schema;
@@ -19,13 +20,13 @@ use crate::{
 };
 
 /// The id of requests whose replies do not matter.
-const UNHEEDED: u64 = 0;
+pub(super) const UNHEEDED: u64 = 0;
 const NO_PARAMS: [(); 0] = [];
 /// With this much unsent, echoes go unanswered: the backlog is sign of life enough, and a peer
 /// that asks without reading must not fill our memory.
 const ECHO_BACKLOG: usize = 1 << 20;
 
-type Reply<'a> = Result<&'a RawValue, &'a RawValue>;
+pub(super) type Reply<'a> = Result<&'a RawValue, &'a RawValue>;
 type OwnedReply = Result<Box<RawValue>, Box<RawValue>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +44,8 @@ pub(super) struct Connection {
     probe: Probe,
     input: BytesMut,
     output: BytesMut,
+    health_request: Option<u64>,
+    listings: BTreeSet<u64>,
     outstanding: BTreeMap<u64, Transaction>,
     /// Replies that came while there was no monitor. They wait for the replica to catch up, and
     /// for the schema that describes their rows.
@@ -57,6 +60,8 @@ impl Connection {
             probe,
             input: BytesMut::new(),
             output: BytesMut::new(),
+            health_request: None,
+            listings: BTreeSet::new(),
             outstanding: BTreeMap::new(),
             held: Vec::new(),
         }
@@ -70,6 +75,14 @@ impl Connection {
         self.probe.deadline()
     }
 
+    pub(super) fn output(&mut self) -> &mut BytesMut {
+        &mut self.output
+    }
+
+    pub(super) fn output_if_synced(&mut self) -> Option<&mut BytesMut> {
+        self.is_synced().then_some(&mut self.output)
+    }
+
     pub(super) fn take_output(&mut self) -> Option<Bytes> {
         (!self.output.is_empty()).then(|| std::mem::take(&mut self.output).freeze())
     }
@@ -77,7 +90,10 @@ impl Connection {
     pub(super) fn start(&mut self, state: &mut State) -> Result<(), SessionError> {
         // A server too old for this hangs up on a conversion instead, which also works.
         rpc::encode_call(UNHEEDED, "set_db_change_aware", [true], &mut self.output)?;
-        self.request_schema(state)
+        // Replies keep their order, so an unfit server is left before its rows are asked for.
+        let request = *self.health_request.insert(state.next_request());
+        Health::request(request, &mut self.output)?;
+        Ok(self.request_schema(state)?)
     }
 
     pub(super) fn close(self, state: &mut State) {
@@ -85,6 +101,11 @@ impl Connection {
             // The replica may hold the rows of a change whose reply did not arrive.
             state.position = Uuid::nil();
         }
+        state.lose_locks();
+        let unanswered = |id| Event::Databases(RequestId(id), Err(RequestError::NotConnected));
+        state
+            .events
+            .extend(self.listings.into_iter().map(unanswered));
         let unknown = |id| Event::Completed(TransactionId(id), Err(TransactError::OutcomeUnknown));
         state
             .events
@@ -102,6 +123,34 @@ impl Connection {
         Ok(TransactionId(id))
     }
 
+    pub(super) fn cancel(&mut self, TransactionId(id): TransactionId) {
+        if self.outstanding.contains_key(&id) {
+            // A number can always be sent.
+            _ = rpc::encode_call((), "cancel", [id], &mut self.output);
+        }
+    }
+
+    pub(super) fn list_databases(&mut self, state: &mut State) -> Result<RequestId, EncodeError> {
+        let request = state.next_request();
+        rpc::encode_call(request, "list_dbs", NO_PARAMS, &mut self.output)?;
+        self.listings.insert(request);
+        Ok(RequestId(request))
+    }
+
+    pub(super) fn restart_monitor(&mut self, state: &mut State) -> Result<(), EncodeError> {
+        if let Phase::Synced { monitor, .. }
+        | Phase::AwaitingRows {
+            request: monitor, ..
+        } = self.phase
+        {
+            rpc::encode_call(UNHEEDED, "monitor_cancel", [monitor], &mut self.output)?;
+        }
+        if self.is_synced() {
+            state.events.push_back(Event::Resyncing);
+        }
+        self.request_schema(state)
+    }
+
     /// Sends the waiting changes from `first` on, if there is a monitor to change.
     pub(super) fn request_conditions(
         &mut self,
@@ -113,9 +162,7 @@ impl Connection {
         };
         if method == MonitorMethod::Plain {
             // The server would report success and change nothing.
-            while let Some((&request, _)) = state.condition_changes.first_key_value() {
-                state.settle_conditions(request, Err(RequestError::Unconditional));
-            }
+            state.fail_conditions(&RequestError::Unconditional);
         }
         let mut waiting = state.condition_changes.range(first..);
         waiting.try_for_each(|(&request, change)| change.encode(request, monitor, &mut self.output))
@@ -174,10 +221,15 @@ impl Connection {
         method: &str,
         params: &RawValue,
     ) -> Result<(), SessionError> {
-        if !self.is_synced() {
-            return Ok(());
-        }
         let (position, tables): (Uuid, &RawValue) = match method {
+            "locked" | "stolen" => {
+                let [name]: [String; 1] = rpc::parse(params.get())?;
+                return Ok(state.lock_noticed(&name, method == "locked", &mut self.output)?);
+            }
+            "update" if Health::is_addressed(params) => {
+                return state.health.update(&state.monitor.database, params);
+            }
+            _ if !self.is_synced() => return Ok(()),
             "update" | "update2" => {
                 let (IgnoredAny, tables) = rpc::parse(params.get())?;
                 (Uuid::nil(), tables)
@@ -189,7 +241,7 @@ impl Connection {
             "monitor_canceled" => {
                 state.position = Uuid::nil();
                 state.events.push_back(Event::Resyncing);
-                return self.request_schema(state);
+                return Ok(self.request_schema(state)?);
             }
             _ => return Ok(()),
         };
@@ -204,13 +256,32 @@ impl Connection {
         id: u64,
         reply: Reply,
     ) -> Result<(), SessionError> {
+        if self.health_request == Some(id) {
+            // A server without `_Server` is older than clusters.
+            return reply.map_or(Ok(()), |tables| {
+                state.health.judge(&state.monitor.database, tables)
+            });
+        }
+        if state.lock_replied(id, reply)? {
+            return Ok(());
+        }
         match self.phase {
+            _ if self.listings.contains(&id) => {
+                let names = match reply {
+                    Ok(names) => Ok(rpc::parse(names.get())?),
+                    Err(error) => Err(refused(error)),
+                };
+                self.listings.remove(&id);
+                state
+                    .events
+                    .push_back(Event::Databases(RequestId(id), names));
+                Ok(())
+            }
             Phase::AwaitingSchema { request } if request == id => self.handle_schema(state, reply),
             Phase::AwaitingRows { request, method } if request == id => {
                 self.handle_rows(state, request, method, reply)
             }
             Phase::Synced { .. } if state.condition_changes.contains_key(&id) => {
-                let refused = |error| RequestError::Refused(ServerError::from_json(error));
                 state.settle_conditions(id, reply.map(drop).map_err(refused));
                 Ok(())
             }
@@ -225,15 +296,15 @@ impl Connection {
         }
     }
 
-    fn request_schema(&mut self, state: &mut State) -> Result<(), SessionError> {
+    fn request_schema(&mut self, state: &mut State) -> Result<(), EncodeError> {
         let request = state.next_request();
         self.phase = Phase::AwaitingSchema { request };
-        Ok(rpc::encode_call(
+        rpc::encode_call(
             request,
             "get_schema",
             [&state.monitor.database],
             &mut self.output,
-        )?)
+        )
     }
 
     fn handle_schema(&mut self, state: &mut State, reply: Reply) -> Result<(), SessionError> {
@@ -304,6 +375,7 @@ impl Connection {
         self.phase = Phase::Synced { monitor, method };
         state.events.push_back(Event::Synced);
         self.request_conditions(state, 0)?;
+        state.ask_for_locks(&mut self.output)?;
         for (id, reply) in std::mem::take(&mut self.held) {
             self.complete(state, id, reply.as_deref().map_err(AsRef::as_ref))?;
         }
@@ -320,6 +392,10 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+fn refused(error: &RawValue) -> RequestError {
+    RequestError::Refused(ServerError::from_json(error))
 }
 
 fn advance(state: &mut State, position: Uuid, changes: Vec<RowEvent>) {

@@ -20,14 +20,20 @@ pub enum Event {
     Changed(Vec<RowEvent>),
     /// The replica has caught up with the server, and transactions are accepted.
     Synced,
-    /// The server cancelled the monitor, as it does to convert the database to another schema.
-    /// The session starts again on the same connection.
+    /// The monitor was replaced, or the server cancelled it to convert the database to another
+    /// schema. The session starts again on the same connection.
     Resyncing,
     /// A transaction ended, with an outcome for each operation or an error. While the connection
     /// lasts, this comes after the changes that the transaction made.
     Completed(TransactionId, Result<Vec<Outcome>, TransactError>),
     /// A change of conditions was refused, or the replica now reflects it.
     ConditionsSet(RequestId, Result<(), RequestError>),
+    /// The names of the server's databases.
+    Databases(RequestId, Result<Vec<String>, RequestError>),
+    /// The session now holds this lock.
+    Locked(String),
+    /// It no longer does: the lock was released or stolen, or the connection ended.
+    Unlocked(String),
 }
 
 /// Why a request other than a transaction failed. It changed nothing.
@@ -46,6 +52,15 @@ pub enum RequestError {
     /// It holds a value that OVSDB cannot carry.
     #[error("the request cannot be sent: {0}")]
     Unsendable(#[from] EncodeError),
+    /// The monitor was replaced before the server answered.
+    #[error("the monitor was replaced before the change took effect")]
+    Superseded,
+    /// The new monitor is not for the session's database, which is this one.
+    #[error("the session is for database {0}; another database needs another session")]
+    OtherDatabase(String),
+    /// No lock can have this name.
+    #[error("{0:?} cannot name a lock: use letters, digits and `_`, and no digit first")]
+    LockName(String),
     /// There is no connection to answer it.
     #[error("not connected to the database")]
     NotConnected,
@@ -58,10 +73,13 @@ pub enum SessionError {
     /// The server said nothing for this long, not even to an echo.
     #[error("the server has not answered for {0:?}")]
     Silent(Duration),
+    /// The server works, but another of its cluster should be used.
+    #[error(transparent)]
+    Unfit(#[from] Unfit),
     /// The server broke the protocol or a limit.
     #[error("bad message from the server: {0}")]
     Protocol(#[from] DecodeError),
-    /// The server refused to describe or monitor the database.
+    /// The server refused to describe or monitor the database, or to queue for a lock.
     #[error("the server refused {method}: {error}")]
     #[non_exhaustive]
     Refused {
@@ -76,4 +94,25 @@ pub enum SessionError {
     /// The monitor holds a value that OVSDB cannot carry.
     #[error("the request cannot be sent: {0}")]
     Unsendable(#[from] EncodeError),
+}
+
+/// Why a session leaves a server of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Unfit {
+    /// It has lost touch with the majority, or has yet to join.
+    #[error("the server is cut off from its cluster")]
+    CutOff,
+    /// The session [insists on the leader](crate::Session::leader_only).
+    #[error("the server is not its cluster's leader")]
+    NotLeader,
+    /// Following it would take the replica back in time.
+    #[error("the server is stale: its log is at {index}, and {seen} has been seen")]
+    #[non_exhaustive]
+    Stale {
+        /// The last entry of the Raft log that it has applied.
+        index: i64,
+        /// The highest that a server of the same cluster has reported.
+        seen: i64,
+    },
 }

@@ -3,6 +3,8 @@
 mod conditions;
 mod connection;
 mod event;
+mod health;
+mod locks;
 mod probe;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,9 @@ use std::time::{Duration, Instant};
 use bytes::{Bytes, BytesMut};
 use conditions::ConditionChange;
 use connection::Connection;
-pub use event::{Event, RequestError, RequestId, SessionError, TransactionId};
+pub use event::{Event, RequestError, RequestId, SessionError, TransactionId, Unfit};
+use health::Health;
+use locks::{Lock, Locks};
 use probe::Probe;
 
 use crate::error::abridged;
@@ -27,11 +31,11 @@ const DEFAULT_PROBE_INTERVAL: Duration = Duration::from_secs(5);
 /// Keeps a [`Replica`] of one database and carries transactions to it, with no socket or clock.
 ///
 /// Report what happens through the `handle_` methods. After each call, and after
-/// [`transact`](Self::transact), send what [`poll_transmit`](Self::poll_transmit) gives, drain
+/// each request such as [`transact`](Self::transact), send what [`poll_transmit`](Self::poll_transmit) gives, drain
 /// [`poll_event`](Self::poll_event) and set a timer for [`poll_timeout`](Self::poll_timeout).
 ///
-/// On each connection it fetches the schema and starts a monitor. Between connections the replica
-/// keeps the last state that was known.
+/// On each connection it checks that the server is not [`Unfit`], fetches the schema, starts a
+/// monitor and asks for its locks. Between connections the replica keeps the last known state.
 ///
 /// ```no_run
 /// use std::io::{Read, Write};
@@ -73,6 +77,8 @@ struct State {
     /// The server's id for the last transaction in the replica, or nil.
     position: uuid::Uuid,
     condition_changes: BTreeMap<u64, ConditionChange>,
+    health: Health,
+    locks: Locks,
     last_request: u64,
     events: VecDeque<Event>,
 }
@@ -90,6 +96,8 @@ impl Session {
                 replica: Replica::default(),
                 position: uuid::Uuid::nil(),
                 condition_changes: BTreeMap::new(),
+                health: Health::default(),
+                locks: Locks::new(),
                 last_request: 0,
                 events: VecDeque::new(),
             },
@@ -109,6 +117,13 @@ impl Session {
     #[must_use]
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.max_message_size = bytes;
+        self
+    }
+
+    /// Whether to leave any server of a cluster but its leader. The default is not to.
+    #[must_use]
+    pub fn leader_only(mut self, leader_only: bool) -> Self {
+        self.state.health.leader_only = leader_only;
         self
     }
 
@@ -136,6 +151,69 @@ impl Session {
         connection
             .ok_or(TransactError::NotConnected)?
             .transact(&mut self.state, transaction)
+    }
+
+    /// Asks the server to give up a transaction that is still waiting, which then ends with
+    /// [`TransactError::OutcomeUnknown`]. One that the server has finished ends as usual.
+    pub fn cancel(&mut self, transaction: TransactionId) {
+        if let Some(connection) = &mut self.connection {
+            connection.cancel(transaction);
+        }
+    }
+
+    /// Asks which databases the server has. Exactly one [`Event::Databases`] will follow.
+    pub fn list_databases(&mut self) -> Result<RequestId, RequestError> {
+        let connection = self.connection.as_mut().ok_or(RequestError::NotConnected)?;
+        Ok(connection.list_databases(&mut self.state)?)
+    }
+
+    /// Cancels the monitor and starts another on the same database. The connection and its locks
+    /// are kept, and the replica moves to the new rows in one step, before [`Event::Synced`].
+    pub fn set_monitor(&mut self, monitor: Monitor) -> Result<(), RequestError> {
+        let state = &mut self.state;
+        if monitor.database != state.monitor.database {
+            return Err(RequestError::OtherDatabase(abridged(
+                &state.monitor.database,
+            )));
+        }
+        state.fail_conditions(&RequestError::Superseded);
+        (state.monitor, state.position) = (monitor, uuid::Uuid::nil());
+        match &mut self.connection {
+            Some(connection) => Ok(connection.restart_monitor(state)?),
+            None => Ok(()),
+        }
+    }
+
+    /// Queues for a lock, now and on every later connection, until [`unlock`](Self::unlock).
+    ///
+    /// [`Event::Locked`] and [`Event::Unlocked`] tell how it goes. Each server of a cluster has
+    /// locks of its own, so rivals should all be [`leader_only`](Self::leader_only).
+    pub fn lock(&mut self, name: &str) -> Result<(), RequestError> {
+        let out = self
+            .connection
+            .as_mut()
+            .and_then(Connection::output_if_synced);
+        self.state.want_lock(name, false, out)
+    }
+
+    /// Takes a lock from its owner, once. From then on it is as [`lock`](Self::lock).
+    pub fn steal(&mut self, name: &str) -> Result<(), RequestError> {
+        let out = self
+            .connection
+            .as_mut()
+            .and_then(Connection::output_if_synced);
+        self.state.want_lock(name, true, out)
+    }
+
+    /// Releases a lock, or leaves its queue.
+    pub fn unlock(&mut self, name: &str) {
+        let out = self.connection.as_mut().map(Connection::output);
+        self.state.release_lock(name, out);
+    }
+
+    /// Whether the session holds a lock, as far as it has heard.
+    pub fn has_lock(&self, name: &str) -> bool {
+        self.state.locks.get(name).is_some_and(Lock::is_held)
     }
 
     /// Follows the rows of `table` that pass any of `conditions`: none, if there are none.

@@ -10,7 +10,7 @@ use crate::{Condition, Datum};
 
 /// Values for some of a row's columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Values(BTreeMap<String, Datum>);
+pub struct Values(pub(crate) BTreeMap<String, Datum>);
 
 impl Values {
     /// No columns.

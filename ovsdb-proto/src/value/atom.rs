@@ -1,6 +1,7 @@
 //! Single values.
 
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::ser::{Error, Serialize, Serializer};
@@ -123,6 +124,18 @@ impl PartialEq for Atom {
 }
 
 impl Eq for Atom {}
+
+impl Hash for Atom {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Integer(integer) => integer.hash(state),
+            Self::Real(real) => (real + 0.0).to_bits().hash(state),
+            Self::Boolean(boolean) => boolean.hash(state),
+            Self::String(text) | Self::NamedUuid(text) => text.hash(state),
+            Self::Uuid(uuid) => uuid.hash(state),
+        }
+    }
+}
 
 macro_rules! atom_from {
     ($($variant:ident: $($source:ty),+;)+) => {$($(

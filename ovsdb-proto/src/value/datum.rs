@@ -20,10 +20,10 @@ use crate::schema::Column;
 /// let options = Datum::map([("remote_ip", "192.0.2.1")]);
 /// assert_eq!(options.get("remote_ip").and_then(|ip| ip.as_str()), Some("192.0.2.1"));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Datum(Shape);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Shape {
     /// Most columns hold one atom, which needs no allocation.
     One(Atom),

@@ -4,7 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use ovsdb_proto::schema::Schema;
-use ovsdb_proto::{Condition, Outcome, Replica, RequestError, Session, TransactError, Transaction};
+use ovsdb_proto::{
+    Condition, Monitor, Outcome, Replica, RequestError, Session, TransactError, Transaction,
+    TransactionId,
+};
 use tokio::sync::{broadcast, oneshot, watch};
 
 use super::shared::{Observer, Shared, State};
@@ -65,7 +68,7 @@ impl Client {
         settled.await.is_ok_and(|status| *status == Status::Synced)
     }
 
-    /// Is marked changed whenever the replica or the status changes. Unlike
+    /// Is marked changed whenever the replica, the status or the locks held change. Unlike
     /// [`changes`](Self::changes), it cannot fall behind: wait on it, then [`read`](Self::read).
     pub fn updates(&self) -> watch::Receiver<()> {
         self.shared.lock().updates.subscribe()
@@ -84,7 +87,7 @@ impl Client {
         let (waiter, verdict) = oneshot::channel();
         let asked = self.request(|state| {
             let id = state.session.set_conditions(table, conditions)?;
-            if state.changes.is_some() {
+            if !state.is_stopped() {
                 state.condition_waiters.insert(id, waiter);
             }
             Ok::<_, RequestError>(())
@@ -123,15 +126,68 @@ impl Client {
     /// Performs a transaction. When it succeeds, the replica already shows its effects.
     ///
     /// It fails at once unless the status is [`Status::Synced`], and is never retried. Dropping the
-    /// future does not call the transaction back.
+    /// future cancels a transaction that the server is still holding, but it may have committed.
     pub async fn transact(&self, transaction: Transaction) -> Result<Vec<Outcome>, TransactError> {
         let (waiter, verdict) = oneshot::channel();
-        self.request(|state| {
+        let id = self.request(|state| {
             let id = state.session.transact(transaction)?;
             state.waiters.insert(id, waiter);
-            Ok::<_, TransactError>(())
+            Ok::<_, TransactError>(id)
         })?;
-        verdict.await.unwrap_or(Err(TransactError::OutcomeUnknown))
+        let mut unfinished = CancelOnDrop(self, Some(id));
+        let verdict = verdict.await;
+        unfinished.1.take();
+        verdict.unwrap_or(Err(TransactError::OutcomeUnknown))
+    }
+
+    /// Replaces the monitor with another on the same database, keeping the connection and its
+    /// locks. [`synced`](Self::synced) then waits for the new rows.
+    pub fn set_monitor(&self, monitor: Monitor) -> Result<(), RequestError> {
+        self.request(|state| state.session.set_monitor(monitor))
+    }
+
+    /// The names of the server's databases. It fails at once without a connection.
+    pub async fn list_databases(&self) -> Result<Vec<String>, RequestError> {
+        let (waiter, names) = oneshot::channel();
+        self.request(|state| {
+            let id = state.session.list_databases()?;
+            state.listing_waiters.insert(id, waiter);
+            Ok::<_, RequestError>(())
+        })?;
+        names.await.unwrap_or(Err(RequestError::NotConnected))
+    }
+
+    /// Queues for a lock, on this and every later connection, as [`Session::lock`] does.
+    pub fn lock(&self, name: &str) -> Result<(), RequestError> {
+        self.request(|state| state.session.lock(name))
+    }
+
+    /// Takes a lock from its owner, once. From then on it is as [`lock`](Self::lock).
+    pub fn steal(&self, name: &str) -> Result<(), RequestError> {
+        self.request(|state| state.session.steal(name))
+    }
+
+    /// Releases a lock, or leaves its queue.
+    pub fn unlock(&self, name: &str) {
+        self.request(|state| state.session.unlock(name));
+    }
+
+    /// Whether the client holds a lock, as far as it has heard. To be sure that it does when a
+    /// transaction commits, put an `assert` operation in that.
+    pub fn has_lock(&self, name: &str) -> bool {
+        self.shared.lock().session.has_lock(name)
+    }
+
+    /// Waits until the client holds a lock that it has asked for. Returns false if the driver has
+    /// stopped.
+    pub async fn locked(&self, name: &str) -> bool {
+        let mut updates = self.updates();
+        while !self.has_lock(name) {
+            if self.shared.lock().is_stopped() || updates.changed().await.is_err() {
+                return false;
+            }
+        }
+        true
     }
 
     fn request<T>(&self, ask: impl FnOnce(&mut State) -> T) -> T {
@@ -140,6 +196,16 @@ impl Client {
         state.publish(None);
         self.shared.output_ready.notify_one();
         asked
+    }
+}
+
+struct CancelOnDrop<'a>(&'a Client, Option<TransactionId>);
+
+impl Drop for CancelOnDrop<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.1 {
+            self.0.request(|state| state.session.cancel(id));
+        }
     }
 }
 

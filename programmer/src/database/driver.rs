@@ -18,6 +18,8 @@ const OVSDB_PORT: u16 = 6640;
 const READ_SIZE: usize = 256 << 10;
 /// A server that refuses us or talks nonsense will probably do so again, at some cost to both.
 const DELAY_AFTER_DISAGREEMENT: Duration = Duration::from_secs(1);
+/// An election or a catching up is soon over.
+const DELAY_AFTER_UNFIT: Duration = Duration::from_millis(200);
 
 /// Does a [`Client`](super::Client)'s input and output.
 #[must_use = "the client does nothing until its driver runs"]
@@ -60,6 +62,7 @@ impl Driver {
             self.disconnect(interrupted(remote, &failure));
             *next_attempt = time::Instant::now()
                 + match failure {
+                    Failure::Session(SessionError::Unfit(_)) => DELAY_AFTER_UNFIT,
                     Failure::Session(error) if !matches!(error, SessionError::Silent(_)) => {
                         DELAY_AFTER_DISAGREEMENT
                     }

@@ -13,6 +13,7 @@ use tokio::sync::{Notify, broadcast, oneshot, watch};
 use super::Status;
 use super::changes::BACKLOG;
 
+type Listing = Result<Vec<String>, RequestError>;
 type Verdict = Result<Vec<Outcome>, TransactError>;
 
 /// Sees each new state before any client does.
@@ -29,6 +30,7 @@ pub(super) struct State {
     pub(super) status: watch::Sender<Status>,
     pub(super) waiters: HashMap<TransactionId, oneshot::Sender<Verdict>>,
     pub(super) condition_waiters: HashMap<RequestId, oneshot::Sender<Result<(), RequestError>>>,
+    pub(super) listing_waiters: HashMap<RequestId, oneshot::Sender<Listing>>,
     pub(super) updates: watch::Sender<()>,
     /// Dropped when the driver stops, which ends the streams.
     pub(super) changes: Option<broadcast::Sender<Arc<[RowEvent]>>>,
@@ -42,6 +44,7 @@ impl Shared {
             status: watch::Sender::new(Status::Connecting),
             waiters: HashMap::new(),
             condition_waiters: HashMap::new(),
+            listing_waiters: HashMap::new(),
             updates: watch::Sender::new(()),
             changes: Some(broadcast::Sender::new(BACKLOG)),
             observer,
@@ -59,20 +62,27 @@ impl Shared {
 }
 
 impl State {
+    pub(super) fn is_stopped(&self) -> bool {
+        *self.status.borrow() == Status::Stopped
+    }
+
     /// Passes on the session's events, with `ending` as the status if the connection is over.
     pub(super) fn publish(&mut self, ending: Option<Status>) {
         let (mut batches, mut completed) = (Vec::new(), Vec::new());
-        let mut conditions = Vec::new();
+        let (mut conditions, mut listings) = (Vec::new(), Vec::new());
+        let mut locks_changed = false;
         let mut status = self.status.borrow().clone();
         while let Some(event) = self.session.poll_event() {
             match event {
                 Event::Changed(rows) => batches.push(rows),
                 Event::Completed(id, result) => completed.push((id, result)),
                 Event::ConditionsSet(id, result) => conditions.push((id, result)),
+                Event::Databases(id, result) => listings.push((id, result)),
+                Event::Locked(_) | Event::Unlocked(_) => locks_changed = true,
                 Event::Synced => status = Status::Synced,
                 Event::Resyncing => {
                     status =
-                        Status::Interrupted("the database is being converted or removed".into());
+                        Status::Interrupted("the monitor or the database is being replaced".into());
                 }
                 _ => {}
             }
@@ -97,12 +107,13 @@ impl State {
             tracing::debug!(?status, "database connection");
             self.status.send_replace(status);
         }
-        if updated {
+        if updated || locks_changed {
             self.updates.send_replace(());
         }
         // Last, so that whoever is woken finds the effects of its transaction everywhere.
         wake(&mut self.waiters, completed);
         wake(&mut self.condition_waiters, conditions);
+        wake(&mut self.listing_waiters, listings);
     }
 }
 
