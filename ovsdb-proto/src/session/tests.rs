@@ -1,5 +1,7 @@
 //! What a real server cannot be made to do on cue: be old, be wrong, or lose a race.
 
+mod limits;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -281,6 +283,46 @@ fn a_bad_update_changes_nothing_and_forces_a_snapshot() {
         script.give_schema().unwrap();
         assert_eq!(script.sent()[0]["params"][3], Uuid::nil().to_string());
     }
+}
+
+#[test]
+fn rows_from_an_unanswered_change_of_conditions_force_a_snapshot() {
+    for (answered, position) in [(true, OTHER.to_owned()), (false, Uuid::nil().to_string())] {
+        let mut script = Script::synced();
+        script.session.set_conditions("T", []).unwrap();
+        script
+            .feed(update3(json!({"T": {ROW: {"delete": null}}})))
+            .unwrap();
+        if answered {
+            script
+                .answer("monitor_cond_change", json!({"result": {}}))
+                .unwrap();
+        }
+        script.session.handle_connect(script.start).unwrap();
+        script.give_schema().unwrap();
+        assert_eq!(script.sent()[0]["params"][3], position);
+    }
+}
+
+#[test]
+fn a_steal_is_not_repeated_and_an_old_notice_grants_nothing() {
+    let mut script = Script::synced();
+    script.session.steal("a").unwrap();
+    script
+        .feed(json!({"method": "locked", "params": ["a"]}))
+        .unwrap();
+    assert!(!script.session.has_lock("a"));
+    script
+        .answer("steal", json!({"result": {"locked": true}}))
+        .unwrap();
+    script.session.handle_connect(script.start).unwrap();
+    assert_eq!(
+        script.events(),
+        [Event::Locked("a".into()), Event::Unlocked("a".into())]
+    );
+    script.give_schema().unwrap();
+    script.give_rows(1);
+    assert_eq!(script.sent()[0]["method"], "lock");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The session against a real ovsdb-server, with `ovsdb-client` as the witness.
 
 mod harness;
+mod mapping;
 mod replica;
 mod transactions;

@@ -1,27 +1,12 @@
 use std::sync::Arc;
 
-use ovsdb_proto::{Monitor, RowEvent, Session, TableMonitor, TransactError};
+use ovsdb_proto::{Monitor, RowEvent, TableMonitor, TransactError};
 
 use super::*;
-use crate::database::{ChangesError, Client, Status};
+use crate::database::ChangesError;
 
 fn port_names() -> Session {
     Session::new(Monitor::new("Open_vSwitch").table(TableMonitor::new("Port").columns(["name"])))
-}
-
-async fn synced(remote: Remote, session: Session) -> (Client, tokio::task::JoinHandle<()>) {
-    let (client, driver) = Client::new(remote, session);
-    let task = tokio::spawn(driver.run());
-    until(client.status(), |status| *status == Status::Synced).await;
-    (client, task)
-}
-
-async fn interrupted(client: &Client, reason: &str) {
-    until(
-        client.status(),
-        |status| matches!(status, Status::Interrupted(text) if text.contains(reason)),
-    )
-    .await;
 }
 
 fn describe(events: Arc<[RowEvent]>) -> Vec<String> {

@@ -1,24 +1,52 @@
 //! The client and the inventory, against real daemons.
 
 mod client;
+mod cluster;
+mod items;
+mod requests;
 mod vswitch;
 
 use std::time::Duration;
 
 use ovs_sandbox::{Daemon, Sandbox};
-use ovsdb_proto::{Condition, Mutation, Operation, Transaction, Values};
+use ovsdb_proto::{Condition, Mutation, Operation, Session, Transaction, Values};
 use tokio::sync::watch;
 
+use super::{Client, Status};
 use crate::Remote;
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for a watched value to pass a test, and shows the value if it never does.
 async fn until<T: Clone + std::fmt::Debug>(
     mut watch: watch::Receiver<T>,
     test: impl FnMut(&T) -> bool,
 ) -> T {
-    let outcome = tokio::time::timeout(Duration::from_secs(60), watch.wait_for(test)).await;
+    let outcome = tokio::time::timeout(PATIENCE, watch.wait_for(test)).await;
     let value = outcome.map(|value| value.unwrap().clone());
     value.unwrap_or_else(|_| panic!("still {:?}", *watch.borrow()))
+}
+
+async fn soon<T>(future: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.unwrap()
+}
+
+async fn synced(
+    remotes: impl Into<Vec<Remote>>,
+    session: Session,
+) -> (Client, tokio::task::JoinHandle<()>) {
+    let (client, driver) = Client::new(remotes, session);
+    let task = tokio::spawn(driver.run());
+    until(client.status(), |status| *status == Status::Synced).await;
+    (client, task)
+}
+
+async fn interrupted(client: &Client, reason: &str) {
+    until(
+        client.status(),
+        |status| matches!(status, Status::Interrupted(text) if text.contains(reason)),
+    )
+    .await;
 }
 
 fn with_bridge() -> (Sandbox, Remote) {
