@@ -9,7 +9,7 @@ use flow_programmer::{Builder, FlowRemoved, PacketIn, Programmer};
 use ofproto::action::Resubmit;
 use ofproto::field::{ETH_DST, ETH_SRC, IN_PORT};
 use ofproto::message::RemovalReason;
-use ofproto::{Cookie, Flow, FlowFlags, MacAddr, parse_flows};
+use ofproto::{Flow, FlowFlags, MacAddr, parse_flows};
 
 const BASE: &str = "
     table=0,priority=0,actions=controller
@@ -33,10 +33,9 @@ pub async fn run(builder: Builder, idle_seconds: u16) -> Result<(), Box<dyn Erro
     tx.submit()?;
     bridge.start();
 
-    // An expired flow is not written again, so a new cookie makes each lesson a new flow.
-    for lesson in 1.. {
+    loop {
         let result = tokio::select! {
-            Some(packet) = packets.next() => learn(&bridge, &packet, Cookie::new(lesson), idle_seconds).await,
+            Some(packet) = packets.next() => learn(&bridge, &packet, idle_seconds).await,
             Some(removed) = removals.next() => forget(&bridge, &removed),
             else => break,
         };
@@ -50,7 +49,6 @@ pub async fn run(builder: Builder, idle_seconds: u16) -> Result<(), Box<dyn Erro
 async fn learn(
     bridge: &Programmer,
     packet: &PacketIn,
-    cookie: Cookie,
     idle_seconds: u16,
 ) -> Result<(), Box<dyn Error>> {
     let (port, frame) = (packet.in_port(), packet.packet());
@@ -61,7 +59,6 @@ async fn learn(
     }
     let mac = MacAddr::new(source);
     let from = Flow::table(0)
-        .cookie(cookie)
         .idle_timeout(idle_seconds)
         .flags(FlowFlags::SEND_FLOW_REM)
         .matching(IN_PORT, port.into())

@@ -35,6 +35,10 @@ pub(crate) fn same_but_for_flags(a: FlowView<'_>, b: FlowView<'_>) -> bool {
         && a.instructions().as_bytes() == b.instructions().as_bytes()
 }
 
+pub(crate) fn has_timeout(flow: FlowView<'_>) -> bool {
+    flow.idle_timeout() != 0 || flow.hard_timeout() != 0
+}
+
 /// At most one flow for each key, each with a value.
 #[derive(Debug)]
 pub(crate) struct FlowMap<V = ()>(HashTable<(Flow, V)>);

@@ -25,7 +25,7 @@ use usage::Usage;
 pub(crate) use versions::{FlowRef, VersionId};
 
 use crate::error::Error;
-use crate::flow_map::FlowMap;
+use crate::flow_map::{FlowMap, has_timeout};
 use crate::ports::PortMap;
 use crate::report::Subject;
 use crate::resource::{Resource, ResourceKey, Resources};
@@ -44,6 +44,8 @@ pub(crate) struct Desired {
     unscoped_revision: u64,
     /// Flows that were ours and are no longer desired.
     retired: FlowMap,
+    /// Flows with timeouts that have left. If one comes back, it is a new flow that has not expired.
+    pub(crate) departed: Vec<Flow>,
     retired_resources: BTreeSet<ResourceKey>,
 }
 
@@ -131,6 +133,12 @@ impl Desired {
             return Err(collision);
         }
         for (scope, replaced) in changes {
+            let flows = replaced
+                .iter()
+                .flat_map(|&id| &self.table.versions.get(id).contents.flows);
+            let gone =
+                |flow: &&Flow| has_timeout(flow.view()) && self.table.find(flow.view()).is_none();
+            self.departed.extend(flows.filter(gone).cloned());
             if !self.unconfirmed.contains_key(&scope) {
                 self.unconfirmed.insert(scope, replaced);
             } else if let Some(id) = replaced {

@@ -8,9 +8,9 @@ use ofproto::{Cookie, Flow, FlowView};
 use super::naming::{fill_vacancies, has_vacancy, name_flow};
 use super::snapshot::SavedFlow;
 use crate::desired::{Desired, VersionId};
-use crate::flow_map::{FlowMap, same_but_for_flags};
+use crate::flow_map::{FlowMap, has_timeout, same_but_for_flags};
 use crate::learners::Learners;
-use crate::plan::has_timeout;
+
 use crate::ports::PortMap;
 
 #[derive(Clone, Copy, Debug)]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ofproto::FlowView;
 
-use crate::flow_map::FlowMap;
+use crate::flow_map::{FlowMap, has_timeout};
 use crate::resource::ResourceKey;
 
 /// The switch expires flows on a coarse clock.
@@ -96,8 +96,4 @@ impl History {
         self.refused_flows = FlowMap::default();
         self.refused_resources.clear();
     }
-}
-
-pub(crate) fn has_timeout(flow: FlowView<'_>) -> bool {
-    flow.idle_timeout() != 0 || flow.hard_timeout() != 0
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-pub(crate) use history::{Amends, History, has_timeout};
+pub(crate) use history::{Amends, History};
 pub(crate) use judge::{Judge, Surplus, is_default_normal};
 use listing::Listing;
 pub(crate) use op::{Edit, Op};

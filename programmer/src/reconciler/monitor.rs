@@ -9,8 +9,8 @@ use super::connection::{Connection, Monitor, Phase};
 use super::{Output, Reconciler};
 use crate::desired::SlotId;
 use crate::event::{Event, Warning};
-use crate::flow_map::FlowMap;
-use crate::plan::has_timeout;
+use crate::flow_map::{FlowMap, has_timeout};
+
 use crate::report::Cause;
 
 impl Reconciler {

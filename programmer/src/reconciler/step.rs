@@ -19,6 +19,9 @@ impl Reconciler {
         if self.revisions.admit(&mut self.desired, &mut self.outputs) {
             self.schedule.request(Cause::Revision, now);
         }
+        for flow in self.desired.departed.drain(..) {
+            self.history.removed(flow.view(), false);
+        }
     }
 
     /// Starts the next survey or sync, if it is time. Returns whether to step again.

@@ -118,6 +118,10 @@ impl Remote {
         Ok(stream)
     }
 
+    pub(crate) fn is_passive(&self) -> bool {
+        matches!(self.address, Address::Passive(_))
+    }
+
     /// Says that time is up, and why a listener's last peer was refused, if it was.
     pub(crate) fn explain_timeout(&self) -> String {
         let refusal = self.listener.last_refusal();

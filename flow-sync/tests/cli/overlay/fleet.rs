@@ -203,6 +203,11 @@ fn ports_beside_fdb_and_a_bad_server_are_refused_with_no_database_needed_to_chec
             Some("networks.blue.ports: with fdb"),
         ),
         (overlay_to(&[]), "unix:db,db2:6640", Some("fdb: ")),
+        (
+            overlay_to(&[]),
+            "unix:db,ptcp:1:127.0.0.1",
+            Some("fdb: hosts connect"),
+        ),
         (overlay_to(&[]), "unix:db, tcp:127.0.0.1:1", None),
     ];
     for (mut file, servers, error) in cases {

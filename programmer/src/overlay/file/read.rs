@@ -65,11 +65,15 @@ pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFi
 }
 
 fn servers(list: &Cursor<'_>) -> Result<Vec<Remote>> {
-    list.parse(|text| {
+    let servers: Vec<Remote> = list.parse(|text| {
         text.split(',')
             .map(|server| server.trim().parse())
             .collect()
-    })
+    })?;
+    if servers.iter().any(Remote::is_passive) {
+        return Err(list.error("hosts connect to the database; use tcp:, ssl: or unix:"));
+    }
+    Ok(servers)
 }
 
 fn tunnel_options(table: &Cursor<'_>) -> Result<TunnelOptions> {
