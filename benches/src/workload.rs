@@ -44,6 +44,16 @@ impl Workload {
         })
     }
 
+    /// The same hosts and networks, with more MACs.
+    pub fn with_macs_times(&self, factor: u32) -> Result<Self> {
+        Self::new(self.hosts, self.networks, self.macs.saturating_mul(factor))
+    }
+
+    /// How many MACs there are.
+    pub fn macs(&self) -> u32 {
+        self.macs
+    }
+
     /// How many flows there are: one for each host, and two for each network and MAC.
     pub fn flow_count(&self) -> usize {
         (self.hosts + 2 * self.networks + 2 * self.macs) as usize

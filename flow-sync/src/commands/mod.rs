@@ -76,3 +76,24 @@ fn drive<T>(driver: Driver, work: impl Future<Output = Result<T>>) -> Result<T> 
     runtime.shutdown_background();
     result
 }
+
+/// Runs `load` on a thread of its own, so that the switch can prepare its dump meanwhile, and then
+/// `work`. What is wrong with the input comes before what is wrong with the switch.
+fn drive_after<L: Send + 'static, T>(
+    driver: Driver,
+    load: impl FnOnce() -> Result<L> + Send + 'static,
+    work: impl AsyncFnOnce(L) -> Result<T>,
+) -> Result<T> {
+    let (sender, mut loaded) = tokio::sync::oneshot::channel();
+    let loader = std::thread::spawn(move || drop(sender.send(load())));
+    let mut loading = true;
+    let result = drive(driver, async {
+        let input = (&mut loaded).await?;
+        loading = false;
+        work(input?).await
+    });
+    if loading && loader.join().is_ok() {
+        loaded.try_recv()??;
+    }
+    result
+}

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use flow_programmer::{Error, Event, Events, Warning};
 
-use super::{Verdict, drive};
+use super::{Verdict, drive, drive_after};
 use crate::cli::Once;
-use crate::input::Fleets;
+use crate::input::{Fleets, Input};
 use crate::output::JsonReport;
 use crate::{input, output};
 
@@ -28,12 +28,17 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     if json || mode == Mode::Diff {
         builder = builder.report_limit(usize::MAX);
     }
-    let (bridge, driver) = builder.build()?;
+    // The switch prepares its dump on one core while the files are parsed on another.
+    let paths = args.files.paths.clone();
+    // A stream may take any time, which must not count against the switch.
+    let overlap = !paths.iter().any(|path| input::is_stream(path));
+    let (bridge, driver) = builder.read_ahead(overlap).build()?;
     let events = bridge.events();
-    let mut inputs = input::load(&args.files.paths, args.ownership.overlay_cookie())?;
-    let mut warnings = input::warnings(&inputs);
-
-    let report = drive(driver, async {
+    let cookie = args.ownership.overlay_cookie();
+    let mut warnings: Vec<String> = Vec::new();
+    let load = move || anyhow::Ok(input::load(&paths, cookie)?);
+    let work = async |mut inputs: Vec<Input>| {
+        warnings = input::warnings(&inputs);
         let mut fleets = Fleets::connect(&inputs, &Fleets::default(), args.switch.tls()?.as_ref())?;
         fleets
             .fill_within(&mut inputs, FLEET_PATIENCE.min(args.patience.timeout / 2))
@@ -46,7 +51,12 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
             error = collect_warnings(events, &mut warnings) => Err(error),
             report = revision.settled() => Ok(report?),
         }
-    });
+    };
+    let report = if overlap {
+        drive_after(driver, load, work)
+    } else {
+        drive(driver, work(load()?))
+    };
     output::warn(&warnings);
     let report = report?;
     if json {

@@ -7,6 +7,7 @@ mod decode;
 mod demo;
 mod diff;
 mod dump;
+mod economy;
 mod fidelity;
 mod inputs;
 mod overlay;

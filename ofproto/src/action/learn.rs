@@ -39,8 +39,19 @@ parameters! {
     }
 }
 
-const LEARN: Form = Form::nicira(16, 32).or_longer();
-const LEARN_WITH_LIMIT: Form = Form::nicira(45, 40).or_longer();
+const SUBTYPES: [u8; 2] = [16, 45];
+const LEARN: Form = Form::nicira(SUBTYPES[0] as u16, 32).or_longer();
+const LEARN_WITH_LIMIT: Form = Form::nicira(SUBTYPES[1] as u16, 40).or_longer();
+
+impl Learn<'_> {
+    /// Whether these instructions may hold one. Every flow is asked and few learn, so this only
+    /// looks for Nicira's id and the subtype, where an action could start.
+    pub(crate) fn may_be_in(instructions: &[u8]) -> bool {
+        (0..instructions.len()).step_by(8).any(|at| {
+            matches!(instructions[at..], [0xff, 0xff, _, _, 0, 0, 0x23, 0x20, 0, subtype, ..] if SUBTYPES.contains(&subtype))
+        })
+    }
+}
 
 const SEND_FLOW_REMOVED: u16 = 1;
 const DELETE_LEARNED: u16 = 2;

@@ -7,12 +7,15 @@ use crate::action::{Action, Instruction, InstructionsBuilder, Learn};
 
 impl<'a> FlowView<'a> {
     fn learn_actions(&self) -> impl Iterator<Item = Learn<'a>> + use<'a> {
-        self.instructions
-            .flatten()
-            .filter_map(|action| match action {
-                Action::Learn(learn) => Some(learn),
-                _ => None,
-            })
+        let worth_decoding = Learn::may_be_in(self.instructions.as_bytes());
+        let actions = worth_decoding
+            .then(|| self.instructions.flatten())
+            .into_iter()
+            .flatten();
+        actions.filter_map(|action| match action {
+            Action::Learn(learn) => Some(learn),
+            _ => None,
+        })
     }
 
     /// Every port number in its match and its actions, with repeats.

@@ -132,6 +132,13 @@ impl Builder {
         self
     }
 
+    /// Has the switch prepare its dump before [`Programmer::start`], while the caller is still
+    /// loading its state. Use it only if that is brief: the connection is not read meanwhile.
+    pub fn read_ahead(mut self, read_ahead: bool) -> Self {
+        self.config.read_ahead = read_ahead;
+        self
+    }
+
     /// How often to compare all flows with the switch. The default is 60 s, or 5 s with no monitor.
     pub fn audit_interval(mut self, interval: Duration) -> Self {
         self.config.audit_interval = Some(interval.max(SHORTEST_AUDIT_INTERVAL));

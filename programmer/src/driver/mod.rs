@@ -33,6 +33,8 @@ use crate::guard::Store;
 use crate::reconciler::{Fault, Reconciler};
 use crate::transport::{Backoff, Remote};
 
+/// Freeing more flows than this would hold up the runtime, or a command's exit.
+const FREED_IN_BACKGROUND: usize = 10_000;
 /// A switch that broke the protocol will not have mended in a few milliseconds.
 const DELAY_AFTER_FAULT: Duration = Duration::from_millis(500);
 
@@ -103,7 +105,7 @@ impl Driver {
             }
             progress = Ok(Progress::Moved);
             tokio::select! {
-                moved = socket.progress() => progress = moved,
+                moved = socket.progress(self.reconciler.wants_input()) => progress = moved,
                 mail = self.mailbox.receive(&self.reconciler) => self.mailbox.open(mail, &mut self.reconciler),
                 Ok(()) = database.changed() => {
                     let state = database.borrow_and_update().clone();
@@ -220,6 +222,11 @@ impl Drop for Driver {
             self.reconciler
                 .handle_disconnected("stopping", Instant::now());
             self.remember(true);
+        }
+        if self.reconciler.desired_flows() > FREED_IN_BACKGROUND {
+            let reconciler = std::mem::take(&mut self.reconciler);
+            // If there is no thread to be had, it is freed here.
+            let _ = std::thread::Builder::new().spawn(move || drop(reconciler));
         }
     }
 }

@@ -47,9 +47,9 @@ impl Socket {
     }
 
     /// Waits until something happens. Cancelling it loses nothing.
-    pub(super) async fn progress(&mut self) -> io::Result<Progress> {
+    pub(super) async fn progress(&mut self, read: bool) -> io::Result<Progress> {
         match self {
-            Self::Open(open) => open.transfer().await.map(|()| Progress::Moved),
+            Self::Open(open) => open.transfer(read).await.map(|()| Progress::Moved),
             Self::Connecting(connecting) => {
                 let (reader, writer) = tokio::io::split(connecting.await?);
                 let (incoming, outgoing) = (BytesMut::new(), Bytes::new());
@@ -74,14 +74,15 @@ pub(super) fn finds_nobody(error: &io::Error) -> bool {
 }
 
 impl Open {
-    /// It always reads while it writes, because the switch stops reading when its replies pile up.
-    async fn transfer(&mut self) -> io::Result<()> {
+    /// It reads while it writes, because the switch stops reading when its replies pile up.
+    async fn transfer(&mut self, read: bool) -> io::Result<()> {
         if self.incoming.capacity() - self.incoming.len() < READ_BYTES / 4 {
             self.incoming.reserve(READ_BYTES);
         }
         let moved = tokio::select! {
-            read = self.reader.read_buf(&mut self.incoming) => read?,
+            count = self.reader.read_buf(&mut self.incoming), if read => count?,
             written = self.writer.write_buf(&mut self.outgoing), if !self.outgoing.is_empty() => written?,
+            else => std::future::pending().await,
         };
         match moved {
             0 => Err(io::Error::new(

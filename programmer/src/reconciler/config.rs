@@ -16,6 +16,7 @@ pub(crate) struct Config {
     /// Plan and report, but write nothing.
     pub(crate) observe: bool,
     pub(crate) monitor: bool,
+    pub(crate) read_ahead: bool,
     pub(crate) audit_interval: Option<Duration>,
     pub(crate) report_limit: usize,
 }
@@ -30,6 +31,7 @@ impl Default for Config {
             refuse_ambiguous_ports: false,
             observe: false,
             monitor: true,
+            read_ahead: false,
             audit_interval: None,
             report_limit: 100,
         }

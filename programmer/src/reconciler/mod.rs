@@ -136,6 +136,10 @@ impl Reconciler {
         self.revisions.queued()
     }
 
+    pub(crate) fn desired_flows(&self) -> usize {
+        self.desired.table.len()
+    }
+
     pub(crate) fn start(&mut self) {
         self.started = true;
     }
@@ -201,6 +205,13 @@ impl Reconciler {
             || matches!(self.phase(), Some(Phase::Committing(commit)) if commit.is_in_doubt())
     }
 
+    /// A dump that was asked for ahead of the start waits in the switch, where it takes none of our
+    /// memory, until there are desired flows for it to stream past.
+    pub(crate) fn wants_input(&self) -> bool {
+        let waiting = self.config.read_ahead && !self.started && !self.dump_requested;
+        !(waiting && matches!(self.phase(), Some(Phase::Surveying(_))))
+    }
+
     pub(crate) fn handle_frame(&mut self, frame: &Frame, now: Instant) -> Result<(), Fault> {
         self.with_connection(|this, connection| {
             // A flow too large for a monitor update wraps its length, and the rest of it reads as messages.
@@ -216,7 +227,11 @@ impl Reconciler {
         if self.connection.is_none() {
             self.admit_revisions(now);
         }
+        let listening = self.wants_input();
         self.with_connection(|this, connection| {
+            if !listening {
+                connection.note_progress(now);
+            }
             connection.check_liveness(this.desired.table.len(), now)?;
             this.ask_for_events(connection)?;
             while this.step(connection, now)? {}
@@ -289,8 +304,11 @@ impl Reconciler {
         let (xid, message) = (frame.xid(), &frame.message()?);
         connection.note_progress(now);
         if connection.handle(xid, message)? {
-            if matches!(message, Message::FeaturesReply(_)) {
-                self.emit(Event::Connected);
+            match message {
+                // A starting switch accepts connections long before it serves them.
+                Message::Hello(_) => self.schedule.due.iter_mut().for_each(|due| due.since = now),
+                Message::FeaturesReply(_) => self.emit(Event::Connected),
+                _ => {}
             }
             return Ok(());
         }

@@ -71,7 +71,11 @@ impl Reconciler {
         let sync_now = self.started && self.schedule.is_ready(self.revisions.any_pending(), now);
         let probes = self.ask_guard(connection, sync_now, now);
         let names_wanted = self.relay.has_subscribers() && matches!(ports, Ports::AskSwitch);
-        if !(sync_now || self.dump_requested || names_wanted || self.guard.is_some())
+        if !(sync_now
+            || self.dump_requested
+            || names_wanted
+            || self.config.read_ahead && !self.started
+            || self.guard.is_some())
             || matches!(connection.monitor, Monitor::Paused { .. })
         {
             return Ok(false);

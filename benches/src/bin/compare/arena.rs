@@ -8,18 +8,22 @@ use anyhow::{Result, bail, ensure};
 use flow_sync_benches::Workload;
 use ovs_sandbox::Sandbox;
 
+use crate::Setup;
+use crate::floor::ReadyBundle;
+
 pub const BRIDGE: &str = "br-tun";
 
 pub struct Arena {
     pub ovs: Sandbox,
     pub flow_sync: PathBuf,
     pub flow_file: PathBuf,
+    pub bundle: ReadyBundle,
     expected: Vec<String>,
 }
 
 impl Arena {
     /// A bridge with the workload's ports, and its flows as `ovs-ofctl add-flows` installs them.
-    pub fn new(workload: &Workload, flow_sync: PathBuf) -> Result<Self> {
+    pub(crate) fn new(workload: &Workload, setup: &Setup) -> Result<Self> {
         let ovs = Sandbox::start()?;
         ovs.add_bridge(BRIDGE)?;
         workload.add_ports(&ovs, BRIDGE)?;
@@ -35,15 +39,31 @@ impl Arena {
         );
         Ok(Self {
             ovs,
-            flow_sync,
+            flow_sync: setup.flow_sync.clone(),
+            bundle: ReadyBundle::of(&flow_file)?,
             flow_file,
             expected,
         })
     }
 
-    pub fn switch_version(&self) -> Result<String> {
-        let version = self.ovs.appctl(["version"])?;
-        Ok(version.lines().next().unwrap_or_default().to_owned())
+    pub fn delete_every_hundredth(&self) -> Result<()> {
+        let doomed = self
+            .expected
+            .iter()
+            .step_by(100)
+            .filter_map(|flow| flow.split_once(", ")?.1.split_once(" actions="));
+        let deletes: String = doomed
+            .map(|(key, _)| format!("delete_strict {key}\n"))
+            .collect();
+        self.ovs
+            .ofctl_with_input(["--bundle", "add-flows", BRIDGE, "-"], &deletes)?;
+        let left = self.expected.len() - self.expected.len().div_ceil(100);
+        let count = self.ovs.ofctl(["dump-aggregate", BRIDGE])?;
+        ensure!(
+            count.trim().ends_with(&format!("flow_count={left}")),
+            "the deletes left {count}"
+        );
+        Ok(())
     }
 
     /// Waits for the switch to finish the work that the last change left it.

@@ -1,46 +1,74 @@
-//! Compares `flow-sync apply` with `ovs-ofctl replace-flows`, end to end, on a private switch.
-//!
-//! Run it with `cargo run -p flow-sync-benches --bin compare`. To compare more, add to the tables
-//! in `lineup.rs`.
+//! Measures flow-sync beside its peers, on private switches, and prints a table of medians.
 
 mod arena;
-mod lineup;
+mod bridge;
+mod change;
+mod chart;
+mod daemon;
+mod floor;
+mod large;
 mod measure;
-mod report;
+mod small;
+mod table;
 
 use std::ffi::OsString;
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use flow_sync_benches::Workload;
 
-use arena::Arena;
-use lineup::{CASES, CONTENDERS, Case};
-use measure::Sample;
+use table::Row;
 
-/// Compares flow-sync with ovs-ofctl on a private switch, and prints a table of medians.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The workload beside the floor and ovs-ofctl
+    Bridge,
+    /// Restarts and idling with 500 flows
+    Small,
+    /// One FDB change through the library
+    Change,
+    /// Ten times the workload
+    Large,
+}
+
+/// Measures flow-sync beside its peers, on private switches, and prints a table of medians.
 #[derive(Parser)]
 struct Options {
-    /// Remote hosts, each with a VXLAN port and one flow
-    #[arg(long, default_value_t = 1000)]
-    hosts: u32,
-    /// Networks, each with two flows
-    #[arg(long, default_value_t = 200)]
-    networks: u32,
-    /// MAC addresses, each with two flows
-    #[arg(long, default_value_t = 50_000)]
-    macs: u32,
+    /// The parts to run (default: all)
+    parts: Vec<Part>,
     /// How often each contender runs each case
     #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
-    /// The binary to measure [default: a fresh release build]
+    /// Check that everything runs, at a size and with waits too small to mean anything
+    #[arg(long)]
+    smoke: bool,
+    /// Draw the `bridge` part in this SVG file
+    #[arg(long, value_name = "PATH")]
+    chart: Option<PathBuf>,
+    /// The binary to measure (default: a fresh release build)
     #[arg(long, value_name = "PATH")]
     flow_sync: Option<PathBuf>,
     #[arg(long = measure::FLAG, hide = true, num_args = 1.., allow_hyphen_values = true)]
     measure: Option<Vec<OsString>>,
+}
+
+/// What every part is given.
+struct Setup {
+    workload: Workload,
+    rounds: usize,
+    smoke: bool,
+    flow_sync: PathBuf,
+}
+
+impl Setup {
+    fn scaled(&self, wait: Duration) -> Duration {
+        if self.smoke { wait / 100 } else { wait }
+    }
 }
 
 fn main() -> Result<()> {
@@ -48,45 +76,44 @@ fn main() -> Result<()> {
     if let Some([program, args @ ..]) = options.measure.as_deref() {
         return measure::run_and_print(program, args);
     }
-    let workload = Workload::new(options.hosts, options.networks, options.macs)?;
-    let flow_sync = match options.flow_sync {
-        Some(path) => path::absolute(path)?,
-        None => build_flow_sync()?,
+    let setup = Setup {
+        workload: if options.smoke {
+            Workload::new(20, 5, 200)
+        } else {
+            Workload::new(1000, 200, 50_000)
+        }?,
+        rounds: if options.smoke {
+            1
+        } else {
+            options.rounds.get()
+        },
+        smoke: options.smoke,
+        flow_sync: options
+            .flow_sync
+            .map_or_else(build_flow_sync, |path| Ok(path::absolute(path)?))?,
     };
-    let arena = Arena::new(&workload, flow_sync)?;
-    let results = CASES
+    let mut rows: Vec<Row> = Vec::new();
+    for part in Part::value_variants()
         .iter()
-        .map(|case| run_case(&arena, case, options.rounds.get()))
-        .collect::<Result<Vec<_>>>()?;
-
-    println!(
-        "{} flows, {} VXLAN ports, {}, medians of {} rounds\n",
-        workload.flow_count(),
-        options.hosts,
-        arena.switch_version()?,
-        options.rounds,
-    );
-    print!("{}", report::table(&results));
-    Ok(())
-}
-
-/// Gives each contender's samples. They take turns, so that the machine's moods hit all alike.
-fn run_case(arena: &Arena, case: &Case, rounds: usize) -> Result<Vec<Vec<Sample>>> {
-    let mut samples = vec![Vec::new(); CONTENDERS.len()];
-    for round in 0..rounds {
-        eprintln!("{}: round {} of {rounds}", case.name, round + 1);
-        for turn in 0..CONTENDERS.len() {
-            let index = (round + turn) % CONTENDERS.len();
-            let contender = &CONTENDERS[index];
-            (case.prepare)(arena)?;
-            arena.settle()?;
-            let sample = (contender.run)(arena)
-                .and_then(|sample| arena.check_flows().map(|()| sample))
-                .with_context(|| format!("{} failed the case \"{}\"", contender.name, case.name))?;
-            samples[index].push(sample);
+        .filter(|part| options.parts.is_empty() || options.parts.contains(part))
+    {
+        let measured = match part {
+            Part::Bridge => bridge::measure(&setup),
+            Part::Small => small::measure(&setup),
+            Part::Change => change::measure(&setup),
+            Part::Large => large::measure(&setup),
+        }?;
+        if let (Part::Bridge, Some(path)) = (part, &options.chart) {
+            fs::write(path, chart::svg(&measured))?;
         }
+        rows.extend(measured);
     }
-    Ok(samples)
+    println!(
+        "The workload is {} flows.\n\n{}",
+        setup.workload.flow_count(),
+        table::markdown(&rows)
+    );
+    Ok(())
 }
 
 /// Brings the release binary up to date, and says where Cargo keeps it.

@@ -19,7 +19,7 @@ pub const FLAG: &str = "measure";
 #[derive(Clone, Copy)]
 pub struct Sample {
     pub seconds: f64,
-    pub peak_bytes: f64,
+    pub peak_bytes: Option<f64>,
 }
 
 /// Measures `program`, given `args` and then the arena's flow file.

@@ -1,0 +1,94 @@
+//! The whole workload: the floor, flow-sync and ovs-ofctl, from several states of the bridge.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use ovs_sandbox::Daemon;
+
+use crate::Setup;
+use crate::arena::{Arena, BRIDGE};
+use crate::daemon::Running;
+use crate::measure::{self, Sample};
+use crate::table::Row;
+
+/// A way to make the bridge hold just the workload's flows.
+pub type Contender = (&'static str, fn(&Arena) -> Result<Sample>);
+
+/// Is given a bridge that holds just the workload's flows.
+type Prepare = fn(&Arena) -> Result<()>;
+
+pub const FLOOR: Contender = ("floor", |arena| {
+    let seconds = arena.bundle.send(&arena.ovs.mgmt_socket(BRIDGE))?;
+    Ok(Sample {
+        seconds,
+        peak_bytes: None,
+    })
+});
+const FLOOR_AFTER_RESTART: Contender = (FLOOR.0, |arena| {
+    arena.ovs.restart(Daemon::Switch)?;
+    FLOOR.1(arena)
+});
+pub const APPLY: Contender = ("flow-sync apply", |arena| {
+    measure::sample(arena, &arena.flow_sync, &["apply", "--exclusive", BRIDGE])
+});
+pub const RUN: Contender = ("flow-sync run", |arena| {
+    let mut running = Running::start(arena)?;
+    let seconds = running.restart_switch(arena, Duration::ZERO)?;
+    Ok(Sample {
+        seconds,
+        peak_bytes: Some(running.peak_bytes()?),
+    })
+});
+const OFCTL: Contender = ("ovs-ofctl replace-flows", |arena| {
+    measure::sample(
+        arena,
+        "ovs-ofctl",
+        &["-O", "OpenFlow13", "--bundle", "replace-flows", BRIDGE],
+    )
+});
+
+pub const EMPTY: Prepare = |arena| Ok(arena.ovs.ofctl(["del-flows", BRIDGE]).map(drop)?);
+pub const IN_SYNC: Prepare = |_| Ok(());
+
+pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
+    let arena = Arena::new(&setup.workload, setup)?;
+    let cases: [(&str, Prepare, &[Contender]); 4] = [
+        ("After a restart", IN_SYNC, &[FLOOR_AFTER_RESTART, RUN]),
+        ("Empty bridge", EMPTY, &[FLOOR, APPLY, OFCTL]),
+        ("In sync", IN_SYNC, &[APPLY, OFCTL]),
+        ("1% missing", Arena::delete_every_hundredth, &[APPLY, OFCTL]),
+    ];
+    let mut rows: Vec<Row> = Vec::new();
+    for (case, prepare, contenders) in cases {
+        rows.extend(compete(&arena, case, prepare, contenders, setup.rounds)?);
+    }
+    Ok(rows)
+}
+
+/// The contenders take turns, so that the machine's moods hit all alike.
+pub fn compete(
+    arena: &Arena,
+    case: &str,
+    prepare: Prepare,
+    contenders: &[Contender],
+    rounds: usize,
+) -> Result<Vec<Row>> {
+    let mut rows: Vec<Row> = contenders
+        .iter()
+        .map(|(name, _)| Row::new(case, name, Vec::new()))
+        .collect();
+    for round in 0..rounds {
+        eprintln!("{case}: round {} of {rounds}", round + 1);
+        for turn in 0..contenders.len() {
+            let index = (round + turn) % contenders.len();
+            let (name, run) = contenders[index];
+            prepare(arena)?;
+            arena.settle()?;
+            let sample = run(arena).and_then(|sample| arena.check_flows().map(|()| sample));
+            let sample = sample.with_context(|| format!("{name} failed the case {case:?}"))?;
+            rows[index].seconds.push(sample.seconds);
+            rows[index].peak_bytes.extend(sample.peak_bytes);
+        }
+    }
+    Ok(rows)
+}
