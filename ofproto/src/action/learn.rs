@@ -40,8 +40,8 @@ parameters! {
 }
 
 const SUBTYPES: [u8; 2] = [16, 45];
-const LEARN: Form = Form::nicira(SUBTYPES[0] as u16, 32).or_longer();
-const LEARN_WITH_LIMIT: Form = Form::nicira(SUBTYPES[1] as u16, 40).or_longer();
+const LEARN: Form = Form::nicira(SUBTYPES[0], 32).or_longer();
+const LEARN_WITH_LIMIT: Form = Form::nicira(SUBTYPES[1], 40).or_longer();
 
 impl Learn<'_> {
     /// Whether these instructions may hold one. Every flow is asked and few learn, so this only
