@@ -1,5 +1,7 @@
 //! What flow-sync's benchmarks share.
 
+pub mod interfaces;
+pub mod unicast;
 mod workload;
 
 pub use workload::Workload;
