@@ -193,9 +193,13 @@ impl FlowTable {
 
     fn match_up(&mut self, id: SlotId) {
         let present = |wanted: FlowView<'_>| {
+            let ported = |flow: FlowView<'_>| {
+                flow.portable()
+                    .is_some_and(|flow| same_value(flow.view(), wanted))
+            };
             self.others
                 .get(wanted)
-                .is_some_and(|flow| same_value(flow, wanted))
+                .is_some_and(|flow| same_value(flow, wanted) || ported(flow))
         };
         if self.wanted(id).is_some_and(present) {
             self.mark_written(id);
