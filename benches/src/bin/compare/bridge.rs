@@ -8,6 +8,7 @@ use ovs_sandbox::Daemon;
 use crate::Setup;
 use crate::arena::{Arena, BRIDGE};
 use crate::daemon::Running;
+use crate::floor;
 use crate::measure::{self, Sample};
 use crate::table::Row;
 
@@ -27,6 +28,13 @@ pub const FLOOR: Contender = ("floor", |arena| {
 const FLOOR_AFTER_RESTART: Contender = (FLOOR.0, |arena| {
     arena.ovs.restart(Daemon::Switch)?;
     FLOOR.1(arena)
+});
+const RAW_DUMP: Contender = ("floor: a raw dump", |arena| {
+    let seconds = floor::dump(&arena.ovs.mgmt_socket(BRIDGE))?;
+    Ok(Sample {
+        seconds,
+        peak_bytes: None,
+    })
 });
 pub const APPLY: Contender = ("flow-sync apply", |arena| {
     measure::sample(arena, &arena.flow_sync, &["apply", "--exclusive", BRIDGE])
@@ -55,7 +63,7 @@ pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
     let cases: [(&str, Prepare, &[Contender]); 4] = [
         ("After a restart", IN_SYNC, &[FLOOR_AFTER_RESTART, RUN]),
         ("Empty bridge", EMPTY, &[FLOOR, APPLY, OFCTL]),
-        ("In sync", IN_SYNC, &[APPLY, OFCTL]),
+        ("In sync", IN_SYNC, &[APPLY, RAW_DUMP, OFCTL]),
         ("1% missing", Arena::delete_every_hundredth, &[APPLY, OFCTL]),
     ];
     let mut rows: Vec<Row> = Vec::new();

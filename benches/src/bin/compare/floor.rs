@@ -1,5 +1,5 @@
-//! The least time in which the switch can take the flows: a ready-made bundle, written straight
-//! to its socket.
+//! The least time in which the switch can take the flows, as a ready-made bundle written straight
+//! to its socket, and in which it can show them.
 
 use std::fs;
 use std::io::{Read, Write};
@@ -9,7 +9,9 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use bytes::BytesMut;
-use ofproto::message::{BundleAdd, BundleControl, BundleStep, FlowMod, Frame, Hello, Message};
+use ofproto::message::{
+    BundleAdd, BundleControl, BundleStep, FlowFilter, FlowMod, Frame, Hello, Message, RequestBody,
+};
 
 pub struct ReadyBundle(BytesMut);
 
@@ -45,6 +47,17 @@ impl ReadyBundle {
     }
 }
 
+/// Returns the seconds from the switch's hello to the end of a dump that nobody looks at.
+pub fn dump(socket: &Path) -> Result<f64> {
+    let mut switch = RawSwitch::connect(socket)?;
+    let mut request = BytesMut::new();
+    Message::from(RequestBody::Flows(FlowFilter::default())).encode(1, &mut request)?;
+    Message::BarrierRequest.encode(2, &mut request)?;
+    switch.stream.write_all(&request)?;
+    while switch.next_frame()?.xid() != 2 {}
+    Ok(switch.hello_at.elapsed().as_secs_f64())
+}
+
 pub struct RawSwitch {
     stream: UnixStream,
     buffer: BytesMut,
@@ -68,7 +81,7 @@ impl RawSwitch {
     }
 
     fn next_frame(&mut self) -> Result<Frame> {
-        let mut chunk = [0; 4096];
+        let mut chunk = [0; 1 << 17];
         loop {
             if let Some(frame) = Frame::split(&mut self.buffer)? {
                 return Ok(frame);
