@@ -58,8 +58,11 @@ impl fmt::Display for Warning {
                 "the switch has no flow monitor (Open vSwitch 3.0 added it), so only the \
                  periodic audit notices changes",
             ),
-            Self::NoDatabase => f.write_str("tunnel ports need the switch's database, which is out of reach or does not have this bridge"),
- Self::Rival => f.write_str(
+            Self::NoDatabase => f.write_str(
+                "tunnel ports need the switch's database, which is out of reach or does not have \
+                 this bridge",
+            ),
+            Self::Rival => f.write_str(
                 "another program keeps rewriting our flows; backing off between repairs",
             ),
             Self::ReadsBackDifferently(place, text) => write!(
@@ -69,7 +72,8 @@ impl fmt::Display for Warning {
             Self::SnapshotRefused(reason) => write!(f, "refused the snapshot: {reason}"),
             Self::Unconfirmed(count, examples) => write!(
                 f,
-                "unconfirmed: {count} restored flows have not been rewritten by their owner and may be stale, such as: {}",
+                "unconfirmed: {count} restored flows have not been rewritten by their owner and \
+                 may be stale, such as: {}",
                 examples.join("; ")
             ),
             Self::BundleFailed(error) => {

@@ -3,6 +3,7 @@
 use std::io::{BufRead, Read};
 
 use ofproto::text::{FileParser, ParseError};
+use ofproto::{Group, Ruleset};
 
 use super::error::{InputError, Mistake};
 use super::{Extent, Input};
@@ -40,11 +41,7 @@ pub(super) fn read(name: String, mut reader: impl BufRead) -> Result<Input, Inpu
     }
     match parser.finish() {
         Ok(rules) if mistakes.is_empty() => {
-            let lossy = rules
-                .groups()
-                .iter()
-                .filter(|group| group.lost_selection_method());
-            let warnings = lossy.map(|group| format!("{name}:{}: OpenFlow 1.3 cannot carry selection_method, so group {} uses the switch's default hash", group.line().unwrap_or_default(), group.id())).collect();
+            let warnings = warnings(&name, &rules);
             return Ok(Input {
                 name,
                 contents: rules.into(),
@@ -57,6 +54,21 @@ pub(super) fn read(name: String, mut reader: impl BufRead) -> Result<Input, Inpu
         _ => {}
     }
     Err(InputError::Syntax(mistakes))
+}
+
+fn warnings(file: &str, rules: &Ruleset) -> Vec<String> {
+    let lossy = rules
+        .groups()
+        .iter()
+        .filter(|group| group.lost_selection_method());
+    let warning = |group: &Group| {
+        let (line, id) = (group.line().unwrap_or_default(), group.id());
+        format!(
+            "{file}:{line}: OpenFlow 1.3 cannot carry selection_method, \
+             so group {id} uses the switch's default hash"
+        )
+    };
+    lossy.map(warning).collect()
 }
 
 fn mistake(file: &str, error: &ParseError, line: &str) -> Mistake {

@@ -47,9 +47,12 @@ impl Learn<'_> {
     /// Whether these instructions may hold one. Every flow is asked and few learn, so this only
     /// looks for Nicira's id and the subtype, where an action could start.
     pub(crate) fn may_be_in(instructions: &[u8]) -> bool {
-        (0..instructions.len()).step_by(8).any(|at| {
-            matches!(instructions[at..], [0xff, 0xff, _, _, 0, 0, 0x23, 0x20, 0, subtype, ..] if SUBTYPES.contains(&subtype))
-        })
+        (0..instructions.len())
+            .step_by(8)
+            .any(|at| match instructions[at..] {
+                [0xff, 0xff, _, _, 0, 0, 0x23, 0x20, 0, subtype, ..] => SUBTYPES.contains(&subtype),
+                _ => false,
+            })
     }
 }
 

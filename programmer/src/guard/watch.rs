@@ -191,7 +191,12 @@ impl Watch {
         };
         let too_old = |verified: Instant| {
             let (age, limit) = (now.duration_since(verified), self.settings.max_age);
-            (age > limit).then(|| format!("it was last known to be right {age:.1?} ago, which is older than the limit of {limit:?}"))
+            (age > limit).then(|| {
+                format!(
+                    "it was last known to be right {age:.1?} ago, \
+                     which is older than the limit of {limit:?}"
+                )
+            })
         };
         if let Some(reason) = self
             .verified

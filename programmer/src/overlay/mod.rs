@@ -324,7 +324,8 @@ impl Overlay {
             return Ok(());
         }
         Err(OverlayError(format!(
-            "network {} floods to more than {MAX_FLOOD_HOSTS} hosts, which is all that one OpenFlow message holds; split the network",
+            "network {} floods to more than {MAX_FLOOD_HOSTS} hosts, which is all that \
+             one OpenFlow message holds; split the network",
             quoted(id)
         )))
     }

@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         );
 
         let mut held: HashSet<SlotId> = HashSet::new();
-        let (mut written, first_write, mut checks_overlap) = (0, plan.ops.len(), false);
+        let (mut written, first_write, mut any_checks) = (0, plan.ops.len(), false);
         for &id in table.missing() {
             let leader = table.leader(id);
             let Some(wanted) = table.wanted(id) else {
@@ -117,7 +117,7 @@ impl<'a> Planner<'a> {
                 listing.hold(|| self.held_flow(leader, kind, reason));
             } else if found.is_some() || !self.history.has_expired(wanted) {
                 written += 1;
-                checks_overlap |= wanted.flags().contains(FlowFlags::CHECK_OVERLAP);
+                any_checks |= checks_overlap(wanted);
                 plan.ops.push(Op::Write(id));
                 listing.write(found.is_some(), || {
                     self.flow_change(found, Some((wanted, leader)))
@@ -125,9 +125,9 @@ impl<'a> Planner<'a> {
             }
         }
 
-        if checks_overlap {
+        if any_checks {
             // Such a flow is refused after a flow that overlaps it, but not before.
-            let checks = |op: &Op| matches!(op, Op::Write(id) if table.wanted(*id).is_some_and(|flow| flow.flags().contains(FlowFlags::CHECK_OVERLAP)));
+            let checks = |op: &Op| matches!(op, Op::Write(id) if table.wanted(*id).is_some_and(checks_overlap));
             plan.ops[first_write..].sort_by_key(|op| !checks(op));
         }
 
@@ -210,4 +210,8 @@ impl<'a> Planner<'a> {
             reason,
         }
     }
+}
+
+fn checks_overlap(flow: FlowView<'_>) -> bool {
+    flow.flags().contains(FlowFlags::CHECK_OVERLAP)
 }

@@ -65,7 +65,8 @@ pub(crate) enum Fault {
     #[error("the switch has not answered for {0} s")]
     Silent(u64),
     #[error(
-        "the switch garbled its stream, as it does when a program writes a flow too large for OpenFlow 1.3; such a flow cannot be read or restored"
+        "the switch garbled its stream, as it does when a program writes a flow too large for \
+         OpenFlow 1.3; such a flow cannot be read or restored"
     )]
     Framing,
     #[error("the switch broke the protocol: {0}")]

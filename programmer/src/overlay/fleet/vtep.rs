@@ -131,7 +131,10 @@ impl Reading {
             .iter()
             .filter(|(_, hosts)| hosts.len() > MAX_FLOOD_HOSTS)
         {
-            self.warnings.insert(format!("segment {segment} floods to more than {MAX_FLOOD_HOSTS} hosts, so its flood list stays as it was"));
+            self.warnings.insert(format!(
+                "segment {segment} floods to more than {MAX_FLOOD_HOSTS} hosts, \
+                 so its flood list stays as it was"
+            ));
         }
     }
 
@@ -154,7 +157,10 @@ impl Reading {
                 if host == home {
                     self.add(segment, host, FdbEntry::Mac(mac, address));
                 } else {
-                    self.warnings.insert(format!("segment {segment}: {mac} is behind two hosts, {home} and {host}; using the first"));
+                    self.warnings.insert(format!(
+                        "segment {segment}: {mac} is behind two hosts, {home} and {host}; \
+                         using the first"
+                    ));
                 }
             }
         }
