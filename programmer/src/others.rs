@@ -23,6 +23,10 @@ impl Others {
         self.fresh.is_empty() && self.tolerated.is_empty()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.fresh.len() + self.tolerated.len()
+    }
+
     pub(crate) fn get(&self, key: FlowView<'_>) -> Option<FlowView<'_>> {
         let (flow, ()) = self.fresh.get(key).or_else(|| self.tolerated.get(key))?;
         Some(flow.view())

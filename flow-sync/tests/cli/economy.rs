@@ -29,3 +29,19 @@ fn neither_its_own_writes_nor_learned_or_foreign_flows_cause_a_dump() {
         "the witness would not see one"
     );
 }
+
+/// With a whole cookie, each delete would have the switch walk all of that cookie's flows.
+#[test]
+fn a_delete_names_its_cookie_but_not_the_whole_of_it() {
+    let lab = Lab::new();
+    lab.add_flows(&["cookie=7,table=6,actions=drop"]);
+    let witness = lab.witness();
+    lab.flow_sync("apply br0 main.flows --cookie 7")
+        .exits(0)
+        .says("1 deleted");
+    let flow_mods = witness.flow_mods().concat();
+    assert!(
+        flow_mods.contains("cookie:0x7/0xffffdfffffffffff"),
+        "{flow_mods}"
+    );
+}

@@ -19,6 +19,11 @@ use crate::flow_map::FlowMap;
 use crate::plan::{Edit, Op, Plan};
 use crate::resource::Resource;
 
+/// Given a whole cookie, the switch walks every flow that has it for each delete, and takes minutes
+/// over 100,000. With one bit left out it looks the match up. The cookie is only a safeguard against
+/// a flow that another owner writes at the last moment.
+const DELETE_COOKIE_MASK: u64 = !(1 << 45);
+
 /// How much of a bundle is encoded ahead of the socket.
 const CHUNK_BYTES: usize = 128 << 10;
 
@@ -277,7 +282,9 @@ fn message<'a>(op: &'a Op, table: &'a FlowTable) -> Option<Message<'a>> {
     Some(Message::FlowMod(match op {
         Op::Write(id) => FlowMod::add(table.wanted(*id)?),
         Op::Restore(flow) => FlowMod::add(flow.view()),
-        Op::Delete(flow) => FlowMod::delete_strict(flow.view()),
+        Op::Delete(flow) => {
+            FlowMod::delete_strict(flow.view()).with_cookie_mask(DELETE_COOKIE_MASK)
+        }
         Op::Sweep(flow) => FlowMod::delete(flow.view()),
         Op::Edit(edit) => return edit_message(edit),
     }))

@@ -233,7 +233,7 @@ impl Reconciler {
             if !listening {
                 connection.note_progress(now);
             }
-            connection.check_liveness(this.desired.table.len(), now)?;
+            connection.check_liveness(this.flows_involved(), now)?;
             this.ask_for_events(connection)?;
             while this.step(connection, now)? {}
             Ok(())
@@ -266,13 +266,18 @@ impl Reconciler {
             _ => None,
         };
         let deadlines = [
-            Some(connection.deadline(self.desired.table.len())),
+            Some(connection.deadline(self.flows_involved())),
             self.port_source.deadline(now),
             self.tunnels.deadline(now),
             self.guard.as_ref().and_then(|guard| guard.deadline(now)),
             scheduled,
         ];
         deadlines.into_iter().flatten().min()
+    }
+
+    /// How many flows the switch may be busy with.
+    fn flows_involved(&self) -> usize {
+        self.desired.table.len() + self.desired.table.others.len()
     }
 
     fn phase(&self) -> Option<&Phase> {
