@@ -9,7 +9,8 @@ use crate::transport::Remote;
 /// A switch's database, for several bridges to follow over one connection and one replica.
 ///
 /// Give it to each bridge's [`Builder::shared_database`](super::Builder::shared_database). The
-/// drivers run the connection between them, and it is open while any of them runs.
+/// drivers run the connection between them, and it is open while any of them runs. They must all
+/// run on one tokio runtime, as one takes over the socket and the timers of another.
 #[derive(Clone, Debug)]
 pub struct SwitchDatabase {
     pub(super) remote: Remote,

@@ -175,22 +175,26 @@ fn bridges_share_one_database_connection_which_outlives_the_first_of_them() {
     wait_until("ovs-vsctl to leave", || sessions(&ovs) == 1).unwrap();
 
     let database = SwitchDatabase::new(flow_programmer::Remote::unix(ovs.db_socket()));
-    let first = Agent::on(ovs, |builder| builder.shared_database(&database));
-    first.set(&[("a", "actions=output:two")]).unwrap();
-    let builder = Programmer::builder("br1").run_dir(first.ovs.dir());
-    let (second, driver) = builder.shared_database(&database).build().unwrap();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.spawn(driver.run());
-    let mut transaction = second.transaction();
-    transaction.replace("a", rules("actions=output:another-name-that-is-long"));
-    let revision = transaction.submit().unwrap();
-    second.start();
-    first.wait(revision.settled()).unwrap();
-    assert_eq!(first.flows(), ["actions=output:2"]);
-    assert_eq!(first.ovs.dump_flows("br1").unwrap(), ["actions=output:5"]);
-    assert_eq!(sessions(&first.ovs), 2);
+    let start = |name: &str, flow: &str| {
+        let builder = Programmer::builder(name).run_dir(ovs.dir());
+        let (bridge, driver) = builder.shared_database(&database).build().unwrap();
+        let driver = runtime.spawn(driver.run());
+        let mut transaction = bridge.transaction();
+        transaction.replace("a", rules(flow));
+        let revision = transaction.submit().unwrap();
+        bridge.start();
+        runtime.block_on(revision.settled()).unwrap();
+        driver
+    };
+    let first = start("br0", "actions=output:two");
+    start("br1", "actions=output:another-name-that-is-long");
+    assert_eq!(ovs.dump_flows("br0").unwrap(), ["actions=output:2"]);
+    assert_eq!(ovs.dump_flows("br1").unwrap(), ["actions=output:5"]);
+    assert_eq!(sessions(&ovs), 2);
 
-    let ovs = first.stop();
+    first.abort();
+    assert!(runtime.block_on(first).unwrap_err().is_cancelled());
     ovs.vsctl([
         "set",
         "interface",
