@@ -49,14 +49,14 @@ impl InstructionsBuilder {
     /// Appends the instructions of a flow in `table` whose match gives `layers`. The places of
     /// named ports count from the first byte appended.
     pub(crate) fn finish(
-        mut self,
+        &mut self,
         table: u8,
         layers: Layers,
         out: &mut BytesMut,
         ports: &mut Vec<NamedPort>,
     ) -> Result<(), Refusal> {
         self.write(Sequence::finish);
-        self.refusal.map_or(Ok(()), Err)?;
+        self.refusal.take().map_or(Ok(()), Err)?;
         let mut context = Context::new(layers);
         for instruction in InstructionsView::trusted(&self.bytes).iter() {
             instruction.check(&mut context, Some(table))?;

@@ -18,6 +18,13 @@ pub(crate) fn ones(bits: usize) -> u128 {
 
 /// The low 128 bits of a big-endian number.
 pub(crate) fn to_number(bytes: &[u8]) -> u128 {
+    // Nearly every field fits in 64 bits, where this is half the work.
+    if bytes.len() <= size_of::<u64>() {
+        return bytes
+            .iter()
+            .fold(0, |sum, &b| sum << 8 | u64::from(b))
+            .into();
+    }
     bytes.iter().fold(0, |sum, &b| sum << 8 | u128::from(b))
 }
 

@@ -74,7 +74,11 @@ impl std::error::Error for BuildError {}
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct FlowBuilder {
+pub struct FlowBuilder(pub(super) Box<Parts>);
+
+/// Boxed, because each of the builder's methods moves it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Parts {
     head: FlowView<'static>,
     matching: Draft,
     pub(super) instructions: InstructionsBuilder,
@@ -83,44 +87,38 @@ pub struct FlowBuilder {
 
 impl FlowBuilder {
     pub(super) fn new(table: u8) -> Self {
-        Self {
-            head: FlowView {
-                table,
-                ..FlowView::default()
-            },
-            matching: Draft::default(),
-            instructions: InstructionsBuilder::default(),
-            error: None,
-        }
+        let mut parts = Box::<Parts>::default();
+        parts.head.table = table;
+        Self(parts)
     }
 
     /// Sets the priority, which is otherwise 32768.
     pub fn priority(mut self, priority: u16) -> Self {
-        self.head.priority = priority;
+        self.0.head.priority = priority;
         self
     }
 
     /// Sets the cookie.
     pub fn cookie(mut self, cookie: Cookie) -> Self {
-        self.head.cookie = cookie;
+        self.0.head.cookie = cookie;
         self
     }
 
     /// Makes the flow expire after this many seconds without a packet.
     pub fn idle_timeout(mut self, seconds: u16) -> Self {
-        self.head.idle_timeout = seconds;
+        self.0.head.idle_timeout = seconds;
         self
     }
 
     /// Makes the flow expire this many seconds after it is added.
     pub fn hard_timeout(mut self, seconds: u16) -> Self {
-        self.head.hard_timeout = seconds;
+        self.0.head.hard_timeout = seconds;
         self
     }
 
     /// Sets the flags.
     pub fn flags(mut self, flags: FlowFlags) -> Self {
-        self.head.flags = flags;
+        self.0.head.flags = flags;
         self
     }
 
@@ -146,12 +144,14 @@ impl FlowBuilder {
 
     /// Matches some bits of a field, and keeps what is matched of the others.
     pub fn matching_bits(mut self, bits: Subfield, value: u128) -> Self {
-        let outcome = self.matching.try_set_bits(bits, &value.to_be_bytes());
+        let outcome = self.0.matching.try_set_bits(bits, &value.to_be_bytes());
         self.note(outcome.map_err(|(problem, fix)| BuildError::about(bits.field(), problem, fix)))
     }
 
     fn note(mut self, outcome: Result<(), BuildError>) -> Self {
-        self.error = self.error.or(outcome.err());
+        if let Err(error) = outcome {
+            self.0.error.get_or_insert(error);
+        }
         self
     }
 
@@ -166,7 +166,7 @@ impl FlowBuilder {
             return Err(BuildError::about(field, CANNOT_BE_MASKED, "use `matching`"));
         }
         if let Some(name) = value.port_name() {
-            self.matching.set_port_name(field, name.clone());
+            self.0.matching.set_port_name(field, name.clone());
             return Ok(());
         }
         if !value.is_representable() {
@@ -177,30 +177,31 @@ impl FlowBuilder {
             if value.len().max(mask.as_ref().map_or(0, |mask| mask.len())) > field.bytes() {
                 return Err(out_of_range(format!("it holds {} bytes", field.bytes())));
             }
-            self.matching.set_option(field, &value, mask.as_deref());
+            self.0.matching.set_option(field, &value, mask.as_deref());
         } else {
             let mask = mask.map_or(field.exact_mask(), |mask| to_number(&mask));
             let value = to_number(&value) & mask;
             field.check_value(value).map_err(out_of_range)?;
-            self.matching.set(field, value, mask);
+            self.0.matching.set(field, value, mask);
         }
         Ok(())
     }
 
     /// Checks the values, the prerequisites and the size, and makes the flow.
     pub fn build(mut self) -> Result<Flow, BuildError> {
-        if let Some(error) = self.error {
+        if let Some(error) = self.0.error {
             return Err(error);
         }
         let mut ports = Vec::new();
-        let matching = self.matching.finish(Spelling::Strict, &mut ports);
+        let matching = self.0.matching.finish(Spelling::Strict, &mut ports);
         let matching = matching.map_err(|no| BuildError::about(no.field, no.problem, no.fix))?;
         let head = FlowView {
             matching: matching.view(),
-            ..self.head
+            ..self.0.head
         };
         let flow = Flow::assemble(&head, ports, |out, ports| {
-            self.instructions
+            self.0
+                .instructions
                 .finish(head.table, head.matching.layers(), out, ports)
         });
         let flow = flow.map_err(|refusal| BuildError {

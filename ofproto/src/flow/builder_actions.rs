@@ -24,7 +24,7 @@ impl FlowBuilder {
     /// # Ok::<(), ofproto::BuildError>(())
     /// ```
     pub fn action<'a>(mut self, action: impl Into<Action<'a>>) -> Self {
-        self.instructions.apply(&action.into());
+        self.0.instructions.apply(&action.into());
         self
     }
 
@@ -85,7 +85,7 @@ impl FlowBuilder {
 
     /// Adds to the action set, which runs when the packet leaves the last table.
     pub fn write_actions(mut self, actions: &[Action<'_>]) -> Self {
-        self.instructions.write_actions(actions);
+        self.0.instructions.write_actions(actions);
         self
     }
 
@@ -100,7 +100,7 @@ impl FlowBuilder {
     }
 
     fn instruction(mut self, instruction: Instruction<'_>) -> Self {
-        self.instructions.instruction(instruction);
+        self.0.instructions.instruction(instruction);
         self
     }
 }

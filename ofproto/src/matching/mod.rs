@@ -16,7 +16,6 @@ pub(crate) use text::MatchParser;
 /// The `ofp_match` type of a list of OXM fields.
 const MATCH_TYPE_OXM: u16 = 1;
 const MATCH_HEADER_LEN: usize = 4;
-const MAX_ENTRY_LEN: usize = 4 + u8::MAX as usize;
 const MAX_FIELDS_LEN: usize = u16::MAX as usize - MATCH_HEADER_LEN;
 
 /// One field with its value, as a match or a `set_field` action holds it.
@@ -216,14 +215,13 @@ impl Match {
             return;
         };
         let header = header.with_value_len(value.len(), mask.is_some());
-        let mut entry = [0; MAX_ENTRY_LEN];
-        let mut rest = &mut entry[..];
-        header.put(&mut rest);
-        rest.put_slice(value);
+        let mut bytes = [0; size_of::<u64>()];
+        header.put(&mut &mut bytes[..]);
+        self.0.extend_from_slice(&bytes[..header.size()]);
+        self.0.extend_from_slice(value);
         if let Some(mask) = mask {
-            rest.put_slice(mask);
+            self.0.extend_from_slice(mask);
         }
-        self.0.extend_from_slice(&entry[..header.entry_len()]);
     }
 
     fn push_number(&mut self, field: Field, value: u128, mask: u128) {
