@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::Setup;
 use crate::arena::Arena;
 use crate::bridge::{APPLY, EMPTY, FLOOR, IN_SYNC, RUN, compete};
 use crate::table::Row;
+use crate::{Setup, echo};
 
 /// Runs once, as checking a million flows takes longer than installing them.
 pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
@@ -25,5 +25,13 @@ pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
         &[RUN],
         1,
     )?);
+    EMPTY(&arena)?;
+    let echoes = echo::during_apply(&arena)?;
+    arena.check_flows()?;
+    rows.push(Row::new(
+        "Ten times the MACs, an echo meanwhile",
+        APPLY.0,
+        echoes,
+    ));
     Ok(rows)
 }

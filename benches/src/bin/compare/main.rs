@@ -5,6 +5,7 @@ mod bridge;
 mod change;
 mod chart;
 mod daemon;
+mod echo;
 mod floor;
 mod large;
 mod measure;
