@@ -30,8 +30,16 @@ impl Sandbox {
         args: impl IntoIterator<Item: AsRef<OsStr>>,
         stdin: &str,
     ) -> Result<String> {
-        let mut command = self.tool("ovs-ofctl");
-        run(command.args(["-O", "OpenFlow13"]).args(args), stdin)
+        run(self.ofctl_tool("OpenFlow13").args(args), stdin)
+    }
+
+    /// As [`ofctl`](Self::ofctl), over another version of the protocol, such as `OpenFlow10`.
+    pub fn ofctl_over(
+        &self,
+        version: &str,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<String> {
+        run(self.ofctl_tool(version).args(args), "")
     }
 
     /// Runs `ovs-appctl` and returns its output. It asks the switch unless `-t` says otherwise.
@@ -67,6 +75,12 @@ impl Sandbox {
         let mut flows: Vec<_> = dump.lines().map(|line| line.trim().to_owned()).collect();
         flows.sort_unstable();
         Ok(flows)
+    }
+
+    fn ofctl_tool(&self, version: &str) -> Command {
+        let mut command = self.tool("ovs-ofctl");
+        command.args(["-O", version]);
+        command
     }
 
     /// A tool that gives up on a daemon that never answers.

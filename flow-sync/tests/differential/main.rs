@@ -136,16 +136,7 @@ fn ovs_ofctl_reports_drift_where_there_is_none_and_we_do_not() {
 #[test]
 fn flows_written_in_openflow_1_0_dump_as_flows_that_can_be_put_back() {
     let lab = Oracle::new().lab;
-    let old = |args: &[&str]| {
-        let mut command = lab.ovs.command("ovs-ofctl");
-        let output = command
-            .args(["-O", "OpenFlow10"])
-            .args(args)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
+    let old = |args: &[&str]| lab.ovs.ofctl_over("OpenFlow10", args).unwrap();
     old(&[
         "add-flow",
         "br0",

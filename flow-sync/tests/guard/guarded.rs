@@ -92,6 +92,14 @@ impl Lab {
         self.ovs.launch(Daemon::Switch).unwrap();
     }
 
+    /// Has the switch drop its flows, groups and meters, with no restart.
+    pub fn flush(&self) {
+        match self.vsctl("get-controller br0").is_empty() {
+            true => self.vsctl(SET_CONTROLLER),
+            false => self.vsctl("del-controller br0"),
+        };
+    }
+
     /// Kills the switch, changes the database, and launches the switch again.
     pub fn crash_and(&self, vsctl: &str) {
         self.ovs.kill(Daemon::Switch).unwrap();
@@ -108,9 +116,8 @@ impl Lab {
 
     /// Adds a flow over another OpenFlow version than 1.3.
     pub fn add_flow_over(&self, version: &str, flow: &str) {
-        let mut ofctl = self.ovs.command("ovs-ofctl");
-        ofctl.args(["-O", version, "add-flow", "br0", flow]);
-        assert!(ofctl.status().unwrap().success(), "{flow}");
+        let args = ["add-flow", "br0", flow];
+        self.ovs.ofctl_over(version, args).unwrap();
     }
 
     /// The flows, groups, meters and TLV mappings, sorted.

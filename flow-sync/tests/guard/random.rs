@@ -8,7 +8,7 @@ use std::{env, thread};
 use fastrand::Rng;
 use rustix::process::Signal;
 
-use crate::guarded::{SET_CONTROLLER, stop};
+use crate::guarded::stop;
 use crate::support::{DROP, Lab};
 
 const ROUNDS: usize = 8;
@@ -96,13 +96,7 @@ fn strike(lab: &Lab, loss: Loss) {
         Loss::Crash => lab.crash(),
         Loss::CleanExit => lab.restart_cleanly(),
         Loss::DeleteAll => drop(lab.ofctl("del-flows br0")),
-        Loss::Flush => {
-            let has_controller = !lab.vsctl("get-controller br0").is_empty();
-            lab.vsctl(match has_controller {
-                true => "del-controller br0",
-                false => SET_CONTROLLER,
-            });
-        }
+        Loss::Flush => lab.flush(),
     }
 }
 

@@ -177,16 +177,7 @@ fn nesting_ends_where_it_does_for_ovs_ofctl() {
 #[test]
 fn a_dump_in_openflow_1_0_loads_and_does_the_same() {
     let mut switch = Switch::start();
-    let old = |args: &[&str]| {
-        let mut command = switch.sandbox.command("ovs-ofctl");
-        let output = command
-            .args(["-O", "OpenFlow10"])
-            .args(args)
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
+    let old = |args: &[&str]| switch.sandbox.ofctl_over("OpenFlow10", args).unwrap();
     old(&[
         "add-flow",
         BRIDGE,
