@@ -10,7 +10,6 @@ use super::snapshot::SavedFlow;
 use crate::desired::{Desired, VersionId};
 use crate::flow_map::{FlowMap, has_timeout, same_but_for_flags};
 use crate::learners::Learners;
-
 use crate::ports::PortMap;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,10 +27,9 @@ pub(super) struct Mirror {
     live: FlowMap<Standing>,
     lost: HashMap<VersionId, Option<Instant>>,
     /// The flows that have a `learn` action, live or lost.
-    learners: FlowMap<u64>,
-    /// The same by what they fill, each as its id in `learner_flows`.
-    learner_index: Learners<u64>,
-    learner_flows: HashMap<u64, Flow>,
+    learners: FlowMap,
+    /// The same, by what they fill.
+    learner_index: Learners<Flow>,
     writes: u64,
     /// Whether a live flow may use a number that had no port.
     vacancies: bool,
@@ -51,28 +49,20 @@ impl Mirror {
     pub(super) fn note_learner(&mut self, flow: FlowView<'_>) {
         self.forget_learner(flow);
         if flow.learn_targets().next().is_some() {
-            self.writes += 1;
-            self.learners.insert(flow.to_flow(), self.writes);
-            self.learner_index.add(flow, || self.writes);
-            self.learner_flows.insert(self.writes, flow.to_flow());
+            self.learners.insert(flow.to_flow(), ());
+            self.learner_index.add(flow, || flow.to_flow());
         }
     }
 
     fn forget_learner(&mut self, key: FlowView<'_>) {
-        if let Some(&(_, id)) = self.learners.get(key)
-            && let Some(flow) = self.learner_flows.remove(&id)
-        {
-            self.learner_index.remove(flow.view(), || id);
-            self.learners.remove(key);
+        if let Some(flow) = self.learners.remove(key) {
+            self.learner_index.remove(flow.view(), || flow.clone());
         }
     }
 
     /// Whether the flow comes and goes by itself.
     pub(super) fn is_transient(&self, flow: FlowView<'_>) -> bool {
-        let mut learners = self
-            .learner_index
-            .candidates(flow)
-            .filter_map(|id| self.learner_flows.get(id));
+        let mut learners = self.learner_index.candidates(flow);
         has_timeout(flow) || learners.any(|learner| learner.view().could_have_learned(flow))
     }
 
