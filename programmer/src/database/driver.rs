@@ -12,7 +12,7 @@ use tokio::time;
 
 use super::Status;
 use super::shared::Shared;
-use crate::transport::{Backoff, Remote, Stream};
+use crate::transport::{Backoff, Remote, Stream, sleep_until};
 
 const OVSDB_PORT: u16 = 6640;
 const READ_SIZE: usize = 256 << 10;
@@ -141,13 +141,6 @@ impl Driver {
 
 fn interrupted(remote: &Remote, reason: impl fmt::Display) -> Status {
     Status::Interrupted(format!("{remote}: {reason}").into())
-}
-
-async fn sleep_until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => time::sleep_until(deadline.into()).await,
-        None => std::future::pending().await,
-    }
 }
 
 impl Drop for Driver {

@@ -31,7 +31,7 @@ use crate::database::{Vswitch, VswitchState};
 use crate::error::Error;
 use crate::guard::Store;
 use crate::reconciler::{Fault, Reconciler};
-use crate::transport::{Backoff, Remote};
+use crate::transport::{Backoff, Remote, sleep_until};
 
 /// Freeing more flows than this would hold up the runtime, or a command's exit.
 const FREED_IN_BACKGROUND: usize = 10_000;
@@ -228,12 +228,5 @@ impl Drop for Driver {
             // If there is no thread to be had, it is freed here.
             let _ = std::thread::Builder::new().spawn(move || drop(reconciler));
         }
-    }
-}
-
-async fn sleep_until(deadline: Option<Instant>) {
-    match deadline {
-        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
-        None => pending().await,
     }
 }

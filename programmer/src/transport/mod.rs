@@ -11,7 +11,7 @@ mod tls;
 
 pub(crate) use backoff::Backoff;
 pub use remote::{ParseRemoteError, Remote};
-pub(crate) use stream::Stream;
+pub(crate) use stream::{Stream, sleep_until};
 pub use tls::Tls;
 
 /// Why some files do not make a [`Tls`].

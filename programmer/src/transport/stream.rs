@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -83,6 +83,14 @@ pub(super) async fn in_time<T>(handshake: impl Future<Output = io::Result<T>>) -
     };
     let result = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await;
     result.map_err(late)?
+}
+
+/// With no deadline, it never returns.
+pub(crate) async fn sleep_until(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => tokio::time::sleep_until(deadline.into()).await,
+        None => std::future::pending().await,
+    }
 }
 
 #[cfg(test)]
