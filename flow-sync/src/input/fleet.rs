@@ -1,6 +1,6 @@
 //! Overlay files whose VXLAN networks come from a fleet's database.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -105,11 +105,8 @@ impl Fleets {
         })
     }
 
-    /// Waits until a database has news.
+    /// Waits until a database has news: for ever, if there is none.
     pub async fn changed(&mut self) -> Result<()> {
-        if self.0.is_empty() {
-            return pending().await;
-        }
         let mut waits: Vec<_> = self
             .0
             .iter_mut()
@@ -146,10 +143,22 @@ impl Fleets {
 fn secured(file: &str, servers: &[Remote], tls: Option<&Tls>) -> Result<Vec<Remote>> {
     let secure = |server: &Remote| match tls {
         Some(tls) => Ok(server.clone().with_tls(tls)),
-        None if server.to_string().contains("ssl:") => Err(anyhow!(
+        None if server.to_string().starts_with("ssl:") => Err(anyhow!(
             "{file}: fdb {server} needs --private-key, --certificate and --ca-cert"
         )),
         None => Ok(server.clone()),
     };
     servers.iter().map(secure).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_ssl_server_needs_keys() {
+        let needs_keys = |server: &str| secured("file", &[server.parse().unwrap()], None).is_err();
+        let servers = ["ssl:db:6640", "tcp:db-ssl:6640", "unix:/run/ssl:db.sock"];
+        assert_eq!(servers.map(needs_keys), [true, false, false]);
+    }
 }
