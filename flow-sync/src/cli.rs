@@ -83,14 +83,14 @@ pub struct Switch {
 }
 
 impl Switch {
-    pub fn builder(&self) -> Result<Builder, TlsError> {
+    pub fn builder(&self, tls: Option<&Tls>) -> Builder {
         let builder = Programmer::builder(&self.bridge).no_database(self.no_db);
         let builder = self.db.clone().into_iter().fold(builder, Builder::database);
         let builder = self
             .datapath_id
             .into_iter()
             .fold(builder, Builder::datapath_id);
-        Ok(self.tls()?.iter().fold(builder, Builder::tls))
+        tls.into_iter().fold(builder, Builder::tls)
     }
 
     /// Reads the keys, if the flags name any.

@@ -16,7 +16,7 @@ pub fn dump(args: &Dump, json: bool) -> Result<Verdict> {
         None => {
             let builder = args
                 .switch
-                .builder()?
+                .builder(args.switch.tls()?.as_ref())
                 .monitor(false)
                 .give_up_after(args.patience.timeout);
             let (bridge, driver) = builder.build()?;

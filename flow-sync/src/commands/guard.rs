@@ -23,7 +23,7 @@ pub fn guard(args: &cli::Guard) -> Result<Verdict> {
         .fold(guard, Guard::expire_unconfirmed);
     let (_bridge, driver) = args
         .switch
-        .builder()?
+        .builder(args.switch.tls()?.as_ref())
         .guard(guard)
         .observe(args.observe)
         .build()?;

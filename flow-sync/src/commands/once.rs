@@ -21,7 +21,8 @@ pub enum Mode {
 }
 
 pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
-    let mut builder = args.ownership.configure(args.switch.builder()?);
+    let tls = args.switch.tls()?;
+    let mut builder = args.ownership.configure(args.switch.builder(tls.as_ref()));
     builder = builder
         .give_up_after(args.patience.timeout)
         .observe(mode == Mode::Diff);
@@ -39,7 +40,7 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     let load = move || anyhow::Ok(input::load(&paths, cookie)?);
     let work = async |mut inputs: Vec<Input>| {
         warnings = input::warnings(&inputs);
-        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), args.switch.tls()?.as_ref())?;
+        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), tls.as_ref())?;
         fleets
             .fill_within(&mut inputs, FLEET_PATIENCE.min(args.patience.timeout / 2))
             .await?;

@@ -1,5 +1,8 @@
 //! `ssl:` and `pssl:`, with certificates from `ovs-pki`.
 
+use std::fs;
+use std::process::Stdio;
+
 use ovs_sandbox::Daemon;
 
 use crate::support::remote::{KEYS, call, lab_with_keys, listening_port, our_port, serve_database};
@@ -136,4 +139,16 @@ fn missing_or_wrong_key_files_are_named() {
         lab.flow_sync(&format!("apply br0 main.flows {}", KEYS.replace(from, to)))
             .fails_with(complaint);
     }
+}
+
+#[test]
+fn a_key_can_come_from_a_pipe() {
+    let lab = lab_with_keys("switch");
+    let bridge = listen(&lab, "pssl");
+    let keys = KEYS.replace("controller-privkey.pem", "/dev/stdin");
+    let mut command = lab.command(&format!("apply ssl:{bridge} main.flows {keys}"));
+    let mut apply = lab.spawn_command(command.stdin(Stdio::piped()));
+    apply.feed(&fs::read_to_string(lab.path("controller-privkey.pem")).unwrap());
+    apply.finish().exits(0);
+    lab.assert_flows(&BASE);
 }

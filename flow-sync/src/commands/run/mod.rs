@@ -4,7 +4,7 @@ mod files;
 mod source;
 
 use anyhow::Result;
-use flow_programmer::{Builder, Programmer};
+use flow_programmer::{Builder, Programmer, Tls};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Verdict, drive, until_stopped};
@@ -12,9 +12,10 @@ use crate::cli::Run;
 use source::Source;
 
 pub fn run(args: &Run) -> Result<Verdict> {
+    let tls = args.switch.tls()?;
     let builder = args
         .ownership
-        .configure(args.switch.builder()?)
+        .configure(args.switch.builder(tls.as_ref()))
         .observe(args.observe)
         .monitor(!args.no_monitor);
     let (bridge, driver) = args
@@ -22,12 +23,12 @@ pub fn run(args: &Run) -> Result<Verdict> {
         .into_iter()
         .fold(builder, Builder::audit_interval)
         .build()?;
-    drive(driver, until_stopped(serve(bridge, args)))
+    drive(driver, until_stopped(serve(bridge, args, tls)))
 }
 
-async fn serve(bridge: Programmer, args: &Run) -> Result<Verdict> {
+async fn serve(bridge: Programmer, args: &Run, tls: Option<Tls>) -> Result<Verdict> {
     let mut hangup = signal(SignalKind::hangup())?;
-    let mut source = Source::start(bridge, args).await?;
+    let mut source = Source::start(bridge, args, tls).await?;
     loop {
         tokio::select! {
             _ = hangup.recv() => source.request_reload(),

@@ -55,12 +55,12 @@ pub struct Source {
 }
 
 impl Source {
-    pub async fn start(bridge: Programmer, args: &Run) -> Result<Self> {
+    pub async fn start(bridge: Programmer, args: &Run, tls: Option<Tls>) -> Result<Self> {
         let (files, inputs) = Files::open(args).await?;
         let mut source = Self {
             bridge,
             files,
-            tls: args.switch.tls()?,
+            tls,
             staged: None,
             fleets: Fleets::default(),
             confirmed_fleets: None,
