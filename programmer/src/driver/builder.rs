@@ -133,7 +133,8 @@ impl Builder {
     }
 
     /// Has the switch prepare its dump before [`Programmer::start`], while the caller is still
-    /// loading its state. Use it only if that is brief: the connection is not read meanwhile.
+    /// loading its state. Use it only if that is brief: after a second, the dump is kept in memory,
+    /// so that the switch's echo requests are not stuck behind it.
     pub fn read_ahead(mut self, read_ahead: bool) -> Self {
         self.config.read_ahead = read_ahead;
         self

@@ -5,6 +5,7 @@ mod handle;
 mod log;
 mod mailbox;
 mod socket;
+mod spool;
 mod subscription;
 mod switch_database;
 mod target;
@@ -105,7 +106,7 @@ impl Driver {
             }
             progress = Ok(Progress::Moved);
             tokio::select! {
-                moved = socket.progress(self.reconciler.wants_input()) => progress = moved,
+                moved = socket.progress(now) => progress = moved,
                 mail = self.mailbox.receive(&self.reconciler) => self.mailbox.open(mail, &mut self.reconciler),
                 Ok(()) = database.changed() => {
                     let state = database.borrow_and_update().clone();
@@ -137,8 +138,21 @@ impl Driver {
         let Socket::Open(open) = socket else {
             return Ok(self.reconciler.advance(now)?);
         };
+        if !open.spool.is_empty() {
+            // The transactions go in first, so that the dump finds its flows.
+            self.reconciler.advance(now)?;
+            while let Some(frame) = open.spool.release(self.reconciler.wants_input()) {
+                self.reconciler.handle_frame(&frame, now)?;
+            }
+        }
         while let Some(frame) = open.next_frame()? {
-            self.reconciler.handle_frame(&frame, now)?;
+            let frame = match self.reconciler.wants_input() {
+                true => Some(frame),
+                false => open.spool.hold(frame, now),
+            };
+            if let Some(frame) = frame {
+                self.reconciler.handle_frame(&frame, now)?;
+            }
         }
         self.reconciler.advance(now)?;
         if open.outgoing.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use ofproto::codec::Codec;
@@ -10,8 +10,9 @@ use ofproto::message::Frame;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio_util::codec::Decoder;
 
+use super::spool::Spool;
 use crate::reconciler::Fault;
-use crate::transport::{Remote, Stream};
+use crate::transport::{Remote, Stream, sleep_until};
 
 const OPENFLOW_PORT: u16 = 6653;
 const READ_BYTES: usize = 256 << 10;
@@ -28,6 +29,7 @@ pub(super) struct Open {
     writer: WriteHalf<Stream>,
     codec: Codec,
     incoming: BytesMut,
+    pub(super) spool: Spool,
     pub(super) outgoing: Bytes,
 }
 
@@ -47,9 +49,9 @@ impl Socket {
     }
 
     /// Waits until something happens. Cancelling it loses nothing.
-    pub(super) async fn progress(&mut self, read: bool) -> io::Result<Progress> {
+    pub(super) async fn progress(&mut self, now: Instant) -> io::Result<Progress> {
         match self {
-            Self::Open(open) => open.transfer(read).await.map(|()| Progress::Moved),
+            Self::Open(open) => open.transfer(now).await.map(|()| Progress::Moved),
             Self::Connecting(connecting) => {
                 let (reader, writer) = tokio::io::split(connecting.await?);
                 let (incoming, outgoing) = (BytesMut::new(), Bytes::new());
@@ -58,6 +60,7 @@ impl Socket {
                     writer,
                     codec: Codec::default(),
                     incoming,
+                    spool: Spool::default(),
                     outgoing,
                 });
                 Ok(Progress::Connected)
@@ -75,14 +78,15 @@ pub(super) fn finds_nobody(error: &io::Error) -> bool {
 
 impl Open {
     /// It reads while it writes, because the switch stops reading when its replies pile up.
-    async fn transfer(&mut self, read: bool) -> io::Result<()> {
+    async fn transfer(&mut self, now: Instant) -> io::Result<()> {
         if self.incoming.capacity() - self.incoming.len() < READ_BYTES / 4 {
             self.incoming.reserve(READ_BYTES);
         }
+        let pause = self.spool.pause(now);
         let moved = tokio::select! {
-            count = self.reader.read_buf(&mut self.incoming), if read => count?,
+            count = self.reader.read_buf(&mut self.incoming), if pause.is_none() => count?,
             written = self.writer.write_buf(&mut self.outgoing), if !self.outgoing.is_empty() => written?,
-            else => std::future::pending().await,
+            () = sleep_until(pause) => return Ok(()),
         };
         match moved {
             0 => Err(io::Error::new(
