@@ -46,6 +46,10 @@ impl Mirror {
         !self.live.is_empty()
     }
 
+    pub(super) fn any_lost(&self) -> bool {
+        !self.lost.is_empty()
+    }
+
     pub(super) fn note_learner(&mut self, flow: FlowView<'_>) {
         self.forget_learner(flow);
         if flow.learn_targets().next().is_some() {

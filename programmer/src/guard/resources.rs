@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::naming::name_resource;
 use crate::desired::{Contents, Desired, VersionId};
 use crate::ports::PortMap;
+use crate::report::Subject;
 use crate::resource::{Resource, ResourceKey, Resources};
 
 #[derive(Debug)]
@@ -50,6 +51,12 @@ impl ResourceMirror {
                 self.changed = true;
             }
         }
+    }
+
+    /// Whether all the groups and meters have gone at once. A flush spares the TLV mappings.
+    pub(super) fn were_flushed(&self, found: &Resources) -> bool {
+        let any_flushable = |all: &Resources| all.keys().any(|key| key.0 != Subject::TlvMapping);
+        any_flushable(&self.live) && !any_flushable(found)
     }
 
     /// Whatever survived the loss comes back with the next reading.

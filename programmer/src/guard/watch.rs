@@ -282,7 +282,14 @@ impl Watch {
                 }
                 // A reading from around a loss may be from either side of it.
                 Entry::Resources(_) if wiped => self.next_poll = Some(now),
-                Entry::Resources(found) => self.resources.read(found, around.ports, around.desired),
+                Entry::Resources(found) => {
+                    // A flush of a bridge that is still empty gives the monitor nothing to report.
+                    let restoring = !self.observe && !self.restored && self.flows.any_lost();
+                    if restoring && self.resources.were_flushed(&found) {
+                        self.resources.lose_all(around.desired);
+                    }
+                    self.resources.read(found, around.ports, around.desired)
+                }
             }
         }
         if self.restored {
