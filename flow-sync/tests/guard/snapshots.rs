@@ -1,7 +1,7 @@
 //! The files in the state folder: what is written, what is refused, and what happens on errors.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::thread;
 use std::time::Duration;
 
@@ -171,6 +171,26 @@ fn a_cut_off_snapshot_is_refused() {
     cut_off(&lab, SNAPSHOT);
     lab.crash();
     assert_refused(&lab, &lab.guard(""), "damaged");
+}
+
+#[test]
+fn a_huge_or_endless_file_in_the_state_folder_is_passed_over_unread() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    stop(lab.guard(""));
+    fs::rename(lab.path(SNAPSHOT), lab.path(&format!("{SNAPSHOT}.2"))).unwrap();
+    let huge = fs::File::create(lab.path(SNAPSHOT)).unwrap();
+    huge.set_len((512 << 20) + 1).unwrap();
+    for name in ["state/br0.snapshot.1", "state/br0.seen"] {
+        let _ = fs::remove_file(lab.path(name));
+        symlink("/dev/zero", lab.path(name)).unwrap();
+    }
+    let dump = lab.flow_sync(&format!("dump {SNAPSHOT}"));
+    dump.fails_with("larger than 512 MiB");
+    lab.crash();
+    let guard = lab.guard("");
+    guard.wait_for_mention("not a regular file");
+    lab.wait_for_flows(&BASE);
 }
 
 #[test]

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -94,9 +93,8 @@ impl Snapshot {
     /// If the file cannot be read, is damaged, or has a later format.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, SnapshotError> {
         let path = path.as_ref();
-        let decoded = fs::read(path)
-            .map_err(Problem::from)
-            .and_then(|bytes| format::decode(&bytes, &store::clock()));
+        let decoded =
+            store::read_file(path).and_then(|bytes| format::decode(&bytes, &store::clock()));
         decoded
             .map(|decoded| decoded.snapshot)
             .map_err(|problem| SnapshotError {

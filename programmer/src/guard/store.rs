@@ -24,6 +24,20 @@ const EXTENSION: &str = "snapshot";
 /// Lets a guard that is just exiting finish.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
+/// Several times the snapshot of a million flows.
+const LARGEST_FILE: u64 = 512 << 20;
+
+/// Refuses what could fill the memory, or never end.
+pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(Problem::Damaged("it is not a regular file"));
+    }
+    if metadata.len() > LARGEST_FILE {
+        return Err(Problem::Damaged("it is larger than 512 MiB"));
+    }
+    Ok(fs::read(path)?)
+}
 
 pub(super) fn clock() -> Clock {
     let since_boot = Duration::try_from(clock_gettime(ClockId::Boottime)).unwrap_or_default();
@@ -73,10 +87,7 @@ impl Files {
     fn load(&self, clock: &Clock) -> Option<Snapshot> {
         let mut any = false;
         for path in (0..GENERATIONS).map(|age| self.generation(age)) {
-            let problem = match fs::read(&path)
-                .map_err(Problem::from)
-                .and_then(|bytes| format::decode(&bytes, clock))
-            {
+            let problem = match read_file(&path).and_then(|bytes| format::decode(&bytes, clock)) {
                 Ok(decoded) if decoded.boot_id.is_empty() || decoded.boot_id != clock.boot_id => {
                     Problem::AnotherBoot
                 }
@@ -120,7 +131,8 @@ impl Files {
         }: Decoded,
         clock: &Clock,
     ) -> Snapshot {
-        let seen = fs::read_to_string(self.named("seen")).unwrap_or_default();
+        let seen = read_file(&self.named("seen")).unwrap_or_default();
+        let seen = str::from_utf8(&seen).unwrap_or_default();
         let millis = seen
             .strip_prefix(&HEXLOWER.encode(&checksum))
             .and_then(|rest| rest.strip_suffix('\n')?.trim().parse().ok());
