@@ -77,7 +77,7 @@ impl Vswitch {
 }
 
 /// Statistics and status are left out: ovs-vswitchd rewrites them every few seconds.
-fn monitor() -> Monitor {
+pub(crate) fn monitor() -> Monitor {
     Monitor::new("Open_vSwitch")
         .table(TableMonitor::new("Open_vSwitch").columns(["cur_cfg", "next_cfg"]))
         .table(
@@ -95,12 +95,12 @@ fn monitor() -> Monitor {
 
 /// Builds inventories, converting only the interfaces that changed since the last one.
 #[derive(Default)]
-struct InventoryReader {
+pub(crate) struct InventoryReader {
     interfaces: HashMap<Uuid, (Row, Arc<Interface>)>,
 }
 
 impl InventoryReader {
-    fn read(&mut self, replica: &Replica) -> Inventory {
+    pub(crate) fn read(&mut self, replica: &Replica) -> Inventory {
         self.interfaces
             .retain(|uuid, (row, _)| replica.row("Interface", *uuid) == Some(row));
         let mut bridges: Vec<_> = replica
