@@ -52,6 +52,33 @@ impl Inquiry<'_> {
         blame
     }
 
+    /// A refusal for want of a group or meter that the plan counted on. No monitor reports their
+    /// deletion, so the picture of the switch is at fault, and not the step.
+    pub(super) fn vanished(&self, refused: &[(usize, ErrorCode)]) -> Option<ErrorCode> {
+        let counted_on = |key| {
+            self.resources.contains_key(&key) || self.desired.resources_at(key).next().is_some()
+        };
+        refused.iter().find_map(|&(step, code)| {
+            let subject = match code {
+                ErrorCode::OFPBAC_BAD_OUT_GROUP => Subject::Group,
+                ErrorCode::OFPMMFC_INVALID_METER | ErrorCode::OFPMMFC_UNKNOWN_METER => {
+                    Subject::Meter
+                }
+                _ => return None,
+            };
+            let mut needed: Vec<_> = match &self.plan.ops[step] {
+                Op::Write(id) => needs(self.desired.table.wanted(*id)?).collect(),
+                Op::Edit(edit) => {
+                    let modified = edit.before.as_ref().map(|before| before.key());
+                    edit.after.as_ref()?.needs().chain(modified).collect()
+                }
+                _ => return None,
+            };
+            needed.retain(|key| key.0 == subject);
+            (!needed.is_empty() && needed.into_iter().all(counted_on)).then_some(code)
+        })
+    }
+
     fn blame_flow(&self, id: SlotId, reason: &str, blame: &mut Blame) -> bool {
         let versions = &self.desired.table.versions;
         let mut blamed = false;

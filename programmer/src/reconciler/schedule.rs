@@ -33,6 +33,10 @@ pub(super) struct Schedule {
     failures: u32,
     last_repair: Option<Instant>,
     streak: u32,
+    /// How many audits in a row have had something to repair.
+    failed_audits: u32,
+    /// Whether a port has changed since the last sync.
+    ports_changed: bool,
     next_audit: Option<Instant>,
     next_resource_audit: Option<Instant>,
     /// When to try again what the switch has refused.
@@ -49,6 +53,7 @@ pub(super) struct Alarms {
 
 impl Schedule {
     pub(super) fn request(&mut self, cause: Cause, now: Instant) {
+        self.ports_changed |= cause == Cause::PortChange;
         self.request_again(Due { cause, since: now });
     }
 
@@ -62,11 +67,12 @@ impl Schedule {
         );
     }
 
-    /// The earliest time for the sync that is due. The caller's own changes wait for no rival.
+    /// The earliest time for the sync that is due. The caller's own changes wait for no rival, nor
+    /// do flows that lead to a port's old number.
     fn earliest(&self, urgent: bool) -> Option<Instant> {
         let paced = self
             .last_repair
-            .filter(|_| !urgent && self.streak > FREE_REPAIRS);
+            .filter(|_| !urgent && !self.ports_changed && self.streak > FREE_REPAIRS);
         let paced = paced.map(|last| {
             last + doubling(FIRST_DELAY, self.streak - FREE_REPAIRS - 1, LONGEST_DELAY)
         });
@@ -82,9 +88,22 @@ impl Schedule {
         self.failures = self.failures.saturating_add(1);
     }
 
+    pub(super) fn note_nothing_to_write(&mut self, due: Due) {
+        self.ports_changed = false;
+        if due.cause == Cause::Audit {
+            self.failed_audits = 0;
+        }
+    }
+
     /// Returns whether this repair is the one that shows a rival at work.
     pub(super) fn note_repair(&mut self, due: Due, now: Instant) -> bool {
         (self.not_before, self.failures) = (None, 0);
+        self.ports_changed &= self.due.is_some();
+        // A rival that no monitor reports is met at the audits' pace, and needs only the warning.
+        if due.cause == Cause::Audit {
+            self.failed_audits = self.failed_audits.saturating_add(1);
+            return self.failed_audits == FREE_REPAIRS + 1;
+        }
         if due.cause != Cause::Drift {
             return false;
         }
@@ -165,4 +184,42 @@ pub(super) fn doubling(first: Duration, times: u32, longest: Duration) -> Durati
     first
         .saturating_mul(2_u32.saturating_pow(times))
         .min(longest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Meets drift `times`, each right after the last repair. Returns each pause in milliseconds,
+    /// and the repairs that brought a warning.
+    fn fight(schedule: &mut Schedule, now: &mut Instant, times: usize) -> (Vec<u128>, Vec<usize>) {
+        let (mut pauses, mut warnings) = (Vec::new(), Vec::new());
+        for repair in 1..=times {
+            schedule.request(Cause::Drift, *now);
+            let next = schedule.deadline(false, *now).unwrap_or(*now);
+            pauses.push((next - *now).as_millis());
+            *now = next;
+            let due = schedule.due.take().unwrap();
+            warnings.extend(schedule.note_repair(due, next).then_some(repair));
+        }
+        (pauses, warnings)
+    }
+
+    #[test]
+    fn a_rival_gets_one_warning_and_pauses_that_double() {
+        let (pauses, warnings) = fight(&mut Schedule::default(), &mut Instant::now(), 14);
+        assert_eq!(pauses[..6], [0; 6]);
+        assert_eq!(pauses[6..], [100, 200, 400, 800, 1600, 3200, 5000, 5000]);
+        assert_eq!(warnings, [6]);
+    }
+
+    #[test]
+    fn a_port_change_or_a_transaction_does_not_wait_for_a_rival() {
+        let (mut schedule, mut now) = (Schedule::default(), Instant::now());
+        fight(&mut schedule, &mut now, 14);
+        schedule.request(Cause::Drift, now);
+        assert!(!schedule.is_ready(false, now) && schedule.is_ready(true, now));
+        schedule.request(Cause::PortChange, now);
+        assert_eq!(fight(&mut schedule, &mut now, 2).0, [0, 5000]);
+    }
 }

@@ -45,6 +45,7 @@ impl Reconciler {
             .others
             .tolerate(|flow| plan.surplus.contains(&key_hash(flow)));
         if self.config.observe || plan.ops.is_empty() {
+            self.schedule.note_nothing_to_write(due);
             self.conclude(connection, plan, due, now);
         } else {
             let commit = Commit::start(
@@ -121,6 +122,15 @@ impl Reconciler {
             || !self.withdrew && commit.plan.ops.len() <= GUARD_WITHDRAWAL_LIMIT;
         match milestone {
             Milestone::Ready if may_withdraw && !self.amends_for(commit).is_empty() => {
+                self.withdrew = true;
+                return commit.unwind(&mut connection.outbox);
+            }
+            // On a bridge that has been emptied, a change would be all that it holds.
+            Milestone::Ready
+                if !self.withdrew
+                    && !commit.intrusions.is_empty()
+                    && self.desired.table.is_switch_empty() =>
+            {
                 self.withdrew = true;
                 return commit.unwind(&mut connection.outbox);
             }
@@ -210,7 +220,8 @@ impl Reconciler {
             resources: &self.resources,
             report_limit: self.config.report_limit,
         };
-        let refused = if commit.mishap.is_some() {
+        let mishap = commit.mishap.or_else(|| inquiry.vanished(&commit.refused));
+        let refused = if mishap.is_some() {
             &[]
         } else {
             commit.refused.as_slice()
@@ -224,7 +235,7 @@ impl Reconciler {
                 &mut self.outputs,
             );
         }
-        let unexplained = commit.mishap.or(commit
+        let unexplained = mishap.or(commit
             .refused
             .first()
             .map(|&(_, code)| code)
@@ -280,7 +291,14 @@ impl Reconciler {
             .tunnels
             .provision(false, now)
             .or_else(|| self.tunnels.delete(&plan.unused_ports, now));
-        if look_again || port_work.is_some() {
+        // Flows that went during the commit are put back before anyone is told that all is well.
+        let overtaken = first_round
+            && !self.config.ownership.guarding
+            && self
+                .schedule
+                .due
+                .is_some_and(|due| due.cause == Cause::Drift);
+        if look_again || overtaken || port_work.is_some() {
             self.outputs.extend(port_work.map(Output::Transact));
             self.unchecked = Some(report);
             self.schedule.request(Cause::Audit, now);
