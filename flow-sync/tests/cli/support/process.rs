@@ -37,6 +37,11 @@ impl Process {
         stdin.write_all(text.as_bytes()).unwrap();
     }
 
+    #[allow(dead_code, reason = "the chaos tests use it")]
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

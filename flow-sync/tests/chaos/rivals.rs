@@ -1,0 +1,66 @@
+//! Another program that keeps rewriting what is ours.
+//!
+//! Of the pauses, only their least total is checked, which no load can shorten.
+
+use std::time::{Duration, Instant};
+
+use ovs_sandbox::wait_until;
+
+use crate::scene::{GROUP, Scene, VERBS, each};
+use crate::support::{DIVERTED, FORWARD, Lab, Process};
+
+const WARNING: &str = "keeps rewriting";
+/// The first four pauses.
+const PAUSES: Duration = Duration::from_millis(100 + 200 + 400 + 800);
+
+/// The repair that brings the warning is logged after it, and each later one follows a pause.
+fn has_paused_four_times(daemon: &Process) -> bool {
+    let log = daemon.log();
+    let since = log.rsplit_once(WARNING).map(|(_, since)| since);
+    since.is_some_and(|since| since.matches("repaired").count() > 4)
+}
+
+#[test]
+fn two_flow_syncs_that_disagree_slow_down_and_warn() {
+    let (lab, start) = (Lab::new(), Instant::now());
+    let daemons = [("one", FORWARD), ("other", DIVERTED)].map(|(file, flow)| {
+        lab.write(file, &[flow]);
+        lab.run(file)
+    });
+    wait_until("the pauses", || daemons.iter().any(has_paused_four_times)).unwrap();
+    assert!(start.elapsed() >= PAUSES);
+}
+
+#[test]
+fn a_rival_that_keeps_emptying_the_bridge_gets_pauses_and_a_warning_and_costs_no_flow() {
+    each(&VERBS, |verb| {
+        let mut scene = Scene::new(verb);
+        let mut warned = None;
+        wait_until("the pauses", || {
+            // This is no later than the warning.
+            if !scene.daemon().log().contains(WARNING) {
+                warned = Some(Instant::now());
+            }
+            scene.lab.ofctl("del-flows br0");
+            scene.daemon().wait_for_log("repaired");
+            has_paused_four_times(scene.daemon())
+        })
+        .unwrap();
+        assert!(warned.unwrap().elapsed() >= PAUSES);
+        scene.settle();
+    });
+}
+
+/// No monitor reports groups, so the audits set the pace.
+#[test]
+fn a_rival_that_keeps_rewriting_a_group_gets_a_warning_too() {
+    let lab = Lab::new();
+    lab.write("main.flows", &[GROUP]);
+    let mut daemon = lab.run("main.flows --audit-interval 200ms");
+    wait_until("a warning", || {
+        lab.ofctl("mod-group br0 group_id=1,type=all,bucket=actions=output:2");
+        daemon.wait_for_log("repaired");
+        daemon.log().contains(WARNING)
+    })
+    .unwrap();
+}
