@@ -2,22 +2,27 @@
 
 use std::hash::BuildHasher;
 
+use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::ParseError;
+use super::budget::{Budget, OverBudget};
 use super::flow::{Command, FlowLine};
+use super::shape::Indexes;
 use crate::field::{ETH_DST, ETH_SRC, ETH_TYPE, IN_PORT_OXM, PACKET_TYPE, VLAN_VID};
 use crate::{Flow, FlowView, MatchField, MatchView, Port, PortNo};
 
 /// The flows of a file so far.
 #[derive(Debug, Default)]
 pub(super) struct FlowList {
-    /// Flows since the last edit. A file with no edits has them all here, and is never hashed.
-    added: Vec<Flow>,
-    /// Flows from before it, one for each key, with their positions in the file.
-    settled: HashTable<(usize, Flow)>,
+    /// In the file's order, with a gap for each that was deleted or replaced.
+    flows: Vec<Option<Flow>>,
+    /// How many came before the last edit. A file with no edits is never hashed.
+    settled: usize,
+    /// The position of the last settled flow with each key. It may be a gap by now.
+    by_key: HashTable<(u64, u32)>,
+    by_shape: Indexes,
     hasher: DefaultHashBuilder,
-    next_position: usize,
     /// How the settled flows give their `in_port`.
     in_ports: PortForms,
 }
@@ -36,95 +41,109 @@ fn has_names_of(flow: &Flow, pattern: &Flow) -> bool {
 
 impl FlowList {
     /// Carries out a line, whose text is `text`.
-    pub(super) fn apply(&mut self, line: FlowLine, text: &str) -> Result<(), ParseError> {
+    pub(super) fn apply(
+        &mut self,
+        line: FlowLine,
+        text: &str,
+        budget: &mut Budget,
+    ) -> Result<(), ParseError> {
+        let over = |limit: OverBudget| ParseError::at(text, limit.to_string());
         if line.command == Command::Add {
-            self.added.push(line.flow);
+            budget.add_flow(&line.flow).map_err(over)?;
+            self.flows.push(Some(line.flow));
             return Ok(());
         }
         self.settle();
         self.in_ports.check(in_port(line.flow.view()), text)?;
-        for bucket in self.select(&line, text)? {
-            let Ok(mut entry) = self.settled.get_bucket_entry(bucket) else {
-                continue;
-            };
-            if matches!(line.command, Command::Delete | Command::DeleteStrict) {
-                entry.remove();
-            } else {
-                let flow = &mut entry.get_mut().1;
-                *flow = flow.with_instructions_of(&line.flow);
-                flow.check()
-                    .map_err(|error| ParseError::at(text, error.message()))?;
+        let (table, _, pattern) = key(&line.flow);
+        let deletes = matches!(line.command, Command::Delete | Command::DeleteStrict);
+        // With no table, ovs-ofctl deletes from all of them, but modifies only table 0.
+        let tables = match line.table {
+            None if deletes => 0..=u8::MAX,
+            _ => table..=table,
+        };
+        let candidates = match line.command {
+            Command::ModifyStrict | Command::DeleteStrict => (tables.clone())
+                .filter_map(|table| self.find(table, &line.flow))
+                .collect(),
+            _ => (self.by_shape)
+                .candidates(&line, &self.flows, budget)
+                .map_err(over)?,
+        };
+        for position in candidates {
+            let slot = &mut self.flows[position as usize];
+            let Some(flow) = slot else { continue };
+            budget.compare_with(flow).map_err(over)?;
+            let (table, _, matching) = key(flow);
+            let is_selected = tables.contains(&table)
+                && covers(pattern, matching)
+                && has_names_of(flow, &line.flow)
+                && passes_filters(flow.view(), &line, text)?;
+            if is_selected && deletes {
+                *slot = None;
+            } else if is_selected {
+                let modified = flow.with_instructions_of(&line.flow);
+                budget.replace_flow(flow, &modified).map_err(over)?;
+                (modified.check()).map_err(|error| ParseError::at(text, error.message()))?;
+                *flow = modified;
             }
         }
         Ok(())
     }
 
-    /// The buckets of the flows that a `modify` or a `delete` acts on.
-    fn select(&self, line: &FlowLine, text: &str) -> Result<Vec<usize>, ParseError> {
-        let (table, priority, pattern) = key(&line.flow);
-        // With no table, ovs-ofctl deletes from all of them, but modifies only table 0.
-        let tables = match (line.command, line.table) {
-            (Command::Delete | Command::DeleteStrict, None) => 0..=u8::MAX,
-            _ => table..=table,
+    /// The position of the flow in `table` that has the priority and match of `like`.
+    fn find(&self, table: u8, like: &Flow) -> Option<u32> {
+        let (_, priority, matching) = key(like);
+        let wanted = (table, priority, matching);
+        let is_it = |&(_, position): &(u64, u32)| {
+            let flow = self.flows[position as usize].as_ref();
+            flow.is_some_and(|flow| key(flow) == wanted && has_names_of(flow, like))
         };
-        let flow_in = |bucket| self.settled.get_bucket(bucket).map(|entry| &entry.1);
-        let candidates: Vec<usize> = match line.command {
-            Command::ModifyStrict | Command::DeleteStrict => tables
-                .filter_map(|table| {
-                    let wanted = (table, priority, pattern);
-                    let hash = self.hasher.hash_one(wanted);
-                    self.settled.find_bucket_index(hash, |(_, flow)| {
-                        key(flow) == wanted && has_names_of(flow, &line.flow)
-                    })
-                })
-                .collect(),
-            _ => (self.settled.iter_buckets())
-                .filter(|&bucket| {
-                    flow_in(bucket)
-                        .map(key)
-                        .is_some_and(|(table, _, matching)| {
-                            tables.contains(&table) && covers(pattern, matching)
-                        })
-                })
-                .collect(),
-        };
-        let mut selected = Vec::new();
-        for bucket in candidates {
-            if let Some(flow) = flow_in(bucket)
-                && has_names_of(flow, &line.flow)
-                && passes_filters(flow.view(), line, text)?
-            {
-                selected.push(bucket);
-            }
-        }
-        Ok(selected)
+        let found = self.by_key.find(self.hasher.hash_one(wanted), is_it);
+        found.map(|&(_, position)| position)
     }
 
-    pub(super) fn remove_where(&mut self, goes: impl Fn(FlowView<'_>) -> bool) {
+    pub(super) fn remove_where(
+        &mut self,
+        goes: impl Fn(FlowView<'_>) -> bool,
+        budget: &mut Budget,
+    ) -> Result<(), OverBudget> {
         self.settle();
-        self.settled.retain(|(_, flow)| !goes(flow.view()));
+        for slot in &mut self.flows {
+            match slot {
+                Some(flow) => budget.compare_with(flow)?,
+                None => budget.compare(1)?,
+            }
+            slot.take_if(|flow| goes(flow.view()));
+        }
+        Ok(())
     }
 
+    /// Lets each flow replace the earlier one with its key.
     fn settle(&mut self) {
-        let hash = |flow: &Flow| self.hasher.hash_one(key(flow));
-        for flow in self.added.drain(..) {
+        for position in self.settled..self.flows.len() {
+            let (earlier, later) = self.flows.split_at_mut(position);
+            let Some(flow) = &later[0] else { continue };
             self.in_ports.note(in_port(flow.view()));
-            self.next_position += 1;
-            let is_same = |old: &Flow| key(old) == key(&flow) && has_names_of(old, &flow);
-            self.settled
-                .entry(hash(&flow), |it| is_same(&it.1), |it| hash(&it.1))
-                .insert((self.next_position, flow));
+            let hash = self.hasher.hash_one(key(flow));
+            let is_same = |old: &Flow| key(old) == key(flow) && has_names_of(old, flow);
+            // Reusing a gap's entry keeps a key that is added and deleted over and over to one.
+            let fits = |&(other, at): &(u64, u32)| {
+                other == hash && earlier[at as usize].as_ref().is_none_or(is_same)
+            };
+            let entry = self.by_key.entry(hash, fits, |&(hash, _)| hash);
+            if let Entry::Occupied(old) = &entry {
+                earlier[old.get().1 as usize] = None;
+            }
+            entry.insert((hash, position as u32));
         }
+        self.settled = self.flows.len();
     }
 
     pub(super) fn into_flows(self) -> Vec<Flow> {
-        if self.settled.is_empty() {
-            return self.added;
-        }
-        let mut settled: Vec<_> = self.settled.into_iter().collect();
-        settled.sort_unstable_by_key(|&(position, _)| position);
-        let settled = settled.into_iter().map(|(_, flow)| flow);
-        settled.chain(self.added).collect()
+        // Unlike `flatten`, this reuses the vector's memory.
+        #[allow(clippy::filter_map_identity)]
+        self.flows.into_iter().filter_map(|flow| flow).collect()
     }
 }
 

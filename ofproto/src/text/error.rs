@@ -6,6 +6,8 @@ use std::ops::Range;
 
 /// How many characters of the input a message repeats.
 const ECHO_LIMIT: usize = 48;
+/// Longer than any word of ours, or any that [`Quoted`] shows in plain letters.
+const WORD_LIMIT: usize = 100;
 
 /// What is wrong with a line of text, where, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,7 +34,7 @@ impl ParseError {
             line: 1,
             column: 1,
             span: start..start + token.len(),
-            message: message.into(),
+            message: shortened(&message.into()),
             help: None,
         }))
     }
@@ -53,7 +55,7 @@ impl ParseError {
 
     /// Adds the fix.
     pub(crate) fn with_help(mut self, help: impl Into<String>) -> Self {
-        self.0.help = Some(help.into());
+        self.0.help = Some(shortened(&help.into()));
         self
     }
 
@@ -132,6 +134,15 @@ fn with_plain_spaces(line: &str) -> Cow<'_, str> {
     Cow::Owned(plain)
 }
 
+/// Cuts long words, so that no message can repeat a huge token.
+fn shortened(text: &str) -> String {
+    let cut = |word: &str| match word.char_indices().nth(WORD_LIMIT) {
+        Some((at, _)) => format!("{}...", &word[..at]),
+        None => word.to_owned(),
+    };
+    text.split(' ').map(cut).collect::<Vec<_>>().join(" ")
+}
+
 fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if word.len() > ECHO_LIMIT {
         return None;
@@ -187,5 +198,7 @@ mod tests {
         let error = fail_at_last_word(&"x".repeat(100_000));
         assert!(error.to_string().len() < 100);
         assert_eq!(error.help(), None);
+        let helped = error.with_help(format!("write `{}`", "x".repeat(100_000)));
+        assert!(helped.to_string().len() < 250);
     }
 }

@@ -2,28 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use super::budget::{Budget, OverBudget, check_names};
 use super::edit::FlowList;
 use super::flow::parse_flow_line;
-use super::{ParseError, Quoted, lex, parse_line};
+use super::{ParseError, Quoted, lex, parse_line, saved};
 use crate::message::{ALL_GROUPS, ALL_METERS};
-use crate::{Group, Meter, Ruleset, TlvMapping};
+use crate::{FlowView, Group, Meter, Ruleset, TlvMapping};
 
-/// How the header lines of `ovs-ofctl`'s dumps begin.
+/// The first words of the header lines of `ovs-ofctl`'s dumps.
 const DUMP_HEADERS: [&str; 6] = [
-    "OFPST_FLOW reply (",
-    "NXST_FLOW reply (",
-    "OFPST_GROUP_DESC reply (",
-    "NXST_GROUP_DESC reply (",
-    "OFPST_METER_CONFIG reply (",
-    "NXT_TLV_TABLE_REPLY (",
+    "OFPST_FLOW",
+    "NXST_FLOW",
+    "OFPST_GROUP_DESC",
+    "NXST_GROUP_DESC",
+    "OFPST_METER_CONFIG",
+    "NXT_TLV_TABLE_REPLY",
 ];
 /// How the lines above the table in `dump-tlv-map` begin.
-const TLV_CAPTIONS: [&str; 5] = [
-    "max option space=",
-    "allocated option space=",
-    "mapping table:",
-    "class ",
-    "------",
+const TLV_CAPTIONS: [&[&str]; 5] = [
+    &["max", "option", "space="],
+    &["allocated", "option", "space="],
+    &["mapping", "table:"],
+    &["class", "type"],
+    &["------"],
 ];
 /// How many bytes of Geneve options Open vSwitch can map.
 const TLV_SPACE: usize = 256;
@@ -36,12 +37,14 @@ const TLV_SPACE: usize = 256;
 ///
 /// A flow may follow `add`, `modify`, `modify_strict`, `delete` or `delete_strict`, and a group
 /// or meter `add`, `modify`, `add_or_mod` or `delete`. These act on the earlier lines, so that the
-/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge. A loose `modify` or
-/// `delete` looks at every earlier flow; the strict forms take constant time.
+/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge.
+///
+/// A [`Budget`] limits how much the file can hold, and how long its edits can take.
 #[derive(Debug, Default)]
 pub struct FileParser {
     lines: u32,
     flows_only: bool,
+    budget: Budget,
     flows: FlowList,
     groups: BTreeMap<u32, Group>,
     meters: BTreeMap<u32, Meter>,
@@ -87,6 +90,19 @@ impl FileParser {
         Self::default()
     }
 
+    /// A parser for a file that shares its limits with earlier ones.
+    pub fn with_budget(budget: Budget) -> Self {
+        Self {
+            budget,
+            ..Self::default()
+        }
+    }
+
+    /// What has been used so far. Once a limit is passed, reading on gains nothing.
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
     pub(crate) fn flows_only() -> Self {
         Self {
             flows_only: true,
@@ -110,7 +126,9 @@ impl FileParser {
         let line = line.strip_suffix('\r').unwrap_or(line);
         if line.len() > Self::MAX_LINE_LEN {
             let message = format!("this line is longer than {} bytes", Self::MAX_LINE_LEN);
-            return parse_line("", self.lines, |line| Err(ParseError::at(line, message)));
+            let help = "put each flow on a line of its own";
+            let refuse = |line: &str| Err(ParseError::at(line, message).with_help(help));
+            return parse_line("", self.lines, refuse);
         }
         parse_line(line, self.lines, |line| self.read(line))
     }
@@ -132,12 +150,29 @@ impl FileParser {
     }
 
     fn read(&mut self, line: &str) -> Result<(), ParseError> {
-        let text = content(line)?;
-        if text.is_empty() {
-            return Ok(());
+        let mut rest = Some(line);
+        while let Some(parts) = rest {
+            let part;
+            (part, rest) = match parts.is_ascii() {
+                true => (parts, None),
+                false => saved::split_joined(parts),
+            };
+            let text = saved::content(part)?;
+            if !text.is_empty() {
+                saved::check_characters(text)?;
+                self.read_content(text, line)
+                    .map_err(|error| saved::explain(error, part, text, adds_flow(text)))?;
+            }
         }
+        Ok(())
+    }
+
+    fn read_content(&mut self, text: &str, line: &str) -> Result<(), ParseError> {
+        let over = |limit: OverBudget| ParseError::at(text, limit.to_string());
+        let long_name = |message: String| ParseError::at(text, message);
         if let Some(open) = &mut self.open_meter {
             if Meter::is_band(text) {
+                self.budget.add_meter(text).map_err(over)?;
                 return open.meter.parse_bands(text);
             }
             self.close_meter();
@@ -153,12 +188,18 @@ impl FileParser {
         }
         let number = self.lines;
         match (subject, command) {
-            (Subject::Flow, _) => self.flows.apply(parse_flow_line(text, number)?, text)?,
+            (Subject::Flow, _) => {
+                let parsed = parse_flow_line(text, number)?;
+                check_names(parsed.flow.port_names()).map_err(long_name)?;
+                self.flows.apply(parsed, text, &mut self.budget)?;
+            }
             (Subject::Group, Command::Delete) => self.delete_group(rest)?,
             (Subject::Meter, Command::Delete) => self.delete_meter(rest)?,
             (_, Command::Strict) => return Err(unsuitable_command(text)),
             (Subject::Group, _) => {
                 let group = Group::parse(rest)?.at_line(number);
+                check_names(group.port_names()).map_err(long_name)?;
+                self.budget.add_group(&group).map_err(over)?;
                 store(
                     &mut self.groups,
                     group.id(),
@@ -168,7 +209,10 @@ impl FileParser {
                     text,
                 )?;
             }
-            (Subject::Meter, _) => self.read_meter(rest, command, line)?,
+            (Subject::Meter, _) => {
+                self.budget.add_meter(text).map_err(over)?;
+                self.read_meter(rest, command, line)?;
+            }
             (Subject::TlvRow, Command::Add) => self.map_tlv(TlvMapping::parse_row(rest)?, rest)?,
             (Subject::TlvMappings, Command::Add) => {
                 let mut rest = rest;
@@ -231,18 +275,30 @@ impl FileParser {
     fn delete_group(&mut self, text: &str) -> Result<(), ParseError> {
         let id = Group::parse_id(sole_value(text, "group_id")?)?;
         let goes = |group: u32| id == ALL_GROUPS || group == id;
-        self.groups.retain(|&group, _| !goes(group));
-        self.flows.remove_where(|flow| flow.groups().any(goes));
-        Ok(())
+        match id {
+            ALL_GROUPS => self.groups.clear(),
+            _ => drop(self.groups.remove(&id)),
+        }
+        self.delete_users(text, |flow| flow.groups().any(goes))
     }
 
     fn delete_meter(&mut self, text: &str) -> Result<(), ParseError> {
         let id = Meter::parse_id(sole_value(text, "meter")?)?;
         let goes = |meter: u32| id == ALL_METERS || meter == id;
-        self.meters.retain(|&meter, _| !goes(meter));
-        self.flows
-            .remove_where(|flow| flow.meter().is_some_and(goes));
-        Ok(())
+        match id {
+            ALL_METERS => self.meters.clear(),
+            _ => drop(self.meters.remove(&id)),
+        }
+        self.delete_users(text, |flow| flow.meter().is_some_and(goes))
+    }
+
+    fn delete_users(
+        &mut self,
+        text: &str,
+        uses: impl Fn(FlowView<'_>) -> bool,
+    ) -> Result<(), ParseError> {
+        let removed = self.flows.remove_where(uses, &mut self.budget);
+        removed.map_err(|limit| ParseError::at(text, limit.to_string()))
     }
 
     fn map_tlv(&mut self, mapping: TlvMapping, text: &str) -> Result<(), ParseError> {
@@ -275,28 +331,18 @@ impl FileParser {
     }
 }
 
-/// The line without its comment, its outer spaces, and the byte-order mark that starts a file
-/// or each of several joined files.
-fn content(line: &str) -> Result<&str, ParseError> {
-    // Otherwise a comment would hide the whole of a file that has no line feeds.
-    if let Some(at) = memchr::memchr(b'\r', line.trim_end().as_bytes()) {
-        return Err(
-            ParseError::at(&line[at..=at], "a carriage return within a line")
-                .with_help("save the file with LF or CRLF line endings"),
-        );
-    }
-    let end = memchr::memchr(b'#', line.as_bytes()).unwrap_or(line.len());
-    Ok(line[..end].trim_start_matches('\u{feff}').trim())
-}
-
 /// Whether `text` is one of the lines that a dump prints around its contents.
 fn is_dump_caption(text: &str) -> bool {
-    let starts_with = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start));
-    if starts_with(&DUMP_HEADERS) {
+    if DUMP_HEADERS.iter().any(|start| text.starts_with(start)) {
         // Anything else after the header is an entry, which must not be dropped unseen.
-        return matches!(text.split_once("):"), Some((_, "" | " flags=[more]")));
+        let rest = text.split_once("):").map(|(_, rest)| rest.trim_start());
+        return matches!(rest, Some("" | "flags=[more]"));
     }
-    starts_with(&TLV_CAPTIONS) && !text.contains("action")
+    let starts_with = |words: &&[&str]| {
+        let skip = |rest, word| Some(str::strip_prefix(rest, word)?.trim_start());
+        words.iter().copied().try_fold(text, skip).is_some()
+    };
+    TLV_CAPTIONS.iter().any(starts_with) && !text.contains("action")
 }
 
 fn split_command(text: &str) -> (Command, &str) {
@@ -313,6 +359,11 @@ fn split_command(text: &str) -> (Command, &str) {
     (command, lex::pairs(rest).rest())
 }
 
+fn adds_flow(text: &str) -> bool {
+    let (command, rest) = split_command(text);
+    command == Command::Add && subject(rest) == Subject::Flow
+}
+
 fn unsuitable_command(text: &str) -> ParseError {
     let (word, _) = lex::pairs(text).peek_key();
     let message = format!("{} does not apply to this kind of line", Quoted(word));
@@ -325,7 +376,9 @@ fn subject(text: &str) -> Subject {
         key if Group::starts_with_key(key) => Subject::Group,
         key if Meter::starts_with_key(key) => Subject::Meter,
         key if key.starts_with('{') => Subject::TlvMappings,
-        key if key.starts_with('0') && text.contains(" tun_metadata") => Subject::TlvRow,
+        key if key.starts_with('0') && text.contains("tun_metadata") && !text.contains('=') => {
+            Subject::TlvRow
+        }
         _ => Subject::Flow,
     }
 }
