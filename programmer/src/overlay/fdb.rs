@@ -1,20 +1,13 @@
 //! One network's forwarding database: who floods, and which MACs live behind which hosts.
 
-use std::collections::BTreeSet;
-use std::net::{IpAddr, Ipv4Addr};
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use hashbrown::HashMap;
 use ofproto::MacAddr;
 use smallvec::SmallVec;
 
 use super::FdbEntry;
-
-#[derive(Clone, Debug)]
-struct Station {
-    host: IpAddr,
-    /// The unicast flow stays until the last of these is removed.
-    addresses: SmallVec<[IpAddr; 1]>,
-}
 
 /// What a change to the database has touched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,26 +25,38 @@ pub(super) type Effects = SmallVec<[Effect; 4]>;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fdb {
     pub(super) flood: BTreeSet<IpAddr>,
-    stations: HashMap<MacAddr, Station>,
-    /// The MACs that have each address. The latest answers for it.
-    claimants: HashMap<Ipv4Addr, SmallVec<[MacAddr; 1]>>,
+    /// The host of each MAC.
+    stations: HashMap<MacAddr, IpAddr>,
+    /// Each MAC's addresses, with the number of each claim. The unicast flow stays until the last
+    /// of them is removed.
+    addresses: BTreeMap<(MacAddr, IpAddr), u64>,
+    /// The claims on each address. The latest answers for it.
+    claimants: BTreeMap<(Ipv4Addr, u64), MacAddr>,
+    claims: u64,
 }
 
 impl Fdb {
     pub(super) fn host_of(&self, mac: MacAddr) -> Option<IpAddr> {
-        self.stations.get(&mac).map(|station| station.host)
+        self.stations.get(&mac).copied()
     }
 
     pub(super) fn mac_of(&self, address: Ipv4Addr) -> Option<MacAddr> {
-        self.claimants.get(&address)?.last().copied()
+        let mut claims = self.claimants.range((address, 0)..=(address, u64::MAX));
+        claims.next_back().map(|(_, &mac)| mac)
+    }
+
+    fn addresses_of(&self, mac: MacAddr) -> impl Iterator<Item = IpAddr> {
+        let (first, last) = (Ipv4Addr::UNSPECIFIED, Ipv6Addr::from_bits(u128::MAX));
+        let held = (self.addresses).range((mac, first.into())..=(mac, last.into()));
+        held.map(|(&(_, address), _)| address)
     }
 
     /// Everything in the database, as the effects of adding it, in order.
     pub(super) fn entries(&self) -> impl Iterator<Item = Effect> + use<> {
         let mut macs: Vec<MacAddr> = self.stations.keys().copied().collect();
-        let mut addresses: Vec<Ipv4Addr> = self.claimants.keys().copied().collect();
+        let mut addresses: Vec<Ipv4Addr> = self.claimants.keys().map(|key| key.0).collect();
         macs.sort_unstable();
-        addresses.sort_unstable();
+        addresses.dedup();
         let unicast = macs.into_iter().map(Effect::Unicast);
         unicast
             .chain(addresses.into_iter().map(Effect::Arp))
@@ -60,17 +65,11 @@ impl Fdb {
 
     /// Every entry, with its host.
     pub(super) fn pairs(&self) -> impl Iterator<Item = (IpAddr, FdbEntry)> {
-        let macs = self.stations.iter().flat_map(|(&mac, station)| {
-            let none = station
-                .addresses
-                .is_empty()
-                .then_some(Ipv4Addr::UNSPECIFIED.into());
-            station
-                .addresses
-                .iter()
-                .copied()
-                .chain(none)
-                .map(move |address| (station.host, FdbEntry::Mac(mac, address)))
+        let macs = self.stations.iter().flat_map(|(&mac, &host)| {
+            let mut addresses = self.addresses_of(mac);
+            let first = addresses.next().unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+            let addresses = [first].into_iter().chain(addresses);
+            addresses.map(move |address| (host, FdbEntry::Mac(mac, address)))
         });
         self.flood
             .iter()
@@ -83,7 +82,7 @@ impl Fdb {
         self.flood
             .iter()
             .copied()
-            .chain(self.stations.values().map(|station| station.host))
+            .chain(self.stations.values().copied())
     }
 
     pub(super) fn add_flood(&mut self, host: IpAddr, effects: &mut Effects) {
@@ -108,13 +107,7 @@ impl Fdb {
     ) {
         if self.host_of(mac) != Some(host) {
             self.forget(mac, effects);
-            self.stations.insert(
-                mac,
-                Station {
-                    host,
-                    addresses: SmallVec::new(),
-                },
-            );
+            self.stations.insert(mac, host);
             effects.extend([Effect::Uses(host), Effect::Unicast(mac)]);
         }
         self.add_address(mac, address, effects);
@@ -130,63 +123,43 @@ impl Fdb {
     ) {
         if self.host_of(mac) == Some(host) {
             self.remove_address(mac, address, effects);
-            if self
-                .stations
-                .get(&mac)
-                .is_some_and(|station| station.addresses.is_empty())
-            {
+            if self.addresses_of(mac).next().is_none() {
                 self.forget(mac, effects);
             }
         }
     }
 
     pub(super) fn add_address(&mut self, mac: MacAddr, address: IpAddr, effects: &mut Effects) {
-        let Some(station) = self
-            .stations
-            .get_mut(&mac)
-            .filter(|_| !address.is_unspecified())
-        else {
+        let answers = matches!(address, IpAddr::V4(address) if self.mac_of(address) == Some(mac));
+        if answers || address.is_unspecified() || !self.stations.contains_key(&mac) {
             return;
-        };
-        if !station.addresses.contains(&address) {
-            station.addresses.push(address);
         }
-        if let IpAddr::V4(address) = address
-            && self.mac_of(address) != Some(mac)
-        {
-            let claimants = self.claimants.entry(address).or_default();
-            claimants.retain(|claimant| *claimant != mac);
-            claimants.push(mac);
+        self.claims += 1;
+        let earlier = self.addresses.insert((mac, address), self.claims);
+        if let IpAddr::V4(address) = address {
+            if let Some(claim) = earlier {
+                self.claimants.remove(&(address, claim));
+            }
+            self.claimants.insert((address, self.claims), mac);
             effects.push(Effect::Arp(address));
         }
     }
 
     pub(super) fn remove_address(&mut self, mac: MacAddr, address: IpAddr, effects: &mut Effects) {
-        if let Some(station) = self.stations.get_mut(&mac) {
-            station.addresses.retain(|other| *other != address);
-            self.unclaim(mac, address, effects);
+        if let (Some(claim), IpAddr::V4(address)) =
+            (self.addresses.remove(&(mac, address)), address)
+        {
+            self.claimants.remove(&(address, claim));
+            effects.push(Effect::Arp(address));
         }
     }
 
     pub(super) fn forget(&mut self, mac: MacAddr, effects: &mut Effects) {
-        if let Some(station) = self.stations.remove(&mac) {
-            effects.extend([Effect::Releases(station.host), Effect::Unicast(mac)]);
-            station
-                .addresses
-                .into_iter()
-                .for_each(|address| self.unclaim(mac, address, effects));
-        }
-    }
-
-    fn unclaim(&mut self, mac: MacAddr, address: IpAddr, effects: &mut Effects) {
-        if let IpAddr::V4(address) = address
-            && let Some(claimants) = self.claimants.get_mut(&address)
-        {
-            claimants.retain(|claimant| *claimant != mac);
-            if claimants.is_empty() {
-                self.claimants.remove(&address);
+        if let Some(host) = self.stations.remove(&mac) {
+            effects.extend([Effect::Releases(host), Effect::Unicast(mac)]);
+            for address in self.addresses_of(mac).collect::<SmallVec<[IpAddr; 2]>>() {
+                self.remove_address(mac, address, effects);
             }
-            effects.push(Effect::Arp(address));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use hashbrown::HashSet;
+use hashbrown::HashMap;
 
 use super::FileError;
 use super::tree::{Field, Node, Value};
@@ -71,25 +71,27 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// A table's values, whatever their keys.
+    /// A table's values, whatever their keys. One that is repeated counts once.
     pub(super) fn fields(&'a self) -> Result<Vec<Cursor<'a>>> {
         let Value::Table(fields) = self.value() else {
             return Err(self.error("expected a table of keys and values"));
         };
-        let mut seen: HashSet<&str> = HashSet::with_capacity(fields.len());
+        let mut seen: HashMap<&str, &Node<'_>> = HashMap::with_capacity(fields.len());
         let child = |field: &'a Field<'a>| {
             let cursor = Cursor {
                 file: self.file,
                 node: &field.node,
                 step: Step::Key(self, field),
             };
-            if seen.insert(&field.key) {
-                Ok(cursor)
-            } else {
-                Err(cursor.key_error("this key is used twice; merge the two"))
+            match seen.insert(&field.key, &field.node) {
+                None => Some(Ok(cursor)),
+                Some(earlier) if *earlier == field.node => None,
+                Some(_) => Some(Err(cursor.key_error(
+                    "this key is used twice, with different values; remove one, or merge the two",
+                ))),
             }
         };
-        fields.iter().map(child).collect()
+        fields.iter().filter_map(child).collect()
     }
 
     /// A table's values for `keys`, which are all the keys that it may have. Null is absent.

@@ -14,6 +14,10 @@ use crate::tunnel::{Tos, TunnelOptions, TunnelType};
 
 /// Each warning costs a pass over the text, and nobody reads more.
 const MAX_WARNINGS: usize = 100;
+const MAX_NAME_LEN: usize = 1024;
+const MAX_SERVERS_LEN: usize = 4096;
+/// A bridge has no more port numbers.
+const MAX_TUNNELS: usize = 65_279;
 const ENTRY: &str = r#""flood" or a pair such as ["fa:16:3e:01:02:03", "10.0.0.5"]"#;
 
 pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFile> {
@@ -31,10 +35,13 @@ pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFi
         return Err(local_ip.error("expected the address of this host that its tunnels start at"));
     }
     if let Some(name) = patch_port {
-        if name.text()?.is_empty() || name.text()?.contains('\0') {
-            return Err(name.error("expected the name of a port"));
+        let text = name.text()?.trim();
+        if !(1..=MAX_NAME_LEN).contains(&text.len()) || text.contains('\0') {
+            return Err(name.error(format_args!(
+                "expected the name of a port, of at most {MAX_NAME_LEN} bytes"
+            )));
         }
-        settings = settings.patch_port(name.text()?);
+        settings = settings.patch_port(text);
     }
     if let Some(flag) = arp_responder {
         settings = settings.arp_responder(flag.boolean()?);
@@ -65,6 +72,11 @@ pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFi
 }
 
 fn servers(list: &Cursor<'_>) -> Result<Vec<Remote>> {
+    if list.text()?.len() > MAX_SERVERS_LEN {
+        return Err(list.error(format_args!(
+            "the list of servers passes the limit of {MAX_SERVERS_LEN} bytes"
+        )));
+    }
     let servers: Vec<Remote> = list.parse(|text| {
         text.split(',')
             .map(|server| server.trim().parse())
@@ -179,6 +191,11 @@ impl Reader<'_> {
                 self.check(network, remote, entry, &item)?;
                 self.overlay.insert(network, remote, Some(spelling), entry);
             }
+        }
+        if self.overlay.tunnels.len() > MAX_TUNNELS {
+            return Err(list.key_error(format_args!(
+                "this host passes the limit of {MAX_TUNNELS} tunnels, which is all a bridge holds"
+            )));
         }
         Ok(())
     }

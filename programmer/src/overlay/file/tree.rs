@@ -20,7 +20,20 @@ pub(super) struct Node<'a> {
     pub(super) value: Value<'a>,
 }
 
-#[derive(Debug)]
+/// Where they are makes no difference.
+impl PartialEq for Node<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl PartialEq for Field<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key && self.node == other.node
+    }
+}
+
+#[derive(Debug, PartialEq)]
 pub(super) enum Value<'a> {
     /// In the file's order. JSON may repeat a key.
     Table(Vec<Field<'a>>),
@@ -47,9 +60,15 @@ pub(super) fn from_toml(text: &str) -> Result<Node<'_>, Malformed> {
         let span = error.span().unwrap_or_default();
         let message = match (error.message(), text.get(span.clone())) {
             ("duplicate key", Some(key)) => format!(
-                "{}: this key is used twice; merge the two",
+                "{}: this key is used twice; remove one, or merge the two",
                 quoted(key.trim_matches(['"', '\'']))
             ),
+            (message, _) if message.contains("recursion") => {
+                "this key is nested deeper than the limit; remove some of its parts".to_owned()
+            }
+            (message, _) if !text.ends_with('\n') && span.end >= text.trim_end().len() => {
+                format!("{message}; the file ends here, and may have been cut off")
+            }
             (message, _) => message.to_owned(),
         };
         (span, message)
@@ -86,7 +105,8 @@ fn toml_node(value: Spanned<DeValue<'_>>, depth: usize) -> Node<'_> {
         DeValue::Integer(number) => i128::from_str_radix(number.as_str(), number.radix())
             .map_or(Value::Other, Value::Integer),
         DeValue::Boolean(truth) => Value::Boolean(truth),
-        DeValue::Float(_) | DeValue::Datetime(_) => Value::Other,
+        DeValue::Float(number) => whole_number(number.as_str()),
+        DeValue::Datetime(_) => Value::Other,
     };
     Node { span, value }
 }
@@ -100,13 +120,25 @@ pub(super) fn from_json(text: &str) -> Result<Node<'_>, Malformed> {
             .sum();
         let at = (line_start + error.column().saturating_sub(1)).min(text.len());
         let message = error.to_string();
-        (
-            at..at,
-            message
-                .rsplit_once(" at line ")
-                .map_or(&*message, |(what, _)| what)
-                .to_owned(),
-        )
+        let what = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |it| it.0);
+        match what {
+            _ if error.is_eof() => {
+                let end = text.trim_end().len();
+                let message = "the file ends before its brackets close, and may have been cut off";
+                (end..end, message.to_owned())
+            }
+            "trailing characters" => {
+                let message = "text follows the end of the JSON; give each overlay its own file";
+                (at..at, message.to_owned())
+            }
+            "expected value" | "expected ident" => {
+                let message = "expected a JSON value: text in quotes, a number, true or false";
+                (at..at, message.to_owned())
+            }
+            _ => (at..at, what.to_owned()),
+        }
     })?;
     Ok(json_node(text, root, 0))
 }
@@ -145,17 +177,18 @@ fn json_node<'a>(file: &'a str, raw: &'a RawValue, depth: usize) -> Node<'a> {
         Some(b'"') => json_text(raw).map(Value::Text),
         Some(b't' | b'f') => Some(Value::Boolean(text == "true")),
         Some(b'n') => Some(Value::Null),
-        _ => text
-            .strip_suffix(".0")
-            .unwrap_or(text)
-            .parse()
-            .ok()
-            .map(Value::Integer),
+        _ => Some(whole_number(text)),
     };
     Node {
         span: span_of(file, raw),
         value: value.unwrap_or(Value::Other),
     }
+}
+
+/// Spreadsheets and some libraries write 7 as `7.0`.
+fn whole_number(text: &str) -> Value<'static> {
+    let digits = text.strip_suffix(".0").unwrap_or(text);
+    digits.parse().map_or(Value::Other, Value::Integer)
 }
 
 fn json_text(raw: &RawValue) -> Option<Cow<'_, str>> {

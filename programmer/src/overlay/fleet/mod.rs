@@ -158,14 +158,9 @@ async fn follow(
 
 fn publish(reading: Reading, publisher: &watch::Sender<Option<Arc<Reading>>>) {
     publisher.send_if_modified(|last| {
-        let is_new = |warning: &&String| {
-            last.as_ref()
-                .is_none_or(|last| !last.warnings.contains(*warning))
-        };
-        reading
-            .warnings
-            .iter()
-            .filter(is_new)
+        let known: BTreeSet<&String> = last.iter().flat_map(|last| &last.warnings).collect();
+        (reading.warnings.iter())
+            .filter(|warning| !known.contains(warning))
             .for_each(|warning| warn!("FDB: {warning}"));
         let differs = last
             .as_ref()
