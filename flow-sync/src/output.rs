@@ -6,6 +6,8 @@ use anstyle::{AnsiColor, Style};
 use flow_programmer::{Change, Held, HoldKind, Place, Report, Subject};
 use serde::Serialize;
 
+const MAX_WARNINGS: usize = 100;
+
 /// Writes to standard output. A reader that has seen enough and gone is no error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
@@ -20,6 +22,16 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
         serde_json::to_writer(&mut *out, value)?;
         writeln!(out)
     })
+}
+
+/// As many as anyone reads, and a count of the rest.
+pub fn first_warnings(warnings: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    let mut warnings = warnings.into_iter();
+    let shown = warnings.by_ref().take(MAX_WARNINGS);
+    let mut shown: Vec<String> = shown.map(|warning| warning.to_string()).collect();
+    let rest = warnings.count();
+    shown.extend((rest > 0).then(|| format!("and {rest} more warnings")));
+    shown
 }
 
 /// Warnings go to standard error, also with `--json`.

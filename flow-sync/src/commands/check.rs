@@ -22,7 +22,7 @@ pub fn check(files: &Files, json: bool) -> Result<Verdict> {
         .sum();
     let overridden =
         flow_programmer::check(inputs.into_iter().map(|input| (input.name, input.contents)))?;
-    warnings.extend(overridden.iter().map(ToString::to_string));
+    warnings.extend(output::first_warnings(&overridden));
     output::warn(&warnings);
     if json {
         output::print_json(

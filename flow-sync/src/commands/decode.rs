@@ -13,6 +13,9 @@ use serde_json::json;
 use super::Verdict;
 use crate::{failure, output};
 
+/// Later malformed messages are only marked as such in the output.
+const MAX_REPORTS: usize = 100;
+
 pub fn decode(path: &Path, json: bool) -> Result<Verdict> {
     let input: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
@@ -23,6 +26,7 @@ pub fn decode(path: &Path, json: bool) -> Result<Verdict> {
         json,
         offset: 0,
         first_error: None,
+        reports: 0,
     };
     output::print(|out| printer.print_stream(input, out))?;
     Ok(match printer.first_error {
@@ -36,6 +40,7 @@ struct Printer {
     /// Where the next message starts in the stream.
     offset: usize,
     first_error: Option<String>,
+    reports: usize,
 }
 
 impl Printer {
@@ -128,6 +133,7 @@ impl Printer {
         }
         match details {
             Ok(_) => Ok(()),
+            Err(_) if self.reports >= MAX_REPORTS => Ok(()),
             Err(problem) => self.report(
                 format!(
                     "malformed {} at offset {}: {problem}",
@@ -146,6 +152,7 @@ impl Printer {
 
     fn report(&mut self, problem: String, out: &mut dyn Write) -> io::Result<()> {
         self.first_error.get_or_insert_with(|| problem.clone());
+        self.reports += 1;
         out.flush()?;
         failure::report(&anyhow::Error::msg(problem), false);
         Ok(())

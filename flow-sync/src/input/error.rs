@@ -4,14 +4,19 @@ use std::fmt;
 use std::io;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
 
 const SNIPPET_WIDTH: usize = 120;
+/// How many characters are kept before a fault, of it, and after it.
+const CONTEXT: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
     #[error("cannot read {name}: {error}")]
     Unreadable { name: String, error: io::Error },
+    #[error("{name}: {reason}")]
+    TooLarge { name: String, reason: String },
     #[error("{}", summary(.0))]
     Syntax(Vec<Mistake>),
     #[error(transparent)]
@@ -19,19 +24,77 @@ pub enum InputError {
 }
 
 /// A place in a file, and what is wrong there.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct Mistake {
     pub(super) file: String,
     pub(super) line: usize,
     pub(super) column: usize,
-    /// The line's text, and the bytes of it that are at fault.
-    pub(super) text: String,
-    pub(super) span: Range<usize>,
+    #[serde(skip)]
+    pub(super) excerpt: Option<Excerpt>,
     pub(super) message: String,
     pub(super) help: Option<String>,
 }
 
+/// The part of a line around a fault, safe to print.
+#[derive(Debug)]
+pub(super) struct Excerpt {
+    text: String,
+    span: Range<usize>,
+    is_line_start: bool,
+}
+
+impl Excerpt {
+    /// `span` is the bytes of `line` that are at fault.
+    pub(super) fn new(line: &str, span: Range<usize>) -> Option<Self> {
+        let (before, fault) = (line.get(..span.start)?, line.get(span.clone())?);
+        let mut text = String::new();
+        let cut = before.char_indices().nth_back(CONTEXT);
+        match cut {
+            Some((cut, _)) => text.extend("...".chars().chain(before[cut..].chars().map(visible))),
+            None => text.extend(before.chars().map(visible)),
+        }
+        let start = text.len();
+        let shown = fault.chars().take(CONTEXT).count();
+        let mut rest = line[span.start..].chars().map(visible);
+        text.extend(rest.by_ref().take(shown));
+        let span = start..text.len();
+        text.extend(rest.by_ref().take(CONTEXT));
+        text.extend(rest.next().map(|_| "..."));
+        (!text.is_empty()).then_some(Self {
+            text,
+            span,
+            is_line_start: cut.is_none(),
+        })
+    }
+}
+
+fn visible(c: char) -> char {
+    match c {
+        '\t' => c,
+        '\u{feff}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{2028}'..='\u{202e}'
+        | '\u{2060}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    }
+}
+
 impl InputError {
+    pub(super) fn too_large(name: &str, reason: impl ToString) -> Self {
+        Self::TooLarge {
+            name: name.to_owned(),
+            reason: reason.to_string(),
+        }
+    }
+
+    pub fn mistakes(&self) -> Option<&[Mistake]> {
+        match self {
+            Self::Syntax(mistakes) => Some(mistakes),
+            _ => None,
+        }
+    }
+
     pub(super) fn unreadable(name: &str, error: io::Error) -> Self {
         Self::Unreadable {
             name: name.to_owned(),
@@ -41,9 +104,7 @@ impl InputError {
 
     /// Each mistake with its line quoted, in colour.
     pub fn snippets(&self) -> Option<String> {
-        let Self::Syntax(mistakes) = self else {
-            return None;
-        };
+        let mistakes = self.mistakes()?;
         let renderer = Renderer::styled().term_width(SNIPPET_WIDTH);
         let snippets: Vec<String> = mistakes
             .iter()
@@ -54,24 +115,28 @@ impl InputError {
 }
 
 impl Mistake {
+    pub(super) fn add_help(&mut self, more: &str) {
+        self.help = Some(match self.help.take() {
+            Some(help) => format!("{help} ({more})"),
+            None => more.to_owned(),
+        });
+    }
+
     fn render(&self, renderer: &Renderer) -> String {
-        let title = Level::ERROR.primary_title(self.message.as_str());
-        let group = match self
-            .text
-            .get(self.span.clone())
-            .filter(|_| !self.text.is_empty())
-        {
-            Some(_) => {
-                let snippet = Snippet::source(self.text.as_str())
-                    .path(self.file.as_str())
-                    .line_start(self.line);
-                title.element(snippet.annotation(AnnotationKind::Primary.span(self.span.clone())))
-            }
-            None => Group::with_title(
-                Level::ERROR
-                    .primary_title(format!("{}:{}: {}", self.file, self.line, self.message)),
-            ),
-        };
+        // A snippet finds its own column, which is right only if it has the start of the line.
+        let path = self.file.as_str();
+        let is_whole = self.excerpt.as_ref().is_some_and(|it| it.is_line_start);
+        let origin =
+            (!is_whole).then(|| Origin::path(path).line(self.line).char_column(self.column));
+        let snippet = self.excerpt.iter().map(|excerpt| {
+            Snippet::source(excerpt.text.as_str())
+                .path(is_whole.then_some(path))
+                .line_start(self.line)
+                .annotation(AnnotationKind::Primary.span(excerpt.span.clone()))
+        });
+        let group = Group::with_title(Level::ERROR.primary_title(self.message.as_str()))
+            .elements(origin)
+            .elements(snippet);
         renderer.render(&[group.elements(
             self.help
                 .iter()
@@ -97,6 +162,8 @@ fn summary(mistakes: &[Mistake]) -> String {
     match mistakes {
         [] => String::new(),
         [only] => only.to_string(),
-        [first, ..] => format!("{first} (and more)"),
+        // The second half of a wrapped line explains the first.
+        [first, second] => format!("{first}. {second}"),
+        [first, second, ..] => format!("{first}. {second} (and more)"),
     }
 }

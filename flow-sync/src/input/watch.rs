@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use notify::event::{AccessKind, AccessMode, ModifyKind};
@@ -22,6 +24,11 @@ const POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// A file can change with no close to follow, so SIGHUP gives up on a writer that is this idle.
 const WRITER_PATIENCE: Duration = Duration::from_secs(30);
 
+/// Nothing reads the events while the switch is away at the start.
+const EVENT_BACKLOG: usize = 16_384;
+/// With more, a change takes two quiet periods to notice.
+const FEW_FILES: usize = 64;
+
 /// Each file, with its inode, size and times of change if it exists.
 type Fingerprint = Vec<(PathBuf, Option<[i64; 4]>)>;
 
@@ -30,7 +37,8 @@ pub struct Watcher {
     /// The arguments, and their files, as events name them.
     targets: BTreeSet<PathBuf>,
     notifier: Option<RecommendedWatcher>,
-    events: mpsc::UnboundedReceiver<Event>,
+    events: mpsc::Receiver<Event>,
+    lost_events: Arc<AtomicBool>,
     loaded: Fingerprint,
     /// What the files looked like at the last look, if that differs from `loaded`.
     candidate: Option<Fingerprint>,
@@ -43,9 +51,15 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(arguments: &[PathBuf]) -> Self {
-        let (sender, events) = mpsc::unbounded_channel();
+        let (sender, events) = mpsc::channel(EVENT_BACKLOG);
+        let lost_events = Arc::new(AtomicBool::new(false));
+        let lost = lost_events.clone();
         let notifier = notify::recommended_watcher(move |event: notify::Result<Event>| {
-            event.into_iter().for_each(|event| drop(sender.send(event)));
+            if let Some(event) = event.ok().filter(|event| !is_read(event))
+                && (event.need_rescan() || sender.try_send(event).is_err())
+            {
+                lost.store(true, Ordering::Relaxed);
+            }
         });
         let notifier = notifier
             .inspect_err(|error| warn!("no file events, so changes take longer to notice: {error}"))
@@ -55,6 +69,7 @@ impl Watcher {
             targets: BTreeSet::new(),
             notifier,
             events,
+            lost_events,
             loaded: Fingerprint::new(),
             candidate: None,
             being_written: BTreeMap::new(),
@@ -108,6 +123,11 @@ impl Watcher {
     /// Waits until the files are worth reading again. Cancelling it loses nothing.
     pub async fn changed(&mut self) {
         loop {
+            // A lost event may be the close that a write is waiting for. Polling finds the change.
+            if self.lost_events.swap(false, Ordering::Relaxed) {
+                while self.events.try_recv().is_ok() {}
+                self.being_written.clear();
+            }
             match timeout_at(self.next_look, self.events.recv()).await {
                 Ok(Some(event)) => self.note(&event),
                 Ok(None) if Instant::now() < self.next_look => {
@@ -138,10 +158,10 @@ impl Watcher {
                 EventKind::Access(AccessKind::Close(AccessMode::Write))
                 | EventKind::Modify(ModifyKind::Name(_))
                 | EventKind::Remove(_) => self.being_written.remove(path),
-                EventKind::Access(_) => continue,
                 _ => None,
             };
-            self.candidate = Some(self.fingerprint());
+            // Looking at every file for every event would be quadratic.
+            self.candidate = (self.loaded.len() <= FEW_FILES).then(|| self.fingerprint());
             self.next_look = Instant::now() + QUIET_PERIOD;
         }
     }
@@ -191,6 +211,10 @@ impl Watcher {
             .map(stamp)
             .collect()
     }
+}
+
+fn is_read(event: &Event) -> bool {
+    event.kind.is_access() && event.kind != EventKind::Access(AccessKind::Close(AccessMode::Write))
 }
 
 /// The path's own directory entry, and what it links to.

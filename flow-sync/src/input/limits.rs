@@ -1,0 +1,35 @@
+//! How much the command reads and says. `ofproto::text::Budget` limits what the files hold.
+
+use ofproto::text::Budget;
+
+use super::InputError;
+
+pub(super) const MAX_FILES: usize = 100_000;
+pub(super) const MAX_OVERLAY_BYTES: u64 = 64 << 20;
+/// Reading stops after this many.
+pub(super) const MAX_MISTAKES: usize = 10;
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_LINES: u64 = 10_000_000;
+
+/// What all the files of one reading have used so far.
+#[derive(Default)]
+pub(super) struct Usage {
+    pub(super) bytes: u64,
+    pub(super) lines: u64,
+    pub(super) budget: Budget,
+}
+
+impl Usage {
+    /// Fails if `more` bytes of the file `name` would pass a limit, or one has been passed.
+    pub(super) fn check(&self, name: &str, more: u64) -> Result<(), InputError> {
+        let limit = if self.bytes.saturating_add(more) > MAX_BYTES {
+            format!("{} GiB", MAX_BYTES >> 30)
+        } else if self.lines > MAX_LINES {
+            format!("{MAX_LINES} lines")
+        } else {
+            return Ok(());
+        };
+        let reason = format!("the files pass the limit of {limit}");
+        Err(InputError::too_large(name, reason))
+    }
+}
