@@ -264,7 +264,12 @@ impl<'a> Kind<'a> for SetField<'a> {
         }
         action.is_load = true;
         if header.is_masked() {
-            action = action.with_mask(Some(body.take(header.value_len())?.into()));
+            let mask = body.take(header.value_len())?;
+            // The switch refuses such a value, so it must not pass for one that it takes.
+            if std::iter::zip(action.value.iter(), mask).any(|(value, mask)| value & !mask != 0) {
+                return Err(Opaque);
+            }
+            action = action.with_mask(Some(mask.into()));
         }
         // Text could not say what it does to bits that no subfield reaches, or to none.
         let reach = action.mask.as_ref().map_or(8 * field.bytes(), Value::width);

@@ -49,11 +49,12 @@ fn hex(text: &str) -> Vec<u8> {
 #[test]
 fn unknown_actions_and_instructions_survive_every_round_trip() {
     for action in [
-        "001a 0008 88e7 0000",                     // push_pbb
-        "ffff 0010 00002320 00c8 010203040506",    // A later Nicira action.
-        "ffff 0008 12345678",                      // Another vendor's.
-        "0019 0010 7777 0204 00000001 00000000",   // set_field of an unknown field
+        "001a 0008 88e7 0000",                                     // push_pbb
+        "ffff 0010 00002320 00c8 010203040506",                    // A later Nicira action.
+        "ffff 0008 12345678",                                      // Another vendor's.
+        "0019 0010 7777 0204 00000001 00000000",                   // set_field of an unknown field
         "ffff 0010 00002320 0014 ffff 0000 09 00", // controller with an unknown reason
+        "ffff 0018 00002320 0021 00010108 000000ff 000000f0 0000", // a value outside its mask
     ] {
         let flow = applying(&hex(action)).unwrap();
         let actions: Vec<_> = flow.view().instructions().applied().iter().collect();
