@@ -5,10 +5,22 @@ use std::fmt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// Keeps both ends of a long text: the start says what failed and the end often says why.
+/// Makes a peer's text fit for one line of a log. It escapes control characters, and keeps both
+/// ends of a long text: the start says what failed and the end often says why.
 pub(crate) fn abridged(text: impl fmt::Display) -> String {
+    let text = shortened(text.to_string());
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c.is_control() {
+            true => escaped.extend(c.escape_debug()),
+            false => escaped.push(c),
+        }
+    }
+    shortened(escaped)
+}
+
+fn shortened(text: String) -> String {
     const KEPT: usize = 200;
-    let text = text.to_string();
     match (
         text.char_indices().nth(KEPT),
         text.char_indices().nth_back(KEPT),
@@ -36,7 +48,8 @@ impl DecodeError {
 #[error("{0}")]
 pub struct EncodeError(pub(crate) String);
 
-/// An error as the server reported it. Very long texts are shortened.
+/// An error as the server reported it. Very long texts are shortened, and control characters are
+/// escaped.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServerError {
     kind: String,
@@ -97,6 +110,15 @@ mod tests {
             let error = ServerError::from_json(serde_json::from_str(json).unwrap());
             assert_eq!(error.to_string(), text);
         }
+    }
+
+    #[test]
+    fn a_peer_cannot_write_a_line_of_the_log_or_command_the_terminal() {
+        let json = r#"{"error":"a\nb","details":"\u001b[2J\u009b"}"#;
+        let error = ServerError::from_json(serde_json::from_str(json).unwrap());
+        assert_eq!(error.to_string(), r"a\nb: \u{1b}[2J\u{9b}");
+        assert_eq!(DecodeError::new("a\r\x7f").to_string(), r"a\r\u{7f}");
+        assert!(abridged("\x1b".repeat(100_000)).len() < 500);
     }
 
     #[test]
