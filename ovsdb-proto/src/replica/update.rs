@@ -114,8 +114,9 @@ impl<'de> Visitor<'de> for RowUpdate<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Option<Row>, A::Error> {
         let Self(Rows { replica, layout }, uuid) = self;
-        let mut row = None;
+        let (mut row, mut is_empty) = (None, true);
         while let Some(member) = object.next_key()? {
+            is_empty = false;
             let seed = match member {
                 Member::New | Member::Initial | Member::Insert => RowSeed::Whole(layout),
                 Member::Modify => {
@@ -133,6 +134,33 @@ impl<'de> Visitor<'de> for RowUpdate<'_> {
             };
             row = Some(object.next_value_seed(seed)?);
         }
+        if is_empty {
+            let table = &layout.table;
+            return Err(Error::custom(format!(
+                "an empty update to row {uuid} of {table}"
+            )));
+        }
         Ok(row)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Monitor;
+
+    #[test]
+    fn an_empty_row_update_is_refused_and_deletes_nothing() {
+        let schema = r#"{"name":"D","tables":{"T":{"columns":{"n":{"type":"integer"}}}}}"#;
+        let selection = Monitor::everything("D")
+            .resolve(&schema.parse().unwrap())
+            .unwrap();
+        let update = |row| format!(r#"{{"T":{{"{}":{row}}}}}"#, Uuid::nil());
+        let mut replica = Replica::default();
+        replica.load(&selection, &update(r#"{"new":{}}"#)).unwrap();
+
+        let error = replica.apply(&selection, &update("{}")).unwrap_err();
+        assert!(error.to_string().starts_with("an empty update to row"));
+        assert_eq!(replica.rows("T").count(), 1);
     }
 }
