@@ -241,3 +241,24 @@ fn decode_record(
 fn checksum(bytes: &[u8]) -> Checksum {
     Blake2b::<U32>::digest(bytes).into()
 }
+
+/// Lets a fuzzer past the checksum, under a clock that stands still.
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+impl Snapshot {
+    pub fn from_body(body: &[u8]) -> Result<Self, impl std::error::Error + use<>> {
+        decode(&[body, &checksum(body)].concat(), &STILL).map(|decoded| decoded.snapshot)
+    }
+
+    pub fn to_body(&self) -> Result<Vec<u8>, EncodeError> {
+        let (bytes, checksum) = encode(self.clone(), &STILL)?;
+        Ok(bytes[..bytes.len() - checksum.len()].to_vec())
+    }
+}
+
+#[cfg(feature = "fuzzing")]
+static STILL: std::sync::LazyLock<Clock> = std::sync::LazyLock::new(|| Clock {
+    boot_id: "boot".into(),
+    now: Instant::now(),
+    since_boot: Duration::from_secs(100),
+});
