@@ -1,5 +1,6 @@
 //! A full flow table. One that evicts also refuses, unless it holds flows with timeouts.
 
+use crate::relay::Point;
 use crate::scene::{Scene, Verb, each};
 use crate::support::{BASE, Lab, base_and};
 
@@ -63,4 +64,21 @@ fn eviction_takes_only_flows_with_timeouts_and_starts_no_fight() {
     assert_eq!(flows.len(), BASE.len() + 2);
     assert!(flows.iter().any(|flow| flow == permanent), "{flows:#?}");
     assert_eq!(daemon.log().matches("repaired").count(), 3);
+}
+
+/// The monitor does not list what a guard's own restore evicts.
+#[test]
+fn a_guard_whose_restore_evicted_flows_still_knows_an_empty_bridge() {
+    let mut scene = Scene::new(Verb::Guard);
+    let lab = scene.lab.clone();
+    lab.limit_table(2, "evict");
+    let trap = scene.relay.trap(Point::Open);
+    lab.ofctl("del-flows br0");
+    let held = trap.wait();
+    lab.add_flows(&["table=3,idle_timeout=3600,priority=9,actions=drop"]);
+    held.release();
+    scene.settle();
+    lab.settle();
+    lab.ofctl("del-flows br0");
+    scene.settle();
 }

@@ -171,8 +171,8 @@ impl Mirror {
     }
 
     /// Lost flows that are wholly back become live. One that lacks an output stays desired, so
-    /// that it mends when its port appears.
-    pub(super) fn note_restored(&mut self, desired: &mut Desired) {
+    /// that it mends when its port appears. Returns whether any is newly back.
+    pub(super) fn note_restored(&mut self, desired: &mut Desired) -> bool {
         let table = &desired.table;
         let in_place = table
             .ids()
@@ -181,13 +181,16 @@ impl Mirror {
         let back: Vec<_> = in_place
             .map(|at| (at.version, table.versions.is_whole(at)))
             .collect();
+        let mut any = false;
         for (version, whole) in back {
             if !whole {
-                desired.table.versions.get_mut(version).live = true;
+                any |= !std::mem::replace(&mut desired.table.versions.get_mut(version).live, true);
             } else if let Some((flow, unconfirmed)) = self.drop_lost(version, desired) {
                 self.keep(flow, unconfirmed);
+                any = true;
             }
         }
+        any
     }
 
     /// After ports have changed: a lost flow may now have the key of one that the owner has written.

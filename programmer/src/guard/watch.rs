@@ -12,7 +12,7 @@ use super::resources::ResourceMirror;
 use super::snapshot::{BridgeId, Snapshot};
 use crate::desired::Desired;
 use crate::event::{Event, Warning};
-use crate::flow_map::{FlowMap, key_hash};
+use crate::flow_map::{FlowMap, has_timeout, key_hash};
 use crate::plan::is_default_normal;
 use crate::ports::PortMap;
 use crate::resource::Resources;
@@ -66,6 +66,9 @@ pub(crate) struct Watch {
     ports_changed: bool,
     /// Flows whose flags have yet to be read.
     unflagged: Vec<Flow>,
+    /// Whether a restore may have pushed flows out of a full table. The monitor does not list
+    /// those, and while they are thought to be there, an empty bridge is not recognised.
+    may_have_evicted: bool,
     next_poll: Option<Instant>,
     next_dump: Option<Instant>,
     next_save: Option<Instant>,
@@ -121,6 +124,7 @@ impl Watch {
             .into_iter()
             .for_each(|flow| self.journal.push(Entry::Probed(flow)));
         if let Some(dump) = dump {
+            self.may_have_evicted = false;
             self.next_dump = Some(now + DUMP_PAUSE_PER_FLOW * dump.flows.len() as u32);
             self.journal.push(Entry::Dumped(dump));
         }
@@ -146,7 +150,8 @@ impl Watch {
     }
 
     pub(crate) fn wants_dump(&self, now: Instant) -> bool {
-        self.unflagged.len() > MAX_PROBES && self.next_dump.is_none_or(|at| at <= now)
+        self.may_have_evicted
+            || self.unflagged.len() > MAX_PROBES && self.next_dump.is_none_or(|at| at <= now)
     }
 
     /// Applies what can be believed. Returns whether the desired state may have changed, or `None`
@@ -353,7 +358,8 @@ impl Watch {
         if !self.journal.is_doubtful() {
             self.verified = Some(now);
         }
-        self.flows.note_restored(around.desired);
+        let evictable = around.desired.table.others.all().any(has_timeout);
+        self.may_have_evicted |= self.flows.note_restored(around.desired) && evictable;
         self.resources
             .note_restored(on_switch, around.ports, around.desired);
         self.restored = !self.observe;
