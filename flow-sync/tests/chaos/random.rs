@@ -16,7 +16,7 @@ use crate::scene::{Blow, Scene, Verb};
 use crate::usage::Usage;
 
 /// The buffers of the two sockets become resident bit by bit.
-const ALLOWED_GROWTH_KIB: usize = 1024;
+const ALLOWED_GROWTH_KIB: usize = 512;
 
 #[test]
 fn run_survives_random_faults() {
@@ -64,12 +64,15 @@ const FAULTS: [(Fault, usize); 14] = [
     (Fault::Rival, 2),
 ];
 
-const BLOWS: [(Blow, usize); 6] = [
+const BLOWS: [(Blow, usize); 9] = [
     (Blow::Cut, 6),
     (Blow::KillSwitch, 4),
     (Blow::KillDaemon, 8),
     (Blow::StallSwitch, 2),
+    (Blow::KillDatabase, 1),
     (Blow::Flush, 4),
+    (Blow::Renumber, 2),
+    (Blow::NewVersion, 2),
     (Blow::Timeout, 1),
 ];
 
@@ -92,15 +95,9 @@ fn play(verb: Verb) {
     let mut early = None;
     for number in 1..=count {
         let fault = pick(&mut rng, &FAULTS);
-        let point = *rng.choice(&BUNDLE_POINTS).unwrap();
-        let blow = Some(pick(&mut rng, &BLOWS))
-            .filter(|&blow| blow != Blow::KillDaemon || number <= last_kill)
-            .filter(|&blow| can_interrupt(verb, fault, point, blow));
-        history.steps.push((fault, blow.map(|blow| (blow, point))));
-        match blow {
-            Some(blow) => scene.interrupt(|scene| inflict(fault, scene), point, blow),
-            None => inflict(fault, &mut scene),
-        }
+        let blows = pick_blows(&mut rng, verb, fault, number <= last_kill);
+        history.steps.push((fault, blows.clone()));
+        scene.interrupt_each(|scene| inflict(fault, scene), &blows);
         scene.settle();
         if (verb, fault) == (Verb::Guard, Fault::RemakeBridge) {
             // The next guard would refuse a snapshot of the earlier bridge.
@@ -129,6 +126,27 @@ fn pick<T: Copy>(rng: &mut Rng, weighted: &[(T, usize)]) -> T {
     rng.choice(lots.collect::<Vec<T>>()).unwrap()
 }
 
+/// Blows for the bundle that the fault leads to, and for those that then take its place.
+fn pick_blows(rng: &mut Rng, verb: Verb, fault: Fault, may_kill: bool) -> Vec<(Point, Blow)> {
+    let mut blows = Vec::new();
+    loop {
+        let (point, blow) = (*rng.choice(&BUNDLE_POINTS).unwrap(), pick(rng, &BLOWS));
+        if blow == Blow::KillDaemon && !may_kill || !can_interrupt(verb, fault, point, blow) {
+            return blows;
+        }
+        blows.push((point, blow));
+        let is_sent_again = match blow {
+            Blow::KillSwitch => true,
+            Blow::Cut => point != Point::CommitReply,
+            Blow::KillDaemon => !matches!(point, Point::Commit | Point::CommitReply),
+            _ => false,
+        };
+        if !is_sent_again || rng.bool() {
+            return blows;
+        }
+    }
+}
+
 /// Whether the fault leads to a bundle, and the promise covers this blow to it.
 fn can_interrupt(verb: Verb, fault: Fault, point: Point, blow: Blow) -> bool {
     use Fault::*;
@@ -143,6 +161,7 @@ fn can_interrupt(verb: Verb, fault: Fault, point: Point, blow: Blow) -> bool {
         Blow::Timeout => !matches!(point, Point::Open | Point::CommitReply),
         // No commit is conditional, so nothing can keep this one from an emptied bridge.
         Blow::Flush => writes_everything || point != Point::Commit,
+        Blow::Renumber | Blow::NewVersion => verb == Verb::Run && writes_everything,
         _ => true,
     }
 }
@@ -167,9 +186,6 @@ fn inflict(fault: Fault, scene: &mut Scene) {
         Fault::Disconnect => scene.relay.cut(),
         Fault::KillDatabase => lab.ovs.restart(Daemon::Database).unwrap(),
         Fault::StallDatabase => {
-            // A daemon that has only just started may not have read the ports yet.
-            lab.ofctl("del-flows br0");
-            scene.settle();
             lab.ovs.stall(Daemon::Database).unwrap();
             lab.ofctl("del-flows br0");
             scene.settle();
@@ -221,15 +237,17 @@ const RECONNECTING: usize = 1;
 struct History {
     seed: u64,
     count: u64,
-    steps: Vec<(Fault, Option<(Blow, Point)>)>,
+    steps: Vec<(Fault, Vec<(Point, Blow)>)>,
 }
 
 impl History {
     fn tally(&self) -> BTreeMap<String, usize> {
         let mut tally = BTreeMap::new();
-        for (fault, blow) in &self.steps {
-            let blow = blow.map(|(blow, _)| format!("in a bundle: {blow:?}"));
-            for kind in blow.into_iter().chain([format!("{fault:?}")]) {
+        for (fault, blows) in &self.steps {
+            let blows = blows
+                .iter()
+                .map(|(_, blow)| format!("in a bundle: {blow:?}"));
+            for kind in blows.chain([format!("{fault:?}")]) {
                 *tally.entry(kind).or_default() += 1;
             }
         }

@@ -81,6 +81,10 @@ struct Link {
     client_turn: Mutex<()>,
     /// The transaction id of a commit whose outcome has not been witnessed.
     commit: Mutex<Option<[u8; 4]>>,
+    /// Whether the switch has reported an error since the last bundle was opened.
+    failed: AtomicBool,
+    /// Whether traps leave it alone.
+    spared: AtomicBool,
 }
 
 impl Link {
@@ -120,6 +124,10 @@ pub struct Held {
 impl Held {
     pub fn release(self) {
         self.pass.send(true).unwrap();
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        self.link.failed.load(Ordering::SeqCst)
     }
 
     pub fn swallow(self) {
@@ -183,6 +191,12 @@ impl Relay {
         Trap(receiver)
     }
 
+    /// The same, but on a later connection than that of `held`.
+    pub fn trap_after(&self, held: &Held, point: Point) -> Trap {
+        held.link.spared.store(true, Ordering::SeqCst);
+        self.trap(point)
+    }
+
     /// The request goes behind all that has been passed on from the switch.
     pub fn ask_for_echo(&self) {
         let links = self.seen().links.clone();
@@ -229,6 +243,8 @@ impl Shared {
                 switch,
                 client_turn: Mutex::default(),
                 commit: Mutex::default(),
+                failed: AtomicBool::new(false),
+                spared: AtomicBool::new(false),
             });
             self.seen().links.push(link.clone());
             for pump in [Self::to_switch, Self::to_client] {
@@ -269,6 +285,9 @@ impl Shared {
             if !self.passes(point, link) {
                 continue;
             }
+            if point == Some(Point::Open) {
+                link.failed.store(false, Ordering::SeqCst);
+            }
             if point == Some(Point::Commit) {
                 *link.commit.lock().unwrap() = Some(xid(&message));
                 self.seen().commits += 1;
@@ -281,7 +300,10 @@ impl Shared {
 
     fn to_client(&self, link: &Arc<Link>) {
         for message in messages(&link.switch) {
-            self.seen().errors += usize::from(message[1] == ERROR);
+            if message[1] == ERROR {
+                self.seen().errors += 1;
+                link.failed.store(true, Ordering::SeqCst);
+            }
             let mut point = match message[1] {
                 HELLO => Some(Point::Hello),
                 BARRIER_REPLY => Some(Point::BarrierReply),
@@ -310,6 +332,7 @@ impl Shared {
     }
 
     fn passes(&self, point: Option<Point>, link: &Arc<Link>) -> bool {
+        let point = point.filter(|_| !link.spared.load(Ordering::SeqCst));
         let trap = self.seen().trap.take_if(|(at, _)| Some(*at) == point);
         let Some((_, test)) = trap else {
             return true;

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use ovs_sandbox::wait_until;
 
+use crate::relay::{Point, relayed};
 use crate::scene::{GROUP, Scene, VERBS, each};
 use crate::support::{DIVERTED, FORWARD, Lab, Process};
 
 const WARNING: &str = "keeps rewriting";
-/// The first four pauses.
-const PAUSES: Duration = Duration::from_millis(100 + 200 + 400 + 800);
+/// The first four pauses take 1.5 s, but a second without drift ends them.
+const PAUSES: Duration = Duration::from_secs(1);
 
 /// The repair that brings the warning is logged after it, and each later one follows a pause.
 fn has_paused_four_times(daemon: &Process) -> bool {
@@ -54,13 +55,17 @@ fn a_rival_that_keeps_emptying_the_bridge_gets_pauses_and_a_warning_and_costs_no
 /// No monitor reports groups, so the audits set the pace.
 #[test]
 fn a_rival_that_keeps_rewriting_a_group_gets_a_warning_too() {
-    let lab = Lab::new();
+    let (lab, relay) = relayed();
     lab.write("main.flows", &[GROUP]);
-    let mut daemon = lab.run("main.flows --audit-interval 200ms");
-    wait_until("a warning", || {
+    let mut trap = relay.trap(Point::CommitReply);
+    let mut daemon = relay.spawn("run br0 main.flows --audit-interval 50ms");
+    for _ in 0..6 {
+        let held = trap.wait();
+        assert!(!daemon.log().contains(WARNING));
         lab.ofctl("mod-group br0 group_id=1,type=all,bucket=actions=output:2");
-        daemon.wait_for_log("repaired");
-        daemon.log().contains(WARNING)
-    })
-    .unwrap();
+        trap = relay.trap(Point::CommitReply);
+        held.release();
+    }
+    trap.wait().release();
+    daemon.wait_for_log(WARNING);
 }

@@ -11,6 +11,7 @@ use crate::support::{DROP, Lab, Process};
 
 pub const GROUP: &str = "group_id=1,type=all,bucket=actions=output:1";
 const METER: &str = "meter=1,pktps,band=type=drop,rate=10";
+const MAPPING: &str = "{class=0x102,type=0x80,len=4}->tun_metadata0";
 /// Both versions have flows here, and the second has more.
 const LIMITED_TABLE: &str = "table=3,";
 
@@ -31,7 +32,10 @@ pub enum Blow {
     StopDaemon,
     /// The switch is frozen as the message arrives, and is then killed.
     StallSwitch,
+    KillDatabase,
     Flush,
+    Renumber,
+    NewVersion,
     /// The message waits until the switch has dropped the bundle.
     Timeout,
 }
@@ -42,6 +46,7 @@ fn flows(version: usize, port: &str) -> Vec<String> {
     let mut flows = vec![
         DROP.to_owned(),
         "table=4, priority=1 actions=meter:1,group:1".to_owned(),
+        "table=4, priority=2,tun_metadata0=0x1 actions=drop".to_owned(),
     ];
     let (output, own) = (version + 1, version + 2);
     for n in 1..=12 {
@@ -84,6 +89,7 @@ impl Scene {
         if verb == Verb::Guard {
             scene.lab.ofctl(&format!("add-group br0 {GROUP}"));
             scene.lab.ofctl(&format!("add-meter br0 {METER}"));
+            scene.lab.ofctl(&format!("add-tlv-map br0 {MAPPING}"));
         }
         scene.publish();
         scene.start_daemon();
@@ -131,7 +137,7 @@ impl Scene {
     fn publish(&mut self) {
         self.allowed.push(self.table());
         let mut file = flows(self.version, "vm3");
-        file.extend([GROUP, METER].map(str::to_owned));
+        file.extend([GROUP, METER, MAPPING].map(str::to_owned));
         match self.verb {
             Verb::Run => self.lab.write("main.flows", &file),
             Verb::Guard => self.lab.replace_flows(&self.table()),
@@ -181,22 +187,34 @@ impl Scene {
 
     /// Holds the bundle that `cause` brings about at `point`, and deals the blow.
     pub fn interrupt(&mut self, cause: impl FnOnce(&mut Self), point: Point, blow: Blow) {
-        let timeout = "open_vswitch . other_config";
-        if blow == Blow::Timeout {
+        self.interrupt_each(cause, &[(point, blow)]);
+    }
+
+    /// Each blow but the last must end the connection, and leave work for another bundle.
+    pub fn interrupt_each(&mut self, cause: impl FnOnce(&mut Self), blows: &[(Point, Blow)]) {
+        let config = "open_vswitch . other_config";
+        let times_out = blows.iter().any(|&(_, blow)| blow == Blow::Timeout);
+        if times_out {
             self.lab
-                .vsctl(&format!("set {timeout}:bundle-idle-timeout=1"));
+                .vsctl(&format!("set {config}:bundle-idle-timeout=1"));
         }
-        let (trap, errors) = (self.relay.trap(point), self.relay.seen().errors);
+        let mut points = blows.iter().map(|&(point, _)| point);
+        let mut trap = points.next().map(|point| self.relay.trap(point));
         cause(self);
-        let held = trap.wait();
-        self.strike(blow, held, errors);
-        if blow == Blow::Timeout {
+        for &(_, blow) in blows {
+            let held = trap.unwrap().wait();
+            trap = points
+                .next()
+                .map(|point| self.relay.trap_after(&held, point));
+            self.strike(blow, held);
+        }
+        if times_out {
             self.lab
-                .vsctl(&format!("remove {timeout} bundle-idle-timeout"));
+                .vsctl(&format!("remove {config} bundle-idle-timeout"));
         }
     }
 
-    fn strike(&mut self, blow: Blow, held: Held, errors: usize) {
+    fn strike(&mut self, blow: Blow, held: Held) {
         let ovs = &self.lab.ovs;
         match blow {
             Blow::Cut => held.cut(),
@@ -219,15 +237,26 @@ impl Scene {
                 held.release();
                 self.start_daemon();
             }
+            Blow::KillDatabase => {
+                ovs.kill(Daemon::Database).unwrap();
+                held.release();
+                ovs.launch(Daemon::Database).unwrap();
+            }
+            Blow::Renumber => {
+                let renumber = self.renumber();
+                self.lab.vsctl(&renumber);
+                held.release();
+            }
+            Blow::NewVersion => {
+                self.change_version();
+                held.release();
+            }
             Blow::Flush => {
                 self.lab.flush();
                 held.release();
             }
             Blow::Timeout => {
-                wait_until("the bundle to time out", || {
-                    self.relay.seen().errors > errors
-                })
-                .unwrap();
+                wait_until("the bundle to time out", || held.has_timed_out()).unwrap();
                 held.release();
             }
         }
@@ -237,6 +266,8 @@ impl Scene {
     #[track_caller]
     pub fn converge(&mut self) -> Vec<Vec<String>> {
         self.lab.wait_for_flows(&self.table());
+        // A daemon that has only just started may not have seen the bridge yet.
+        self.daemon().wait_for_mention("in sync");
         let mut tables = self.relay.take_tables();
         let allowed = std::mem::take(&mut self.allowed);
         self.allowed.push(self.table());
