@@ -7,6 +7,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
+use super::limits::MAX_MISTAKES;
+
 const SNIPPET_WIDTH: usize = 120;
 /// How many characters are kept before a fault, of it, and after it.
 const CONTEXT: usize = 100;
@@ -106,10 +108,13 @@ impl InputError {
     pub fn snippets(&self) -> Option<String> {
         let mistakes = self.mistakes()?;
         let renderer = Renderer::styled().term_width(SNIPPET_WIDTH);
-        let snippets: Vec<String> = mistakes
+        let mut snippets: Vec<String> = mistakes
             .iter()
             .map(|mistake| mistake.render(&renderer))
             .collect();
+        if mistakes.len() >= MAX_MISTAKES {
+            snippets.push(format!("reading stopped after {MAX_MISTAKES} mistakes"));
+        }
         Some(snippets.join("\n\n"))
     }
 }

@@ -1,5 +1,6 @@
 //! The `modify` and `delete` lines of a file, carried out on its earlier flows as a switch would.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use hashbrown::hash_table::Entry;
@@ -22,6 +23,8 @@ pub(super) struct FlowList {
     /// The position of the last settled flow with each key. It may be a gap by now.
     by_key: HashTable<(u64, u32)>,
     by_shape: Indexes,
+    /// The tables that have had settled flows.
+    tables: BTreeSet<u8>,
     hasher: DefaultHashBuilder,
     /// How the settled flows give their `in_port`.
     in_ports: PortForms,
@@ -63,8 +66,8 @@ impl FlowList {
             _ => table..=table,
         };
         let candidates = match line.command {
-            Command::ModifyStrict | Command::DeleteStrict => (tables.clone())
-                .filter_map(|table| self.find(table, &line.flow))
+            Command::ModifyStrict | Command::DeleteStrict => (self.tables.range(tables.clone()))
+                .filter_map(|&table| self.find(table, &line.flow))
                 .collect(),
             _ => (self.by_shape)
                 .candidates(&line, &self.flows, budget)
@@ -125,6 +128,7 @@ impl FlowList {
             let (earlier, later) = self.flows.split_at_mut(position);
             let Some(flow) = &later[0] else { continue };
             self.in_ports.note(in_port(flow.view()));
+            self.tables.insert(flow.view().table());
             let hash = self.hasher.hash_one(key(flow));
             let is_same = |old: &Flow| key(old) == key(flow) && has_names_of(old, flow);
             // Reusing a gap's entry keeps a key that is added and deleted over and over to one.

@@ -148,11 +148,25 @@ fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&
         return None;
     }
     let word = word.to_ascii_lowercase();
+    let limit = word.len().div_ceil(3);
+    let letters = |text: &str| {
+        let bits = text
+            .bytes()
+            .map(|byte| 1 << (byte.to_ascii_lowercase() % 64));
+        bits.fold(0_u64, |all, bit| all | bit)
+    };
+    let typed = letters(&word);
+    // Most names are too far by their length or their letters alone, which is quicker to see.
+    let may_be_near = |name: &&str| {
+        name.len().abs_diff(word.len()) <= limit
+            && (typed & !letters(name)).count_ones() as usize <= limit
+    };
     let distance = |name: &str| strsim::osa_distance(&word, &name.to_ascii_lowercase());
     known
         .into_iter()
+        .filter(|name| !word.is_ascii() || may_be_near(name))
         .map(|name| (distance(name), name))
-        .filter(|&(distance, _)| distance <= word.len().div_ceil(3))
+        .filter(|&(distance, _)| distance <= limit)
         .min_by_key(|&(distance, _)| distance)
         .map(|(_, name)| name)
 }

@@ -159,9 +159,10 @@ impl FileParser {
             };
             let text = saved::content(part)?;
             if !text.is_empty() {
-                saved::check_characters(text)?;
-                self.read_content(text, line)
-                    .map_err(|error| saved::explain(error, part, text, adds_flow(text)))?;
+                let hint = |error| saved::with_hint(error, text, adds_flow(text));
+                saved::check_characters(text)
+                    .and_then(|()| self.read_content(text, line).map_err(hint))
+                    .map_err(|error| saved::stray_line(part, text).unwrap_or(error))?;
             }
         }
         Ok(())

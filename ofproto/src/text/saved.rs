@@ -26,7 +26,8 @@ pub(super) fn content(line: &str) -> Result<&str, ParseError> {
 
 /// Splits a line where a file with no final newline was joined to one with a byte-order mark.
 pub(super) fn split_joined(line: &str) -> (&str, Option<&str>) {
-    let is_whole = |first: &str| !first.contains('#') && first.matches('"').count() % 2 == 0;
+    let is_whole =
+        |first: &str| !first.contains('#') && first.matches('"').count().is_multiple_of(2);
     match line.split_once(BYTE_ORDER_MARK) {
         Some((first, second)) if is_whole(first) => (first, Some(second)),
         _ => (line, None),
@@ -36,8 +37,11 @@ pub(super) fn split_joined(line: &str) -> (&str, Option<&str>) {
 /// Refuses characters that would otherwise pass as part of a port's name. Quotes allow any.
 pub(super) fn check_characters(text: &str) -> Result<(), ParseError> {
     // No early exit, so that this compiles to vector instructions.
-    let is_printable = |all: bool, byte: u8| all & (b' '..=b'~').contains(&byte);
-    if text.bytes().fold(true, is_printable) {
+    let is_plain = |byte| {
+        let is_shell = (byte == b'\\') | (byte == b';') | (byte == b'\'') | (byte == b'$');
+        (b' '..=b'~').contains(&byte) & !is_shell
+    };
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
         return Ok(());
     }
     let (mut quoted, mut escaped) = (false, false);
@@ -74,6 +78,22 @@ fn oddity(c: char) -> Option<(&'static str, &'static str)> {
         ),
         '\u{2018}'..='\u{201f}' | '«' | '»' => ("a curly quote", "type a straight `\"`"),
         '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a typographic dash", "type a plain `-`"),
+        '\\' => (
+            "a backslash",
+            "it cannot continue a line; remove it, and join the two lines",
+        ),
+        ';' => (
+            "a semicolon",
+            "remove it; commas separate, and `#` starts a comment",
+        ),
+        '\'' => (
+            "a single quote",
+            "a name goes in double quotes, and a flow in none",
+        ),
+        '$' => (
+            "a dollar sign",
+            "variables are not expanded; write the value",
+        ),
         '→' => ("an arrow", "type `->`"),
         '…' => ("an ellipsis", "type `..`, or restore what was cut here"),
         '\u{ff01}'..='\u{ff5e}' => ("a full-width character", "type it in ASCII"),
@@ -96,11 +116,11 @@ fn misplaced(rest: &str) -> ParseError {
     ParseError::at(&rest[..c.len_utf8()], message).with_help(help)
 }
 
-/// Names the cause of `error`, if the line shows that it is no slip in a flow.
+/// The better error for a line that failed, if it is not meant as a flow at all.
 #[cold]
-pub(super) fn explain(error: ParseError, line: &str, text: &str, adds_flow: bool) -> ParseError {
+pub(super) fn stray_line(line: &str, text: &str) -> Option<ParseError> {
     let first = text.split_whitespace().next().unwrap_or(text);
-    let whole = |message: &str, help: &str| ParseError::at(text, message).with_help(help);
+    let whole = |message: &str, help: &str| Some(ParseError::at(text, message).with_help(help));
     let programs = ["ovs-ofctl", "ovs-appctl", "ovs-vsctl", "flow-sync "];
     let is_prompt = first.starts_with(['$', '%', '>'])
         || matches!(first, "PS" | "sudo")
@@ -122,19 +142,26 @@ pub(super) fn explain(error: ParseError, line: &str, text: &str, adds_flow: bool
             "this is a datapath flow, not an OpenFlow one",
             "use the output of `ovs-ofctl dump-flows`",
         )
-    } else if text.ends_with('\\') {
-        ParseError::at(&text[text.len() - 1..], "`\\` cannot continue a line")
-            .with_help("remove it, and join the two lines")
-    } else if !text.contains("bucket") && text.matches(" actions=").count() > 1
+    } else {
+        None
+    }
+}
+
+/// Adds the likely cause to `error`, if the line seems to have lost or gained an ending.
+#[cold]
+pub(super) fn with_hint(error: ParseError, text: &str, adds_flow: bool) -> ParseError {
+    if adds_flow && text.starts_with("bucket=") {
+        error.with_help("a group cannot be wrapped; join this line to the one with its `group_id`")
+    } else if adds_flow && text.matches("actions=").count() > 1
         || text.contains("_FLOW reply (") && text.contains("actions=")
     {
         error.with_help("two lines seem to have been joined; put each on its own")
     } else if text.contains(" = ") && error.help().is_none() {
         error.with_help("write `=` with no spaces around it")
     } else if adds_flow && !text.contains("actions=") {
-        let earlier = error.help().map(|help| format!("{help} "));
-        let hint = "(if this is part of a wrapped line, join the parts)";
-        error.with_help(earlier.unwrap_or_default() + hint)
+        let hint = "if this is part of a wrapped line, join the parts";
+        let help = error.help().map(|help| format!("{help} ({hint})"));
+        error.with_help(help.as_deref().unwrap_or(hint))
     } else {
         error
     }
