@@ -206,8 +206,9 @@ impl Draft {
         } else if field == IP_FRAG {
             self.store(field, ALL, value, mask & field.max_value());
         } else if mask == 0 {
-            self.terms
-                .retain(|term| !family(field).contains(&term.field));
+            let is_related = |term: &Term| family(field).contains(&term.field);
+            self.overwritten |= (self.terms.iter()).any(|term| is_related(term) && term.mask != 0);
+            self.terms.retain(|term| !is_related(term));
             self.store(field, ALL, 0, 0);
         } else {
             self.store(field, ALL, value, mask);
@@ -217,6 +218,7 @@ impl Draft {
     fn set_vlan_id(&mut self, field: Field, value: u128, mask: u128) {
         let tci = VLAN_TCI.field();
         if mask == 0 && self.stored(tci).1 & VLAN_PRIORITY != 0 {
+            self.overwritten = true;
             self.store(tci, VLAN_ID, 0, 0);
         } else if field == VLAN_VID {
             self.store(tci, VLAN_PRESENT | VLAN_ID, value, mask);

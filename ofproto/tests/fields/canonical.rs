@@ -4,6 +4,8 @@ use ofproto::{Match, MatchView};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use crate::cases::{case_for, common_fields};
+
 fn bytes(hex: &str) -> Vec<u8> {
     let hex = hex.replace(' ', "");
     let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap();
@@ -44,6 +46,23 @@ fn what_the_switch_would_refuse_or_lose_keeps_its_bytes() {
         "80000a02 0800 00000a01 21",                    // ECN bits in nw_tos
     ] {
         assert_eq!(canonical(&bytes(hex)).as_bytes(), bytes(hex), "{hex}");
+    }
+}
+
+#[test]
+fn a_wildcard_does_not_erase_an_earlier_value_of_its_field() {
+    for field in common_fields().filter(|field| field.bytes() <= 16) {
+        let [prerequisite, exact, _] = case_for(field);
+        let once: Match = format!("{field}={exact},{prerequisite}").parse().unwrap();
+        for entry in once.view() {
+            let zeros = vec![0; entry.value().len()];
+            let payload = zeros.len() + entry.mask().map_or(0, <[u8]>::len);
+            let mut header = entry.as_bytes()[..entry.as_bytes().len() - payload].to_vec();
+            header[2] |= 1;
+            header[3] = u8::try_from(header.len() - 4 + 2 * zeros.len()).unwrap();
+            let twice = [once.as_bytes(), &header, &zeros, &zeros].concat();
+            assert_eq!(canonical(&twice).as_bytes(), twice, "{once}");
+        }
     }
 }
 
