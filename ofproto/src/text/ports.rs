@@ -53,12 +53,18 @@ pub(crate) fn parse_port(token: &str) -> Result<Port, ParseError> {
     let is_slip = token.is_empty()
         || token.starts_with(['-', '+'])
         || token.contains(|c: char| "\"/()[]=,*>".contains(c) || c <= ' ')
+        || is_hexadecimal(token)
         || lex::number::<u128>(token, "port").is_ok();
     if is_slip {
         return Err(lex::expected(token, "a port")
             .with_help("give a decimal number or a name, and put an unusual name in quotes"));
     }
     Ok(Port::named(token))
+}
+
+fn is_hexadecimal(token: &str) -> bool {
+    matches!(token.as_bytes(), [b'0', b'x' | b'X', digits @ ..]
+        if !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn port_number(digits: &str) -> Result<PortNo, ParseError> {
@@ -168,6 +174,7 @@ mod tests {
             "70000",
             "99999999999",
             "0x10",
+            "0x100000000000000000000000000000004",
             "1/2",
             "\"\"",
             "\"a\\q\"",
