@@ -105,6 +105,14 @@ impl<'a> SetField<'a> {
         Some(out)
     }
 
+    /// If `action` writes a `tun_metadata` field, the field's number and the value's length.
+    pub(crate) fn of_option(action: Action<'_>) -> Option<(u8, usize)> {
+        match action {
+            Action::SetField(set) => Some((set.field.option_number()?, set.value.len())),
+            _ => None,
+        }
+    }
+
     /// `load` of a value that fits `target`, in the form that any field and width can take.
     fn loading(target: Subfield, value: &Value<'_>) -> Self {
         let length = target.field().bytes();

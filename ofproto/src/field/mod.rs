@@ -132,6 +132,11 @@ impl Field {
         self.bytes() > size_of::<u128>()
     }
 
+    /// The N of `tun_metadataN`.
+    pub(crate) fn option_number(self) -> Option<u8> {
+        self.index_from(TUN_METADATA0.field(), 64)
+    }
+
     /// Whether its values are port numbers.
     pub(crate) fn is_port(self) -> bool {
         matches!(self.format(), Format::Port)

@@ -3,7 +3,7 @@
 use super::learned::could_make;
 use super::{Flow, FlowView};
 use crate::PortNo;
-use crate::action::{Action, Instruction, InstructionsBuilder, Learn};
+use crate::action::{Action, Instruction, InstructionsBuilder, Learn, SetField};
 
 impl<'a> FlowView<'a> {
     fn learn_actions(&self) -> impl Iterator<Item = Learn<'a>> + use<'a> {
@@ -82,6 +82,14 @@ impl<'a> FlowView<'a> {
     /// The groups that it sends to, at any depth. They may repeat.
     pub fn groups(&self) -> impl Iterator<Item = u32> + use<'a> {
         self.instructions.groups()
+    }
+
+    /// For each value that it matches or writes in a `tun_metadata` field, that field's number and
+    /// the value's length in bytes. The switch silently cuts a value that is longer than its option.
+    pub fn tunnel_option_lengths(&self) -> impl Iterator<Item = (u8, usize)> + use<'a> {
+        let matched = (self.matching.iter())
+            .filter_map(|entry| Some((entry.field()?.option_number()?, entry.value().len())));
+        matched.chain(self.instructions.flatten().filter_map(SetField::of_option))
     }
 
     /// The meter of its `meter` instruction. Deleting that meter deletes the flow.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use bytes::{BufMut, BytesMut};
 
-use crate::field::{DP_HASH, Field, RECIRC_ID, TUN_METADATA0, to_number};
+use crate::field::{DP_HASH, Field, RECIRC_ID, to_number};
 use crate::port::NamedPort;
 use crate::port_links::PortLinks;
 use crate::{Cookie, InstructionsView, MatchView, PortNo};
@@ -222,8 +222,7 @@ impl Flow {
     /// four bytes.
     pub fn fit_to_tlv_lengths(&mut self, length: impl Fn(u8) -> Option<u8>) {
         let view = self.view();
-        let length =
-            |field: Field| length(field.index_from(TUN_METADATA0.field(), 64)?).map(usize::from);
+        let length = |field: Field| length(field.option_number()?).map(usize::from);
         let matching = view.matching.without_full_option_masks(length);
         let instructions = view.instructions.without_full_option_masks(length);
         if matching.is_none() && instructions.is_none() {

@@ -81,6 +81,13 @@ impl Group {
         })
     }
 
+    /// As [`FlowView::tunnel_option_lengths`](crate::FlowView::tunnel_option_lengths).
+    pub fn tunnel_option_lengths(&self) -> impl Iterator<Item = (u8, usize)> {
+        (self.view().buckets().into_iter())
+            .flat_map(|bucket| bucket.actions().flatten())
+            .filter_map(crate::action::SetField::of_option)
+    }
+
     /// Whether `dumped`, from the switch, is this group as it was last linked.
     pub fn same_as_dumped(&self, dumped: &Self) -> bool {
         let canonical = |group: &Self| {
