@@ -69,6 +69,7 @@ fn use_flow(view: FlowView<'_>) {
     black_box((view.portable(), view.merge_conjunctions(view)));
     black_box((view.could_have_learned(view), view.learn_targets().count()));
     black_box((view.groups().count(), view.meters().count()));
+    black_box(view.tunnel_option_lengths().count());
 
     let mut flow = view.to_flow();
     flow.name_ports(name);

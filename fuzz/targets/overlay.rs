@@ -46,7 +46,8 @@ fn judged(text: &str, read: Result<OverlayFile, FileError>) -> Option<Contents> 
     let check_error = |error: &FileError| {
         check_message(error.message());
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        check_place(text, error.line(), error.column(), error.span());
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        check_place(&text, error.line(), error.column(), error.span());
     };
     let file = read.inspect_err(check_error).ok()?;
     file.warnings().iter().for_each(check_error);
