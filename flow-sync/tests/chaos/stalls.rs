@@ -60,39 +60,35 @@ fn flows_are_repaired_while_the_database_is_stalled_and_ports_are_followed_after
     });
 }
 
+/// Only the database can tell a guard which port has a VM's id.
 #[test]
-fn a_daemon_that_starts_while_the_database_is_stalled_restores_the_flows_without_it() {
-    each(&VERBS, |verb| {
+fn a_daemon_that_starts_while_the_database_is_stalled_restores_all_that_it_can_without_it() {
+    let cases = [
+        (Verb::Run, false),
+        (Verb::Guard, false),
+        (Verb::Guard, true),
+    ];
+    each(&cases, |(verb, has_id)| {
         let mut scene = Scene::new(verb);
+        let lab = scene.lab.clone();
+        if has_id {
+            lab.vsctl("set interface vm3 external_ids:iface-id=one");
+            scene.change_version();
+        }
         scene.kill_daemon();
-        scene.lab.ovs.stall(Daemon::Database).unwrap();
-        scene.lab.ofctl("del-flows br0");
+        lab.ovs.stall(Daemon::Database).unwrap();
+        lab.ofctl("del-flows br0");
         scene.start_daemon();
-        scene.settle();
-        scene.lab.ovs.resume(Daemon::Database).unwrap();
+        scene.daemon().wait_for_log("in sync");
+        assert_eq!(
+            scene.daemon().log().contains("but for what is held"),
+            has_id
+        );
+        assert_eq!(lab.flows().concat().contains("in_port=3"), !has_id);
+        lab.ovs.resume(Daemon::Database).unwrap();
+        assert_eq!(scene.converge().len(), usize::from(has_id));
         follows_a_port(&mut scene);
     });
-}
-
-#[test]
-fn a_guard_that_starts_without_the_database_holds_a_vms_flows_until_it_knows_the_port() {
-    let mut scene = Scene::new(Verb::Guard);
-    scene
-        .lab
-        .vsctl("set interface vm3 external_ids:iface-id=one");
-    scene.change_version();
-    scene.kill_daemon();
-    scene.lab.ovs.stall(Daemon::Database).unwrap();
-    scene.lab.ofctl("del-flows br0");
-    scene.start_daemon();
-    scene.daemon().wait_for_log("held: ");
-    let flows = scene.lab.flows().concat();
-    assert!(
-        flows.contains("group:1") && !flows.contains("in_port=3"),
-        "{flows}"
-    );
-    scene.lab.ovs.resume(Daemon::Database).unwrap();
-    assert_eq!(scene.converge().len(), 1);
 }
 
 #[test]
