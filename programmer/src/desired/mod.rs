@@ -319,6 +319,11 @@ impl Desired {
         self.table
             .reserve(self.table.versions.get(id).contents.flows.len());
         for at in self.table.versions.refs(id) {
+            // A version that comes back has the port numbers of the time when it left.
+            let flow = self.table.versions.flow(at);
+            if self.table.versions.get(id).live && flow.port_names().next().is_some() {
+                self.retire(flow.clone());
+            }
             if let Some(ports) = &self.ports {
                 self.table.versions.link(at, ports);
             }
@@ -359,6 +364,11 @@ impl Desired {
     pub(crate) fn retire(&mut self, flow: Flow) {
         self.table.others.reconsider(flow.view());
         self.retired.insert(flow, ());
+    }
+
+    /// Has the resource deleted, if the switch holds it and it is not desired.
+    pub(crate) fn retire_resource(&mut self, key: ResourceKey) {
+        self.retired_resources.insert(key);
     }
 
     fn collision_among(&self, added: &HashSet<VersionId>) -> Option<Error> {

@@ -80,6 +80,10 @@ impl FlowTable {
         self.slots[id as usize].in_place
     }
 
+    pub(crate) fn any_in_place(&self) -> bool {
+        self.in_place > 0
+    }
+
     pub(crate) fn is_switch_empty(&self) -> bool {
         self.in_place == 0 && self.others.is_empty()
     }

@@ -26,7 +26,15 @@ impl<'a> Planner<'a> {
                     .surplus(found)
                     .is_some_and(|why| self.deletions.allow(why)),
             });
-        table.ids().filter_map(|id| table.wanted(id)).chain(staying)
+        let amends = self.history.amends.entries();
+        let returning = amends
+            .filter(|(_, amends)| *amends == Amends::PutBack)
+            .map(|(flow, _)| flow.view());
+        table
+            .ids()
+            .filter_map(|id| table.wanted(id))
+            .chain(staying)
+            .chain(returning)
     }
 
     /// Deletions come first, so that they make room in a full table.
@@ -40,8 +48,7 @@ impl<'a> Planner<'a> {
             .filter_map(|(flow, twin)| Some((flow, self.judge.surplus(flow)?, twin)))
             .filter(|&(_, why, twin)| !twin || why == Surplus::Stray)
             .collect();
-        surplus
-            .sort_by_key(|(flow, ..)| (flow.table(), flow.priority(), flow.matching().as_bytes()));
+        surplus.sort_by_key(|&(flow, ..)| position(flow));
 
         let mut swept: Vec<FlowView<'_>> = Vec::new();
         for (flow, why, twin) in surplus {
@@ -87,15 +94,13 @@ impl<'a> Planner<'a> {
     ) {
         let table = &self.judge.desired.table;
         plan.ops.reserve(table.missing().len());
-        plan.ops.extend(
-            self.history
-                .amends
-                .entries()
-                .map(|(flow, amends)| match amends {
-                    Amends::PutBack => Op::Restore(Box::new(flow.clone())),
-                    Amends::DeleteAgain => Op::Delete(Box::new(flow.clone())),
-                }),
-        );
+        let mut amends: Vec<_> = self.history.amends.entries().collect();
+        amends.sort_by_key(|(flow, _)| position(flow.view()));
+        plan.ops
+            .extend(amends.into_iter().map(|(flow, amends)| match amends {
+                Amends::PutBack => Op::Restore(Box::new(flow.clone())),
+                Amends::DeleteAgain => Op::Delete(Box::new(flow.clone())),
+            }));
 
         let mut held: HashSet<SlotId> = HashSet::new();
         let (mut written, first_write, mut any_checks) = (0, plan.ops.len(), false);
@@ -107,7 +112,11 @@ impl<'a> Planner<'a> {
                 listing.hold(|| self.held_flow(leader, HoldKind::AbsentPort, reason()));
                 continue;
             };
-            let found = table.others.get(wanted);
+            // A flow that this plan puts back has its key already.
+            let found = match self.history.amends.get(wanted) {
+                Some((theirs, Amends::PutBack)) => Some(theirs.view()),
+                _ => table.others.get(wanted),
+            };
             if self.judge.ownership.guarding
                 && found.is_some_and(|found| !self.judge.may_overwrite(found, wanted))
             {
@@ -210,6 +219,11 @@ impl<'a> Planner<'a> {
             reason,
         }
     }
+}
+
+/// Sorting by this makes a plan the same from one run to the next.
+fn position(flow: FlowView<'_>) -> (u8, u16, &[u8]) {
+    (flow.table(), flow.priority(), flow.matching().as_bytes())
 }
 
 fn checks_overlap(flow: FlowView<'_>) -> bool {

@@ -1,10 +1,11 @@
 //! One step of a plan.
 
+use hashbrown::HashSet;
 use ofproto::{Flow, FlowView};
 
 use crate::desired::{FlowTable, SlotId};
 use crate::place::Place;
-use crate::resource::{Resource, Resources};
+use crate::resource::{Resource, ResourceKey, Resources};
 
 #[derive(Debug)]
 pub(crate) enum Op {
@@ -35,6 +36,12 @@ impl Edit {
             after: self.before.clone(),
             place: None,
         }
+    }
+
+    /// The resource that it deletes, if that is one of `keys`.
+    pub(crate) fn deleted_among(&self, keys: &HashSet<ResourceKey>) -> Option<&Resource> {
+        let deleted = self.before.as_ref().filter(|_| self.after.is_none());
+        deleted.filter(|resource| keys.contains(&resource.key()))
     }
 
     pub(crate) fn resource(&self) -> Option<&Resource> {

@@ -100,6 +100,13 @@ impl Inquiry<'_> {
         blamed
     }
 
+    /// Such a flow is never held on suspicion, or the rest of its change would go ahead without it.
+    fn is_revertible(&self, id: SlotId) -> bool {
+        let table = &self.desired.table;
+        let revertible = |at| self.desired.can_revert(&table.versions.place(at).scope);
+        table.claims(id).into_iter().any(revertible)
+    }
+
     /// A failed commit names only its first culprit. Holding the flows that are sure to fail
     /// alike saves sending the whole bundle again for each of them.
     fn hold_flows(&self, id: SlotId, code: ErrorCode, reason: &str, history: &mut History) {
@@ -126,7 +133,7 @@ impl Inquiry<'_> {
         let suspects = table
             .missing()
             .iter()
-            .filter(|&&other| !table_full || other > id);
+            .filter(|&&other| (!table_full || other > id) && !self.is_revertible(other));
         for flow in suspects
             .filter_map(|&id| table.wanted(id))
             .filter(|&flow| same_fate(flow))

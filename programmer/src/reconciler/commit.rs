@@ -7,6 +7,7 @@
 use std::slice;
 use std::time::{Duration, Instant};
 
+use hashbrown::HashSet;
 use ofproto::message::{
     BundleAdd, BundleControl, BundleStep, ErrorCode, FlowMod, GroupMod, Message, MeterMod,
     TlvTableMod,
@@ -14,10 +15,10 @@ use ofproto::message::{
 
 use super::Fault;
 use super::outbox::Outbox;
-use crate::desired::FlowTable;
+use crate::desired::{FlowTable, SlotId};
 use crate::flow_map::FlowMap;
 use crate::plan::{Edit, Op, Plan};
-use crate::resource::Resource;
+use crate::resource::{Resource, ResourceKey, needs};
 
 /// Given a whole cookie, the switch walks every flow that has it for each delete, and takes minutes
 /// over 100,000. With one bit left out it looks the match up. The cookie is only a safeguard against
@@ -79,6 +80,8 @@ pub(super) struct Commit {
     pub(super) mishap: Option<ErrorCode>,
     /// What other programs did meanwhile: the last flow at each key, and whether it is still there.
     pub(super) intrusions: FlowMap<bool>,
+    /// The desired flows that were in place until they did.
+    pub(super) lost: HashSet<SlotId>,
     /// Whether a failure undoes the preparation. For a repair it is wanted all the same.
     undoable: bool,
     stage: Stage,
@@ -101,6 +104,7 @@ impl Commit {
             mishap: None,
             undoable,
             intrusions: FlowMap::default(),
+            lost: HashSet::new(),
             stage,
             first_xid,
             awaited_xid: 0,
@@ -189,6 +193,33 @@ impl Commit {
         self.send_last_stage(Stage::Unwinding, outbox)
     }
 
+    /// The groups and meters that other programs' new flows use. Deleting one would delete the flow.
+    fn newly_used(&self) -> HashSet<ResourceKey> {
+        let present = self.intrusions.entries().filter(|(_, present)| *present);
+        present.flat_map(|(flow, _)| needs(flow.view())).collect()
+    }
+
+    pub(super) fn deletes_what_is_in_use(&self) -> bool {
+        let used = self.newly_used();
+        let mut edits = self.plan.ops.iter().filter_map(Op::as_edit);
+        !used.is_empty() && edits.any(|edit| edit.deleted_among(&used).is_some())
+    }
+
+    /// Takes out of the clean-up what has come into use since the commit was sent.
+    pub(super) fn keep_what_is_in_use(&mut self) {
+        let (used, plan) = (self.newly_used(), &mut self.plan);
+        for op in plan.ops.split_off(plan.bundled.end) {
+            let Some(kept) = op.as_edit().and_then(|edit| edit.deleted_among(&used)) else {
+                plan.ops.push(op);
+                continue;
+            };
+            let text = kept.to_string();
+            plan.changes.retain(|change| change.before() != Some(&text));
+            plan.counts.deleted -= 1;
+            plan.kept.push(kept.key());
+        }
+    }
+
     /// Sends the steps that follow the bundle. Returns whether there are any to wait for.
     pub(super) fn clean_up(&mut self, outbox: &mut Outbox) -> Result<bool, Fault> {
         if self.plan.bundled.end == self.plan.ops.len() {
@@ -217,12 +248,14 @@ impl Commit {
                 outbox.send(message)?;
             }
         } else if self.undoable {
+            let used = self.newly_used();
             let done = (0..bundled.start)
                 .rev()
                 .filter(|step| self.refused.iter().all(|(refused, _)| refused != step));
             for undo in done
                 .filter_map(|step| ops[step].as_edit())
                 .map(Edit::inverse)
+                .filter(|undo| undo.deleted_among(&used).is_none())
             {
                 edit_message(&undo)
                     .map(|message| outbox.send(message))

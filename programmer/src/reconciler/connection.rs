@@ -35,10 +35,8 @@ pub(super) enum Phase {
 pub(super) enum Monitor {
     Unsubscribed,
     Running,
-    /// The switch is holding updates back. If we read or wrote meanwhile, some will never come.
-    Paused {
-        lossy: bool,
-    },
+    /// The switch is holding updates back, and some will never come.
+    Paused,
     /// The switch lacks it, or the caller turned it off.
     Off,
 }

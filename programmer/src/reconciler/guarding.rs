@@ -77,7 +77,7 @@ impl Reconciler {
         if !std::mem::take(&mut signs.emptied) {
             return;
         }
-        if matches!(connection.monitor, Monitor::Paused { .. }) && !like_a_flush {
+        if connection.monitor == Monitor::Paused && !like_a_flush {
             signs.undecided = true;
         } else {
             self.guard.iter_mut().for_each(Watch::saw_wipe);
@@ -144,7 +144,7 @@ impl Reconciler {
         let Some(guard) = self
             .guard
             .as_mut()
-            .filter(|_| !matches!(connection.monitor, Monitor::Paused { .. }))
+            .filter(|_| connection.monitor != Monitor::Paused)
         else {
             return Vec::new();
         };

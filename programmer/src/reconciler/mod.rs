@@ -14,6 +14,7 @@ mod monitor;
 mod notice;
 mod outbox;
 mod port_source;
+mod races;
 mod relay;
 mod request;
 mod requests;
@@ -34,7 +35,7 @@ use ofproto::{DecodeError, EncodeError};
 use ovsdb_proto::Transaction;
 
 pub(crate) use config::Config;
-use connection::{Connection, Phase};
+use connection::{Connection, Monitor, Phase};
 pub use notice::{BridgePort, FlowRemoved, PacketIn, PortEvent};
 pub(crate) use notice::{Detach, Notice};
 use port_source::PortSource;
@@ -111,9 +112,9 @@ pub(crate) struct Reconciler {
     secure: Option<bool>,
     /// Why the plan in flight was made.
     in_flight: Option<Due>,
-    /// Whether the last bundle was discarded to make way for another owner.
+    /// Whether the last bundle was discarded because of what another program did.
     withdrew: bool,
-    /// The report of a sync whose deletions are still being checked.
+    /// The report of a sync whose outcome is still being checked.
     unchecked: Option<Report>,
     last_reported: Option<Counts>,
 }
@@ -327,7 +328,9 @@ impl Reconciler {
                     self.handle_updates(connection, updates, reply.more(), now);
                 }
             }
-            Message::MonitorPaused => monitor::pause(connection),
+            Message::MonitorPaused if connection.monitor == Monitor::Running => {
+                connection.monitor = Monitor::Paused
+            }
             Message::MonitorResumed => self.resume_monitor(connection, now),
             Message::PortStatus(_) => {
                 self.port_source.invalidate();

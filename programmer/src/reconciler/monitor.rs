@@ -30,15 +30,17 @@ impl Reconciler {
             };
             let flow = flow.view();
             self.history.amends.remove(flow);
-            if let Phase::Committing(commit) = &mut connection.phase {
-                commit
-                    .intrusions
-                    .insert(flow.to_flow(), !matches!(update, FlowUpdate::Deleted(..)));
-            }
+            let table = &self.desired.table;
+            let was_in_place = table.find(flow).filter(|&id| table.is_in_place(id));
             let drifted = match update {
                 FlowUpdate::Deleted(_, reason) => self.saw_removed(flow, reason),
                 _ => self.desired.table.saw_written(flow) || self.judge().surplus(flow).is_some(),
             };
+            if let Phase::Committing(commit) = &mut connection.phase {
+                let present = !matches!(update, FlowUpdate::Deleted(..));
+                commit.intrusions.insert(flow.to_flow(), present);
+                commit.lost.extend(was_in_place.filter(|_| drifted));
+            }
             if self.guard.is_some() {
                 self.tell_guard(connection, update, flow);
             } else if drifted {
@@ -74,14 +76,14 @@ impl Reconciler {
         table.saw_removed(flow) && !as_desired || was_spared
     }
 
+    /// The switch never reports the deletion of a flow that was written during the pause, even if it
+    /// replaced one that we know of. So only a dump can be trusted.
     pub(super) fn resume_monitor(&mut self, connection: &mut Connection, now: Instant) {
-        if let Monitor::Paused { lossy } = connection.monitor {
+        if connection.monitor == Monitor::Paused {
             connection.monitor = Monitor::Running;
             self.decide_wipe(connection);
-            if lossy {
-                connection.flows_known = false;
-                self.schedule.request(Cause::Audit, now);
-            }
+            connection.flows_known = false;
+            self.schedule.request(Cause::Audit, now);
         }
     }
 
@@ -133,15 +135,5 @@ impl Reconciler {
                 None => {}
             }
         }
-    }
-}
-
-/// The switch does not report the deletion of a flow that was added during a pause. If we learn
-/// of such a flow from a dump or from our own commit, only another dump can be trusted.
-pub(super) fn pause(connection: &mut Connection) {
-    if connection.monitor == Monitor::Running {
-        connection.monitor = Monitor::Paused {
-            lossy: !matches!(connection.phase, Phase::Idle),
-        };
     }
 }

@@ -1,6 +1,6 @@
 //! The caller's transactions, from submission to their result.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use hashbrown::HashSet;
@@ -139,7 +139,9 @@ impl Revisions {
         {
             scopes.extend(untied.swap_remove(index).scopes.iter().cloned());
         }
-        scopes.iter().for_each(|scope| desired.revert(scope));
+        // In order, so that the next plan is the same from one run to the next.
+        let sorted: BTreeSet<&Arc<str>> = scopes.iter().collect();
+        sorted.into_iter().for_each(|scope| desired.revert(scope));
 
         outputs.push_back(Output::Event(Event::Rejected(error.clone())));
         self.pending.retain_mut(|revision| {

@@ -35,8 +35,11 @@ impl Reconciler {
         }
         // Flows that arrive while the numbers are known are linked only once.
         let mut ports = self.update_ports(connection.datapath_id, now);
+        let was_sparing = !self.revisions.may_delete_strays();
         self.admit_revisions(now);
-        if self.desired.take_tunnels_changed() {
+        // Surplus tunnel ports that were spared need a new plan too.
+        if self.desired.take_tunnels_changed() || was_sparing && self.revisions.may_delete_strays()
+        {
             self.port_source.invalidate();
             ports = self.update_ports(connection.datapath_id, now);
         }
@@ -76,7 +79,7 @@ impl Reconciler {
             || names_wanted
             || self.config.read_ahead && !self.started
             || self.guard.is_some())
-            || matches!(connection.monitor, Monitor::Paused { .. })
+            || connection.monitor == Monitor::Paused
         {
             return Ok(false);
         }
@@ -197,6 +200,9 @@ impl Reconciler {
         if survey.asked.ports {
             self.port_source
                 .set_answer(PortMap::from_openflow(survey.ports));
+            if survey.ports_changed {
+                self.port_source.invalidate();
+            }
         }
         if survey.asked.resources {
             self.resources = survey.resources;

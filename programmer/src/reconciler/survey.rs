@@ -34,6 +34,8 @@ pub(super) struct Questions {
 pub(super) struct Survey {
     pub(super) asked: Questions,
     pub(super) ports: Vec<(Arc<str>, PortNo)>,
+    /// Whether a port changed meanwhile, perhaps after they were listed.
+    pub(super) ports_changed: bool,
     pub(super) resources: Resources,
     /// The single flows that were asked for, and any with a narrower match.
     pub(super) probed: Vec<Flow>,
@@ -96,6 +98,7 @@ impl Survey {
             asked,
             ports,
             resources,
+            ports_changed: false,
             probed: Vec::new(),
             born: None,
             rewritten: HashSet::new(),
@@ -126,6 +129,7 @@ impl Survey {
             Message::Error(error) if self.essential.contains(&xid) => {
                 return Err(Fault::Protocol(format!("it refused to be read: {error}")));
             }
+            Message::PortStatus(_) => self.ports_changed = true,
             Message::TlvTableReply(reply) => {
                 self.keep(reply.mappings().iter().map(Resource::TlvMapping))
             }

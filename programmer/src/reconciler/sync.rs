@@ -10,14 +10,10 @@ use super::schedule::Due;
 use super::{Fault, Output, Reconciler};
 use crate::error::Error;
 use crate::event::{Event, Warning};
-use crate::flow_map::{FlowMap, key_hash, same_but_for_flags};
-use crate::plan::{Amends, Deletions, Judge, Op, Plan, Planner, is_default_normal};
+use crate::flow_map::key_hash;
+use crate::plan::{Deletions, Judge, Op, Plan, Planner};
 use crate::ports::PortMap;
 use crate::report::{Cause, Report};
-
-/// A busy owner must not put a restore off. A guard discards only a bundle this small, and only
-/// once. Otherwise it commits, and its next bundle puts back what the owner wrote meanwhile.
-const GUARD_WITHDRAWAL_LIMIT: usize = 2000;
 
 impl Reconciler {
     pub(super) fn judge(&self) -> Judge<'_> {
@@ -46,8 +42,17 @@ impl Reconciler {
             .tolerate(|flow| plan.surplus.contains(&key_hash(flow)));
         if self.config.observe || plan.ops.is_empty() {
             self.schedule.note_nothing_to_write(due);
-            self.conclude(connection, plan, due, now);
+            self.conclude(connection, plan, due, false, now);
         } else {
+            // These stay if the bundle fails, by when they may no longer be desired.
+            let prepared = plan.ops[..plan.bundled.start]
+                .iter()
+                .filter_map(Op::as_edit);
+            for edit in prepared.filter(|edit| edit.before.is_none()) {
+                edit.after
+                    .iter()
+                    .for_each(|new| self.desired.retire_resource(new.key()));
+            }
             let commit = Commit::start(
                 plan,
                 self.revisions.any_revertible(),
@@ -118,24 +123,16 @@ impl Reconciler {
         let Phase::Committing(commit) = &mut connection.phase else {
             return Ok(());
         };
-        let may_withdraw = !self.config.ownership.guarding
-            || !self.withdrew && commit.plan.ops.len() <= GUARD_WITHDRAWAL_LIMIT;
         match milestone {
-            Milestone::Ready if may_withdraw && !self.amends_for(commit).is_empty() => {
-                self.withdrew = true;
-                return commit.unwind(&mut connection.outbox);
+            Milestone::Ready => {
+                self.withdrew = self.must_withdraw(commit, connection.monitor);
+                return match self.withdrew {
+                    true => commit.unwind(&mut connection.outbox),
+                    false => commit.commit(&mut connection.outbox),
+                };
             }
-            // On a bridge that has been emptied, a change would be all that it holds.
-            Milestone::Ready
-                if !self.withdrew
-                    && !commit.intrusions.is_empty()
-                    && self.desired.table.is_switch_empty() =>
-            {
-                self.withdrew = true;
-                return commit.unwind(&mut connection.outbox);
-            }
-            Milestone::Ready => return commit.commit(&mut connection.outbox),
             Milestone::Committed => {
+                commit.keep_what_is_in_use();
                 self.record(commit, now);
                 if commit.clean_up(&mut connection.outbox)? {
                     return Ok(());
@@ -153,50 +150,17 @@ impl Reconciler {
                 if self.schedule.note_repair(due, now) {
                     self.emit(Event::Warning(Warning::Rival));
                 }
-                self.conclude(connection, commit.plan, due, now);
+                let outdated = self.is_outdated(&commit, connection);
+                self.conclude(connection, commit.plan, due, outdated, now);
             }
         }
         Ok(())
     }
 
-    /// What other owners have done since the plan was made, and the plan would undo.
-    fn amends_for(&self, commit: &Commit) -> FlowMap<Amends> {
-        let (mut amends, guarding) = (FlowMap::default(), self.config.ownership.guarding);
-        for op in commit
-            .plan
-            .ops
-            .iter()
-            .filter(|_| !commit.intrusions.is_empty())
-        {
-            let (ours, deletes) = match op {
-                Op::Write(id) => (self.desired.table.wanted(*id), false),
-                Op::Restore(flow) => (Some(flow.view()), false),
-                Op::Delete(flow) => (Some(flow.view()).filter(|_| guarding), true),
-                Op::Sweep(_) | Op::Edit(_) => continue,
-            };
-            let Some((ours, (theirs, present))) =
-                ours.and_then(|ours| Some((ours, commit.intrusions.get(ours)?)))
-            else {
-                continue;
-            };
-            let yields = guarding || matches!(op, Op::Restore(_));
-            if *present && (deletes || !same_but_for_flags(theirs.view(), ours)) {
-                if yields && !is_default_normal(theirs.view())
-                    || !self.judge().may_overwrite(theirs.view(), ours)
-                {
-                    amends.insert(theirs.clone(), Amends::PutBack);
-                }
-            } else if !present && !deletes && yields {
-                amends.insert(ours.to_flow(), Amends::DeleteAgain);
-            }
-        }
-        amends
-    }
-
     /// Brings the picture of the switch up to date with a commit.
     fn record(&mut self, commit: &Commit, now: Instant) {
         let made_amends = !self.history.amends.is_empty();
-        (self.history.amends, self.withdrew) = (self.amends_for(commit), false);
+        self.history.amends = self.amends_for(commit);
         if made_amends || !self.history.amends.is_empty() {
             self.schedule.request(Cause::Drift, now);
         }
@@ -248,7 +212,16 @@ impl Reconciler {
         self.schedule.request_again(due);
     }
 
-    fn conclude(&mut self, connection: &mut Connection, plan: Plan, due: Due, now: Instant) {
+    /// The report of a plan that is `outdated` waits for the sync that is due.
+    fn conclude(
+        &mut self,
+        connection: &mut Connection,
+        plan: Plan,
+        due: Due,
+        outdated: bool,
+        now: Instant,
+    ) {
+        self.withdrew = false;
         let spared_none = plan.counts.spared == 0 && !self.config.observe;
         self.revisions.confirm(&mut self.desired, spared_none);
         self.with_guard(|guard, around, on_switch| guard.note_synced(on_switch, around, now));
@@ -268,17 +241,18 @@ impl Reconciler {
             changes: plan.changes,
             holds: plan.holds,
         };
-        let (first_round, report) = match self.unchecked.take() {
-            Some(earlier) => (false, earlier.followed_by(report)),
-            None => (true, report),
+        let mut report = match self.unchecked.take() {
+            Some(earlier) => earlier.followed_by(report),
+            None => report,
         };
-        self.history.deleted_strays = FlowMap::default();
+        report.changes.truncate(self.config.report_limit);
+        let looked_again = !std::mem::take(&mut self.history.deleted_strays).is_empty();
         if self.config.observe {
             let ports = self.tunnels.describe(&plan.unused_ports);
             return self.publish(report.with_ports(ports, self.config.report_limit));
         }
         // A strict delete of a match that OpenFlow 1.3 cannot show misses silently, so look again.
-        let look_again = plan.deletes_strays && first_round;
+        let look_again = plan.deletes_strays && !looked_again;
         if look_again {
             for op in plan.ops {
                 if let Op::Delete(flow) = op {
@@ -292,13 +266,7 @@ impl Reconciler {
             .provision(false, now)
             .or_else(|| self.tunnels.delete(&plan.unused_ports, now));
         // Flows that went during the commit are put back before anyone is told that all is well.
-        let overtaken = first_round
-            && !self.config.ownership.guarding
-            && self
-                .schedule
-                .due
-                .is_some_and(|due| due.cause == Cause::Drift);
-        if look_again || overtaken || port_work.is_some() {
+        if look_again || outdated || port_work.is_some() {
             self.outputs.extend(port_work.map(Output::Transact));
             self.unchecked = Some(report);
             self.schedule.request(Cause::Audit, now);
