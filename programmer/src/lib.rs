@@ -57,6 +57,8 @@ mod ports;
 mod reconciler;
 mod report;
 mod resource;
+#[cfg(any(test, feature = "fuzzing"))]
+mod simulation;
 mod transport;
 mod tunnel;
 
@@ -71,5 +73,8 @@ pub use ownership::{CookieRange, ParseCookieRangeError};
 pub use place::Place;
 pub use reconciler::{BridgePort, FlowCounters, FlowRemoved, PacketIn, PortEvent, RequestError};
 pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use simulation::simulate;
 pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
 pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};

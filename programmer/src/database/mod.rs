@@ -30,4 +30,6 @@ mod vswitch;
 pub use changes::{Changes, ChangesError};
 pub use client::{Client, Status};
 pub use driver::Driver;
+#[cfg(any(test, feature = "fuzzing"))]
+pub(crate) use vswitch::{InventoryReader, monitor};
 pub(crate) use vswitch::{Vswitch, VswitchState};

@@ -1,0 +1,452 @@
+//! Judges the bridge against what the caller asked for, with none of the product's planning.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use ofproto::message::{ErrorCode, Message};
+
+use super::knowledge::{Horizon, Knowledge, Tick};
+use super::rules::{
+    Action, Bridge, FOREIGN_GROUP, HOLDING_SCOPE, Item, Key, OURS, Port, Ports, SMALL_TABLE, Scope,
+    THEIRS,
+};
+use super::script::{Owner, Point};
+use super::switch::Change;
+use crate::error::Error;
+use crate::reconciler::RevisionId;
+
+/// A promise that was not kept.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum Broken {
+    #[error("the bridge holds neither an old state nor a new one: {0}")]
+    Mixture(String),
+    #[error("what is not ours was touched: {0}")]
+    Trespass(String),
+    #[error("success was reported, but {0}")]
+    FalseHealth(String),
+    #[error("a transaction was rejected for no fault of its own: {0}")]
+    Injustice(String),
+    #[error("the faults are over, but {0}")]
+    Divergence(String),
+    #[error("it never rests")]
+    BusyLoop,
+    #[error("an intact bridge was written to")]
+    NeedlessWrite,
+    #[error("a sound connection was dropped: {0}")]
+    Quarrel(String),
+}
+
+pub(super) type Verdict = Result<(), Broken>;
+
+/// The scopes, by number.
+type State = [Option<Scope>; 3];
+
+/// What a write may leave on the bridge, as of when it was sent.
+#[derive(Debug)]
+pub(super) struct Promise {
+    states: Vec<State>,
+    process: u32,
+    horizon: Horizon,
+    planned: Horizon,
+    /// Another owner's flow that was written by now must survive.
+    warned_until: Tick,
+    may_spare: bool,
+}
+
+/// What one state calls for, given the ports.
+#[derive(Default)]
+struct Wanted {
+    items: Bridge,
+    refused: BTreeSet<Key>,
+    lacks_port: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Oracle {
+    pub(super) knowledge: Knowledge,
+    /// Once the switch has lied, only convergence can be asked for.
+    pub(super) deceived: bool,
+    owner: Owner,
+    process: u32,
+    accepted: State,
+    pending: Vec<(RevisionId, Vec<Scope>)>,
+    /// Scopes whose only versions in this process were rejected, so that strays may be theirs.
+    unproven: BTreeSet<u8>,
+    port_history: Vec<(Tick, Ports)>,
+    /// When somebody else last touched each key.
+    meddled: BTreeMap<Key, Tick>,
+    /// When another owner's flow last left each key.
+    vacated: BTreeMap<Key, Tick>,
+    /// Which process wrote each key, if one of ours was the last to.
+    authors: BTreeMap<Key, u32>,
+    /// Groups and meters that may stay, because a flow that is not ours to delete has used them.
+    pinned: BTreeSet<Key>,
+    /// Other owners' flows that a commit replaced at the last moment, and that must come back.
+    owed: Bridge,
+    table_was_full: bool,
+    last_held: Option<usize>,
+}
+
+impl Oracle {
+    pub(super) fn new(owner: Owner, ports: Ports) -> Self {
+        Self {
+            knowledge: Knowledge::default(),
+            deceived: false,
+            owner,
+            process: 0,
+            accepted: State::default(),
+            pending: Vec::new(),
+            unproven: BTreeSet::new(),
+            port_history: vec![(0, ports)],
+            meddled: BTreeMap::new(),
+            vacated: BTreeMap::new(),
+            authors: BTreeMap::new(),
+            pinned: BTreeSet::new(),
+            owed: Bridge::new(),
+            table_was_full: false,
+            last_held: None,
+        }
+    }
+
+    pub(super) fn submitted(&mut self, id: RevisionId, scopes: &[Scope]) {
+        self.pending.push((id, scopes.to_vec()));
+    }
+
+    /// Returns the scopes for the next process to start with.
+    pub(super) fn crashed(&mut self) -> Vec<Scope> {
+        self.process += 1;
+        self.pending.clear();
+        self.unproven.clear();
+        (self.last_held, self.knowledge.discarded) = (None, false);
+        let accepted = std::mem::take(&mut self.accepted);
+        accepted.into_iter().flatten().collect()
+    }
+
+    pub(super) fn connected(&mut self, tick: Tick) {
+        self.knowledge.connected(tick);
+        self.owed.clear();
+    }
+
+    pub(super) fn read(&mut self, message: &Message<'_>, tick: Tick) {
+        self.knowledge.read(message, tick);
+        if let Message::Error(error) = message {
+            self.table_was_full |= error.code() == ErrorCode::OFPFMFC_TABLE_FULL;
+        }
+    }
+
+    /// The programmer has sent a message that can change the bridge.
+    pub(super) fn promise(&mut self, point: Option<Point>) -> Promise {
+        let knowledge = &mut self.knowledge;
+        let insists = point == Some(Point::Commit) && std::mem::take(&mut knowledge.discarded);
+        let (now, planned) = (knowledge.now, knowledge.at_plan);
+        let blind = knowledge.paused && !insists && point == Some(Point::Commit);
+        Promise {
+            warned_until: if blind { knowledge.heard } else { now.flows },
+            horizon: if insists { planned } else { now },
+            planned,
+            states: self.states(),
+            process: self.process,
+            may_spare: !self.unproven.is_empty(),
+        }
+    }
+
+    pub(super) fn saw_ports(&mut self, ports: Ports, tick: Tick, ours: bool) -> Verdict {
+        let (_, old) = &self.port_history[self.port_history.len() - 1];
+        if *old == ports {
+            return Ok(());
+        }
+        let lost = |port: &&Port| !port.is_tunnel() && !ports.contains_key(port);
+        if let Some(port) = old.keys().find(lost).filter(|_| ours && !self.deceived) {
+            return Err(Broken::Trespass(format!("port {port:?}")));
+        }
+        // A port has no number on its way from one to another.
+        let mut between = ports.clone();
+        between.retain(|port, number| old.get(port) == Some(number));
+        self.port_history.extend([(tick, between), (tick, ports)]);
+        Ok(())
+    }
+
+    pub(super) fn saw_meddling(&mut self, changes: Vec<Change>, tick: Tick) {
+        for change in changes {
+            self.pinned
+                .extend(change.after.and_then(|item| item.need()));
+            if change.before.is_some_and(|item| self.is_foreign(&item)) {
+                self.vacated.insert(change.key.clone(), tick);
+            }
+            self.authors.remove(&change.key);
+            self.owed.retain(|key, item| {
+                *key != change.key && item.need().as_ref() != Some(&change.key)
+            });
+            self.meddled.insert(change.key, tick);
+        }
+    }
+
+    /// Judges what one of the programmer's messages did. `monitored`: whether it hears of rivals.
+    pub(super) fn saw_write(
+        &mut self,
+        promise: &Promise,
+        changes: &[Change],
+        bridge: &Bridge,
+        monitored: bool,
+    ) -> Verdict {
+        if self.deceived || changes.is_empty() {
+            return Ok(());
+        }
+        for Change {
+            key, before, after, ..
+        } in changes
+        {
+            self.authors.insert(key.clone(), promise.process);
+            self.owed.remove(key);
+            let Some(victim) = before.as_ref().filter(|item| self.is_foreign(item)) else {
+                continue;
+            };
+            if self.meddled[key] <= promise.warned_until && before != after {
+                return Err(Broken::Trespass(victim.to_string()));
+            }
+            if monitored && after.is_some() && before != after {
+                self.owed.insert(key.clone(), victim.clone());
+            }
+        }
+        if (changes.iter()).all(|change| matches!(change.key, Key::Meter(_))) {
+            return Ok(());
+        }
+        let needless = |change: &Change| {
+            change.before == change.after && !self.is_unknown(&change.key, promise.planned)
+        };
+        if changes.iter().all(needless) {
+            return Err(Broken::NeedlessWrite);
+        }
+        // Meters cannot be bundled, and the flows that they take along are judged above.
+        if matches!(changes[changes.len() - 1].key, Key::Meter(_)) {
+            return Ok(());
+        }
+        (self.holds_any(bridge, promise, false, true)).map_err(Broken::Mixture)
+    }
+
+    pub(super) fn synced(&mut self, held: usize, bridge: &Bridge) -> Verdict {
+        self.last_held = Some(held);
+        let promise = self.promise(None);
+        self.judge_report(&promise, held, bridge)
+    }
+
+    pub(super) fn settled(
+        &mut self,
+        id: RevisionId,
+        result: Result<usize, Error>,
+        bridge: &Bridge,
+    ) -> Verdict {
+        let index = self.pending.iter().position(|(other, _)| *other == id);
+        let index = index.expect("one result for each transaction");
+        let held = match result {
+            Ok(held) => held,
+            Err(error) => return self.rejected(index, &error),
+        };
+        assert_eq!(index, 0, "transactions settle in order");
+        for scope in self.pending.remove(index).1 {
+            self.accepted[usize::from(scope.0)] = Some(scope);
+            self.unproven.remove(&scope.0);
+        }
+        self.last_held = Some(held);
+        let promise = self.promise(None);
+        self.judge_report(&promise, held, bridge)
+    }
+
+    fn rejected(&mut self, index: usize, error: &Error) -> Verdict {
+        let flawed = |held: &crate::Held| {
+            held.text().contains("TUN_METADATA") || held.text().contains("group:99")
+        };
+        let just = matches!(error, Error::Refused(held) if held.iter().any(flawed));
+        if !(just || self.table_was_full || self.deceived) {
+            return Err(Broken::Injustice(error.to_string()));
+        }
+        for Scope(id, ..) in self.pending.remove(index).1 {
+            if self.accepted[usize::from(id)].is_none_or(|scope| scope.rules().next().is_none()) {
+                self.unproven.insert(id);
+            }
+        }
+        Ok(())
+    }
+
+    fn judge_report(&mut self, promise: &Promise, held: usize, bridge: &Bridge) -> Verdict {
+        match self.deceived {
+            true => Ok(()),
+            false => (self.holds_any(bridge, promise, true, held > 0)).map_err(Broken::FalseHealth),
+        }
+    }
+
+    /// With the faults over, why the bridge is not yet as it should stay.
+    pub(super) fn converged(&mut self, bridge: &Bridge, ports: &Ports) -> Result<(), String> {
+        if let Some((id, _)) = self.pending.first() {
+            return Err(format!("transaction {id} has no result"));
+        }
+        if let Some(item) = self
+            .owed
+            .values()
+            .next()
+            .filter(|_| !self.table_was_full && !self.deceived)
+        {
+            return Err(format!("{item} was not put back"));
+        }
+        let mut promise = self.promise(None);
+        promise.may_spare |= self.deceived;
+        let wanted = wanted(&self.accepted, ports);
+        let held = self.compare(bridge, &wanted, &promise, None)?;
+        let scopes = self.accepted.iter().flatten();
+        let tunnels: BTreeSet<Port> = scopes.flat_map(Scope::tunnels).collect();
+        for port in Port::TUNNELS {
+            match (tunnels.contains(&port), ports.get(&port)) {
+                (true, None | Some(None)) => return Err(format!("tunnel {port:?} is missing")),
+                (false, Some(_)) if !promise.may_spare => {
+                    return Err(format!("tunnel {port:?} is left over"));
+                }
+                _ => {}
+            }
+        }
+        match self.last_held {
+            Some(told) if (told > 0) != held && !self.deceived => {
+                Err(format!("the last report says that {told} are held"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a converged programmer may still write: to retry a refused flow, or to delete
+    /// something that was allowed to stay.
+    pub(super) fn expects_writes(&self, bridge: &Bridge, ports: &Ports) -> bool {
+        let wanted = wanted(&self.accepted, ports).items;
+        let spare =
+            |(key, item): (&Key, &Rc<Item>)| !self.is_foreign(item) && !wanted.contains_key(key);
+        let holding = self.accepted[usize::from(HOLDING_SCOPE)];
+        self.deceived || bridge.iter().any(spare) || holding.is_some_and(|scope| scope.2.is_some())
+    }
+
+    /// The accepted state, and what each pending transaction makes of it.
+    fn states(&self) -> Vec<State> {
+        let mut states = vec![self.accepted];
+        for (_, scopes) in &self.pending {
+            let mut next = states[states.len() - 1];
+            (scopes.iter()).for_each(|scope| next[usize::from(scope.0)] = Some(*scope));
+            states.push(next);
+        }
+        states
+    }
+
+    /// Whether the bridge holds one of the promised states, under numbers that the ports have had.
+    fn holds_any(
+        &mut self,
+        bridge: &Bridge,
+        promise: &Promise,
+        meters: bool,
+        may_hold: bool,
+    ) -> Result<(), String> {
+        let is_known = |(tick, _): &(Tick, Ports)| *tick <= promise.horizon.ports;
+        let oldest = self.port_history.partition_point(is_known) - 1;
+        let mut complaint = None;
+        for state in promise.states.iter().rev() {
+            for index in (oldest..self.port_history.len()).rev() {
+                let wanted = wanted(state, &self.port_history[index].1);
+                complaint.get_or_insert(
+                    match self.compare(bridge, &wanted, promise, Some(meters)) {
+                        Ok(true) if !may_hold => "something is held back".to_owned(),
+                        Ok(_) => return Ok(()),
+                        Err(difference) => difference,
+                    },
+                );
+            }
+        }
+        complaint.map_or(Ok(()), Err)
+    }
+
+    /// Returns whether anything is rightly held back. `in_passing` allows for faults that are still
+    /// going on, and says whether meters count.
+    fn compare(
+        &mut self,
+        bridge: &Bridge,
+        wanted: &Wanted,
+        promise: &Promise,
+        in_passing: Option<bool>,
+    ) -> Result<bool, String> {
+        let excused = |oracle: &Self, key: &Key, horizon| {
+            in_passing.is_some_and(|meters| {
+                oracle.is_unknown(key, horizon) || !meters && matches!(key, Key::Meter(_))
+            })
+        };
+        let mut held = wanted.lacks_port;
+        for (key, item) in &wanted.items {
+            let found = bridge.get(key);
+            if found == Some(item) || excused(self, key, promise.horizon) {
+                continue;
+            }
+            let no_room =
+                in_passing.is_some() && self.table_was_full && key.is_in_table(SMALL_TABLE);
+            let was_taken = self.vacated.get(key) > Some(&promise.planned.flows);
+            let taken = found.is_some_and(|found| self.is_foreign(found))
+                || in_passing.is_some() && was_taken;
+            if !(no_room || taken || wanted.refused.contains(key)) {
+                return Err(format!("{item} is missing"));
+            }
+            self.pinned.extend(found.and_then(|found| found.need()));
+            held = true;
+        }
+        // Flows come first, so what they pin is known in time.
+        for (key, item) in bridge {
+            if wanted.items.contains_key(key) {
+                continue;
+            }
+            let sweeps = match self.owner {
+                Owner::Exclusive => true,
+                Owner::Cookie => item.flow().is_some(),
+                Owner::OwnFlows => false,
+            };
+            let written = self.authors.get(key) == Some(&promise.process) && !self.deceived;
+            // What came after the plan is for the next one to delete.
+            let may_stay = self.is_foreign(item)
+                || self.pinned.contains(key)
+                || excused(self, key, promise.planned)
+                || item.flow().is_none() && self.is_unknown(key, promise.planned);
+            if !may_stay && (written || sweeps && !promise.may_spare) {
+                return Err(format!("{item} is left over"));
+            }
+            self.pinned.extend(item.need());
+        }
+        Ok(held)
+    }
+
+    fn is_unknown(&self, key: &Key, horizon: Horizon) -> bool {
+        (self.meddled.get(key)).is_some_and(|&tick| tick > horizon.of(key))
+    }
+
+    fn is_foreign(&self, item: &Item) -> bool {
+        self.owner != Owner::Exclusive
+            && match item {
+                Item::Flow(flow) => flow.view().cookie() == THEIRS,
+                Item::Group(group) => group.id() == FOREIGN_GROUP,
+                Item::Meter(_) => false,
+            }
+    }
+}
+
+fn wanted(state: &State, ports: &Ports) -> Wanted {
+    let mut wanted = Wanted::default();
+    for scope in state.iter().flatten() {
+        for rule in scope.rules() {
+            let text = rule.text(OURS, |port| {
+                let number = ports.get(&port).copied().flatten();
+                wanted.lacks_port |= number.is_none();
+                number.map(|number| number.to_string())
+            });
+            let Some(item) = text.map(Item::parse) else {
+                continue;
+            };
+            let flawed = matches!(rule.2, Action::RefusedAtAdd | Action::RefusedAtCommit);
+            if flawed && scope.0 == HOLDING_SCOPE {
+                wanted.refused.insert(item.key());
+            }
+            wanted.items.insert(item.key(), item);
+        }
+        let keyed = |item: Rc<Item>| (item.key(), item);
+        wanted.items.extend(scope.resources().map(keyed));
+    }
+    wanted
+}

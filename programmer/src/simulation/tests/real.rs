@@ -1,0 +1,435 @@
+//! The same scripts against the real daemons. The model switch runs beside them, and has to give
+//! the same replies and hold the same flows after every step.
+
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use ofproto::Ruleset;
+use ofproto::message::{FlowUpdate, Frame, Message, ReplyBody};
+use ovs_sandbox::{Daemon, Sandbox, wait_until};
+use ovsdb_proto::frame::Framer;
+
+use super::{findings, script, seeds};
+use crate::simulation::ovs::Ovs;
+use crate::simulation::rules::{BRIDGE, Item, OURS, Port, Ports, SMALL_TABLE, THEIRS};
+use crate::simulation::script::{Event, Link, Monitor, Point, Script};
+use crate::simulation::switch::Switch;
+use crate::simulation::wire::{encode, frame, point_of};
+use crate::simulation::world::World;
+
+/// Where the flows go whose updates fill the socket, and so pause the monitor.
+const BALLAST_TABLE: u8 = 200;
+/// The switch stops reading at 100 unread replies.
+const MOST_UNREAD: usize = 80;
+const PATIENCE: Duration = Duration::from_secs(60);
+const DATABASE_ECHO: &[u8] = br#"{"id":"sync","method":"echo","params":[]}"#;
+
+struct Real {
+    ovs: Sandbox,
+    model: Switch,
+    sockets: [Option<(UnixStream, BytesMut)>; 2],
+    received: [Vec<Bytes>; 2],
+    /// What the model has said and the switch has yet to.
+    expected: Vec<Bytes>,
+    ports: Ports,
+    greeted: bool,
+    has_controller: bool,
+    nudges: u32,
+}
+
+impl Real {
+    fn start() -> Self {
+        let ovs = Sandbox::start().unwrap();
+        ovs.add_bridge(BRIDGE).unwrap();
+        for port in Port::PLAIN {
+            (ovs.add_port(BRIDGE, port.name(), port.first_number())).unwrap();
+        }
+        let mut real = Self {
+            ovs,
+            model: Switch::default(),
+            sockets: [None, None],
+            received: Default::default(),
+            expected: Vec::new(),
+            ports: Ports::new(),
+            greeted: false,
+            has_controller: false,
+            nudges: 0,
+        };
+        real.set_bundle_timeout(3600);
+        real.read_ports();
+        real
+    }
+
+    fn vsctl(&self, command: &str) -> String {
+        self.ovs.vsctl(command.split(' ')).unwrap()
+    }
+
+    fn set_bundle_timeout(&self, seconds: u32) {
+        self.vsctl(&format!(
+            "set Open_vSwitch . other_config:bundle-idle-timeout={seconds}"
+        ));
+    }
+
+    /// Waits until the switch has acted on the database.
+    fn read_ports(&mut self) {
+        self.nudges += 1;
+        self.vsctl(&format!(
+            "set Open_vSwitch . external_ids:nudge={}",
+            self.nudges
+        ));
+        let table = self.vsctl("--format=csv --no-headings --columns=name,ofport list Interface");
+        let rows = table.lines().filter_map(|line| line.split_once(','));
+        self.ports = rows
+            .filter_map(|(name, number)| Some((Port::named(name)?, number.parse().ok())))
+            .collect();
+        self.model.set_ports(self.ports.clone());
+    }
+
+    fn plug(&self, port: Port, number: u16) {
+        let holder = (self.ports.iter()).find(|(_, held)| **held == Some(number));
+        let (name, vacated) = (port.name(), self.ports.get(&port).copied().flatten());
+        if holder.is_none() && vacated.is_some() {
+            self.vsctl(&format!("set Interface {name} ofport_request={number}"));
+            return;
+        }
+        let holder = holder.map_or(port, |(holder, _)| *holder);
+        self.vsctl(&format!(
+            "--if-exists del-port {name} -- --if-exists del-port {}",
+            holder.name()
+        ));
+        self.ovs.add_port(BRIDGE, name, number).unwrap();
+        if let Some(vacated) = vacated.filter(|_| holder != port) {
+            self.ovs.add_port(BRIDGE, holder.name(), vacated).unwrap();
+        }
+    }
+
+    /// The switch may refuse it, and then the model must have too.
+    fn meddle(&self, verb: &str, what: impl ToString) {
+        let _ = self
+            .ovs
+            .ofctl(["--strict", verb, BRIDGE, &what.to_string()]);
+    }
+
+    fn is_paused(&self) -> bool {
+        self.model.is_paused() == Some(true)
+    }
+
+    fn overfill_socket(&self) {
+        let note = "00".repeat(40_000);
+        let flow = |n| format!("table={BALLAST_TABLE},reg0={n},actions=note:{note}\n");
+        let flows: String = (0..16).map(flow).collect();
+        (self
+            .ovs
+            .ofctl_with_input(["add-flows", BRIDGE, "-"], &flows))
+        .unwrap();
+        let ballast = format!("table={BALLAST_TABLE}");
+        self.ovs.ofctl(["del-flows", BRIDGE, &ballast]).unwrap();
+    }
+
+    fn write(&mut self, link: Link, bytes: &[u8]) {
+        let (socket, _) = self.sockets[link as usize].as_mut().unwrap();
+        socket.write_all(bytes).unwrap();
+    }
+
+    fn read(&mut self, link: Link) -> Bytes {
+        let (socket, buffer) = self.sockets[link as usize].as_mut().unwrap();
+        let mut framer = Framer::default();
+        loop {
+            let message = match link {
+                Link::Switch => Frame::split(buffer)
+                    .unwrap()
+                    .map(|it| it.as_bytes().to_vec()),
+                Link::Database => framer
+                    .split(buffer)
+                    .unwrap()
+                    .map(|it| it.as_bytes().to_vec()),
+            };
+            if let Some(message) = message {
+                return message.into();
+            }
+            let mut chunk = vec![0; 1 << 16];
+            let length = socket.read(&mut chunk).unwrap();
+            assert!(length > 0, "{link:?} hung up");
+            buffer.extend_from_slice(&chunk[..length]);
+        }
+    }
+
+    /// All that the server has to say, found by reading up to the reply to an echo.
+    fn read_all(&mut self, link: Link) -> Vec<Bytes> {
+        let echo = encode(u32::MAX, &Message::EchoRequest(&[]));
+        self.write(link, [&echo[..], DATABASE_ECHO][link as usize]);
+        let is_reply = |message: &Bytes| match link {
+            Link::Switch => frame(message).xid() == u32::MAX,
+            Link::Database => message.windows(6).any(|text| text == br#""sync""#),
+        };
+        let messages = std::iter::repeat_with(|| self.read(link));
+        messages.take_while(|message| !is_reply(message)).collect()
+    }
+
+    /// Holds the model to what the switch has said, given what has been read of that.
+    ///
+    /// A pause lasts only while nothing is read, so meanwhile the model speaks for the switch.
+    fn compare_replies(&mut self, mut replies: Vec<Bytes>, was_paused: bool) {
+        let predicted = std::mem::take(&mut self.model.output);
+        self.expected.extend(predicted.iter().cloned());
+        if !self.is_paused() {
+            if self.greeted {
+                replies.extend(self.read_all(Link::Switch));
+            }
+            let expected = std::mem::take(&mut self.expected);
+            assert_eq!(gist(&expected), gist(&replies), "the model, and the switch");
+        }
+        let stands_in = was_paused || self.is_paused();
+        self.received[0].extend(if stands_in { predicted } else { replies });
+        if self.expected.len() > MOST_UNREAD {
+            self.disturb(Event::ResumeMonitor);
+        }
+    }
+
+    fn compare_bridges(&self) {
+        let dump = |verb| self.ovs.ofctl(["--no-names", verb, BRIDGE]).unwrap();
+        let text = ["dump-flows", "dump-groups", "dump-meters"]
+            .map(dump)
+            .concat();
+        let (flows, groups, meters, _) = text.parse::<Ruleset>().unwrap().into_parts();
+        let mut found: Vec<Item> = (flows.into_iter().map(Item::Flow))
+            .chain(groups.into_iter().map(Item::Group))
+            .chain(meters.into_iter().map(Item::Meter))
+            .collect();
+        found.sort_by_key(Item::key);
+        let modelled = self.model.bridge.values().map(|item| &**item);
+        assert!(
+            modelled.eq(&found),
+            "the model has {:#?}, the switch {text}",
+            self.model.bridge.values()
+        );
+    }
+
+    fn follow_database(&mut self) {
+        if self.sockets[1].is_some() {
+            let messages = self.read_all(Link::Database);
+            self.received[1].extend(messages);
+        }
+    }
+}
+
+impl Ovs for Real {
+    fn connect(&mut self, link: Link) {
+        let path = [self.ovs.mgmt_socket(BRIDGE), self.ovs.db_socket()];
+        let socket = UnixStream::connect(&path[link as usize]).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        self.sockets[link as usize] = Some((socket, BytesMut::new()));
+        if link == Link::Switch {
+            self.model.connect();
+            let hello = self.read(link);
+            self.compare_replies(vec![hello], false);
+        }
+    }
+
+    fn disconnect(&mut self, link: Link) {
+        self.sockets[link as usize] = None;
+        if link == Link::Switch {
+            self.model.disconnect();
+            self.expected.clear();
+            self.greeted = false;
+        }
+    }
+
+    fn send(&mut self, link: Link, message: &[u8]) {
+        self.write(link, message);
+        if link == Link::Database {
+            self.follow_database();
+            if message.windows(10).any(|text| text == br#""transact""#) {
+                self.read_ports();
+                self.follow_database();
+            }
+            return self.compare_replies(Vec::new(), false);
+        }
+        self.greeted = true;
+        self.model.handle(message);
+        self.compare_replies(Vec::new(), false);
+        let point = point_of(&frame(message).message().unwrap());
+        // With no echo to wait for, a round trip on another connection shows that it was read.
+        if self.is_paused() || matches!(point, Some(Point::Commit | Point::MeterMod)) {
+            self.compare_bridges();
+        }
+    }
+
+    fn receive(&mut self, link: Link) -> Vec<Bytes> {
+        std::mem::take(&mut self.received[link as usize])
+    }
+
+    fn disturb(&mut self, event: Event) {
+        let (was_paused, mut replies) = (self.is_paused(), Vec::new());
+        match event {
+            Event::WriteForeign(rule) => self.meddle("add-flow", rule.fixed(THEIRS)),
+            Event::WriteOurs(rule) => self.meddle("add-flow", rule.fixed(OURS)),
+            Event::Delete(rule) => {
+                let text = rule.fixed(ofproto::Cookie::new(0)).to_string();
+                self.meddle("del-flows", text.split_once(" actions").unwrap().0)
+            }
+            Event::WriteGroup(id) => {
+                let group = Item::group(id, 9).to_string();
+                (self
+                    .ovs
+                    .ofctl(["--may-create", "mod-group", BRIDGE, &group]))
+                .unwrap();
+            }
+            Event::DeleteGroup(id) => self.meddle("del-groups", format!("group_id={id}")),
+            Event::DeleteMeter(id) => self.meddle("del-meter", format!("meter={id}")),
+            // A bridge's first controller flushes it, and so does the loss of its last.
+            Event::Flush => {
+                let nobody = format!("unix:{}/{BRIDGE}.nobody", self.ovs.dir().display());
+                self.has_controller ^= true;
+                match self.has_controller {
+                    true => self.ovs.vsctl(["set-controller", BRIDGE, &nobody]),
+                    false => self.ovs.vsctl(["del-controller", BRIDGE]),
+                }
+                .unwrap();
+            }
+            Event::RestartSwitch => {
+                self.disconnect(Link::Switch);
+                self.ovs.restart(Daemon::Switch).unwrap();
+            }
+            Event::RestartDatabase => {
+                self.disconnect(Link::Database);
+                self.ovs.restart(Daemon::Database).unwrap();
+            }
+            Event::PauseMonitor if self.model.is_paused() == Some(false) => self.overfill_socket(),
+            Event::ResumeMonitor if was_paused => {
+                let is_last = |last: &Bytes| frame(last).message() == Ok(Message::MonitorResumed);
+                while !replies.last().is_some_and(is_last) {
+                    replies.push(self.read(Link::Switch));
+                }
+            }
+            Event::ExpireBundle if self.model.has_bundle() && !was_paused => {
+                self.set_bundle_timeout(1);
+                wait_until("the bundle to time out", || {
+                    replies.extend(self.read_all(Link::Switch));
+                    !gist(&replies).is_empty()
+                })
+                .unwrap();
+                self.set_bundle_timeout(3600);
+            }
+            Event::PauseMonitor | Event::ResumeMonitor | Event::ExpireBundle => return,
+            Event::Limit(None) => _ = self.vsctl(&format!("clear Bridge {BRIDGE} flow_tables")),
+            Event::Limit(Some(limit)) => {
+                self.vsctl(&format!(
+                    "--id=@t create Flow_Table flow_limit={limit} overflow_policy=refuse \
+                     -- set Bridge {BRIDGE} flow_tables={SMALL_TABLE}=@t"
+                ));
+            }
+            Event::Plug(port, number) => self.plug(port, number),
+            Event::Unplug(port) => _ = self.vsctl(&format!("--if-exists del-port {}", port.name())),
+            Event::Break(port) => {
+                self.vsctl(&format!(
+                    "--if-exists set Interface {} type=unknown",
+                    port.name()
+                ));
+            }
+        }
+        self.model.disturb(event);
+        self.read_ports();
+        self.follow_database();
+        self.compare_replies(replies, was_paused);
+        self.compare_bridges();
+    }
+
+    fn is_behind(&self) -> bool {
+        false
+    }
+
+    fn reconfigure(&mut self) {
+        self.read_ports();
+    }
+
+    fn ports(&self, _: Link) -> Ports {
+        self.ports.clone()
+    }
+
+    fn switch(&mut self) -> &mut Switch {
+        &mut self.model
+    }
+}
+
+/// What the messages say, leaving out the order of a list's entries and how it is cut into parts.
+fn gist(messages: &[Bytes]) -> Vec<Vec<String>> {
+    let (mut groups, mut listing) = (Vec::<Vec<String>>::new(), false);
+    for frame in messages.iter().map(|message| frame(message)) {
+        let heading = format!("{} {}", frame.xid(), frame.name());
+        let line = match frame.message().unwrap() {
+            Message::MultipartReply(reply) => {
+                let entries = entries(reply.body());
+                if frame.xid() == 0 && entries.is_empty() {
+                    continue;
+                }
+                if !std::mem::replace(&mut listing, true)
+                    || groups.last().is_some_and(|last| last[0] != heading)
+                {
+                    groups.push(vec![heading]);
+                }
+                let group = groups.last_mut().unwrap();
+                group.extend(entries);
+                group[1..].sort();
+                continue;
+            }
+            // These depend on the clock, and on how a port got to its new number.
+            Message::PortStatus(_) | Message::EchoRequest(_) => continue,
+            Message::Hello(_) => "hello".to_owned(),
+            Message::Error(error) => format!("{heading} {}", error.code()),
+            Message::BundleControl(bundle) => {
+                format!("{heading} {} {:?}", bundle.id(), bundle.step())
+            }
+            _ => heading,
+        };
+        listing = false;
+        groups.push(vec![line]);
+    }
+    groups
+}
+
+fn entries(body: ReplyBody<'_>) -> Vec<String> {
+    match body {
+        ReplyBody::Flows(flows) => flows.iter().map(|it| it.flow().to_string()).collect(),
+        ReplyBody::Groups(groups) => groups.iter().map(|it| it.to_group().to_string()).collect(),
+        ReplyBody::Meters(meters) => meters.iter().map(|it| it.to_meter().to_string()).collect(),
+        ReplyBody::Ports(ports) => (ports.iter().filter(|port| port.name() != BRIDGE))
+            .map(|port| format!("{} {}", port.number(), port.name()))
+            .collect(),
+        ReplyBody::Monitor(updates) => (updates.iter())
+            .filter(|update| {
+                update
+                    .flow()
+                    .is_none_or(|flow| flow.table() != BALLAST_TABLE)
+            })
+            .map(|update| match update {
+                FlowUpdate::Abbreviated(_) => "abbreviated".to_owned(),
+                other => other.to_string(),
+            })
+            .collect(),
+        other => panic!("nothing asks for {other:?}"),
+    }
+}
+
+fn check(name: &str, mut script: Script) {
+    if script.setup.monitor == Monitor::Lacking {
+        script.setup.monitor = Monitor::TurnedOff;
+    }
+    println!("{name}: {script}");
+    let verdict = World::new(script.setup, &mut Real::start()).play(&script.steps);
+    verdict.unwrap_or_else(|broken| panic!("{name}: {broken}"));
+}
+
+#[test]
+fn random_scripts_go_as_the_model_says() {
+    for seed in seeds(0..4) {
+        check(&format!("seed {seed}"), script(seed, false));
+    }
+}
+
+#[test]
+fn the_quirks_are_as_the_model_says() {
+    check("the quirks", findings::tour_of_quirks());
+}

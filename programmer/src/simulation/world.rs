@@ -1,0 +1,466 @@
+//! Plays a script: moves messages and the clock, and shows the oracle everything.
+
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use ofproto::message::{Frame, Message};
+use ovsdb_proto::frame::Framer;
+
+use super::agent::Agent;
+use super::knowledge::Tick;
+use super::oracle::{Broken, Oracle, Verdict};
+use super::ovs::Ovs;
+use super::rules::{HOLDING_SCOPE, Scope};
+use super::script::{Event, Lane, Link, Point, Setup, Step};
+use super::wire::{Inbound, Outbound, Wire, frame, point_of};
+use crate::reconciler::{Fault, Output};
+
+const LINKS: [Link; 2] = [Link::Switch, Link::Database];
+const LANES: [Lane; 5] = [
+    Lane::From(Link::Database),
+    Lane::To(Link::Database),
+    Lane::Reconfiguration,
+    Lane::From(Link::Switch),
+    Lane::To(Link::Switch),
+];
+const RECONNECT_DELAY: Duration = Duration::from_millis(10);
+const BUNDLE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The product's longest wait, for a switch that does not apply a configuration, and its longest retry.
+const CONVERGENCE_LIMIT: Duration = Duration::from_secs(95);
+/// More deliveries than this within one step are a loop.
+const MOST_MOVES: usize = 5_000;
+
+/// Stands between the product and the wire, to make it act as if it had a bug.
+pub(super) trait Tamper {
+    /// What the product reads in place of a message.
+    fn read(&mut self, _: Link, message: Bytes) -> Option<Bytes> {
+        Some(message)
+    }
+    /// What the switch gets in place of a message, and what the product is told at once.
+    fn write(&mut self, message: Frame) -> (Option<Frame>, Option<Bytes>) {
+        (Some(message), None)
+    }
+}
+
+pub(super) struct World<'a> {
+    pub(super) tamper: Option<&'a mut dyn Tamper>,
+    /// Every message that either end read, if a test wants them.
+    pub(super) transcript: Option<&'a mut Vec<(Lane, Bytes)>>,
+    setup: Setup,
+    ovs: &'a mut dyn Ovs,
+    agent: Agent,
+    oracle: Oracle,
+    wires: [Wire; 2],
+    stalls: Vec<(Lane, Instant)>,
+    jitter: Option<fastrand::Rng>,
+    now: Instant,
+    tick: Tick,
+    bundle_used: Instant,
+    moves: usize,
+    writes: usize,
+}
+
+impl<'a> World<'a> {
+    pub(super) fn new(setup: Setup, ovs: &'a mut dyn Ovs) -> Self {
+        let now = Instant::now();
+        Self {
+            tamper: None,
+            transcript: None,
+            agent: Agent::new(setup),
+            oracle: Oracle::new(setup.owner, ovs.ports(Link::Switch)),
+            wires: Default::default(),
+            stalls: Vec::new(),
+            jitter: (setup.jitter > 0).then(|| fastrand::Rng::with_seed(setup.jitter.into())),
+            tick: 1,
+            bundle_used: now,
+            moves: 0,
+            writes: 0,
+            setup,
+            ovs,
+            now,
+        }
+    }
+
+    /// After the steps it must converge, and then leave the bridge alone through a reconnection.
+    pub(super) fn play(mut self, steps: &[Step]) -> Verdict {
+        self.start(&[]);
+        for step in steps.iter().chain([&Step::Settle]) {
+            self.moves = 0;
+            self.step(step)?;
+            self.turn()?;
+        }
+        let ports = self.ovs.ports(Link::Switch);
+        let allowed = match self
+            .oracle
+            .expects_writes(&self.ovs.switch().bridge, &ports)
+        {
+            true => usize::MAX,
+            false => self.writes,
+        };
+        self.close(Link::Switch);
+        self.run_until(self.now + RECONNECT_DELAY, |_| false)?;
+        if self.writes > allowed {
+            return Err(Broken::NeedlessWrite);
+        }
+        self.converged().map_err(Broken::Divergence)
+    }
+
+    fn step(&mut self, step: &Step) -> Verdict {
+        let after = |millis: u32| self.now + Duration::from_millis(millis.into());
+        match *step {
+            Step::Submit(ref scopes) => self.submit(scopes),
+            Step::Pump(count) => (0..count).try_for_each(|_| self.pump().map(drop))?,
+            Step::PumpTo(point) => while !self.wire(Link::Switch).is_at(point) && self.pump()? {},
+            Step::Wait(millis) => self.run_until(after(millis), |_| false)?,
+            Step::Freeze(millis) => self.pass_time(after(millis))?,
+            Step::Stall(lane, millis) => self.stalls.push((lane, after(millis))),
+            Step::Cut(link) => {
+                self.wire(link).lose_unread();
+                self.close(link);
+            }
+            Step::CutAfterWriting(link) => self.close(link),
+            Step::Crash => {
+                self.agent = Agent::new(self.setup);
+                let scopes = self.oracle.crashed();
+                self.start(&scopes);
+            }
+            Step::Outside(event) => self.disturb(event)?,
+            Step::Corrupt(link, offset, bits) => self.wire(link).corruption = Some((offset, bits)),
+            Step::Settle => self.settle()?,
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, scopes: &[Scope]) {
+        let (held, tied): (Vec<_>, _) = scopes.iter().partition(|scope| scope.0 == HOLDING_SCOPE);
+        for scopes in [tied, held].iter().filter(|scopes| !scopes.is_empty()) {
+            self.submit(scopes);
+        }
+        self.agent.reconciler.start();
+        self.wires[0].close(self.now);
+        if self.setup.database {
+            self.wires[1].close(self.now);
+        }
+    }
+
+    fn submit(&mut self, scopes: &[Scope]) {
+        let id = self.agent.submit(scopes);
+        self.oracle.submitted(id, scopes);
+    }
+
+    fn settle(&mut self) -> Verdict {
+        self.stalls.clear();
+        self.disturb(Event::Limit(None))?;
+        self.disturb(Event::ResumeMonitor)?;
+        for link in LINKS {
+            self.wire(link).corruption = None;
+            if self.oracle.deceived {
+                self.close(link);
+            }
+        }
+        let limit = self.now + CONVERGENCE_LIMIT;
+        self.run_until(limit, |world| world.converged().is_ok())?;
+        self.converged().map_err(Broken::Divergence)
+    }
+
+    fn converged(&mut self) -> Result<(), String> {
+        if self.wires.iter().any(|wire| wire.reconnect_at.is_some()) {
+            return Err("it is not connected".to_owned());
+        }
+        let ports = self.ovs.ports(Link::Switch);
+        self.oracle.converged(&self.ovs.switch().bridge, &ports)
+    }
+
+    fn run_until(&mut self, end: Instant, mut done: impl FnMut(&mut Self) -> bool) -> Verdict {
+        loop {
+            self.turn()?;
+            while self.pump()? {}
+            if self.now >= end || done(self) {
+                return Ok(());
+            }
+            self.count_move()?;
+            let stalls = self.stalls.iter().map(|&(_, until)| until);
+            let reconnects = self.wires.iter().filter_map(|wire| wire.reconnect_at);
+            let timers = stalls
+                .chain(reconnects)
+                .chain(self.agent.deadline(self.now));
+            self.pass_time(timers.fold(end, Instant::min).max(self.now))?;
+        }
+    }
+
+    fn pass_time(&mut self, now: Instant) -> Verdict {
+        self.now = now;
+        self.stalls.retain(|&(_, until)| until > now);
+        if self.ovs.switch().has_bundle() && now >= self.bundle_used + BUNDLE_TIMEOUT {
+            self.disturb(Event::ExpireBundle)?;
+        }
+        Ok(())
+    }
+
+    fn count_move(&mut self) -> Verdict {
+        self.moves += 1;
+        (self.moves < MOST_MOVES)
+            .then_some(())
+            .ok_or(Broken::BusyLoop)
+    }
+
+    fn wire(&mut self, link: Link) -> &mut Wire {
+        &mut self.wires[link as usize]
+    }
+
+    fn port_source(&self) -> Link {
+        LINKS[usize::from(self.setup.database)]
+    }
+
+    /// Zero without jitter.
+    fn roll(&mut self, limit: usize) -> usize {
+        self.jitter.as_mut().map_or(0, |rng| rng.usize(..limit))
+    }
+
+    fn close(&mut self, link: Link) {
+        if self.wire(link).client.is_some() {
+            self.agent.disconnect(link, self.now);
+            self.wires[link as usize].close(self.now + RECONNECT_DELAY);
+        }
+    }
+
+    /// Makes one delivery. Returns whether there was any to make.
+    fn pump(&mut self) -> Result<bool, Broken> {
+        let mut ready = Vec::with_capacity(LANES.len());
+        for lane in LANES {
+            let waiting = match lane {
+                Lane::To(link) => !self.wire(link).outbound.is_empty(),
+                Lane::From(link) => !self.wire(link).inbound.is_empty(),
+                Lane::Reconfiguration => self.ovs.is_behind(),
+            };
+            if waiting && self.stalls.iter().all(|(stalled, _)| *stalled != lane) {
+                ready.push(lane);
+            }
+        }
+        if ready.is_empty() {
+            return Ok(false);
+        }
+        self.count_move()?;
+        match ready[self.roll(ready.len())] {
+            Lane::To(link) => self.serve(link)?,
+            Lane::Reconfiguration => {
+                self.ovs.reconfigure();
+                self.collect(Some(false))?;
+            }
+            Lane::From(link) => {
+                self.deliver(link)?;
+                // One read can bring several messages.
+                while !self.wire(link).inbound.is_empty() && self.roll(4) == 1 {
+                    self.deliver(link)?;
+                }
+                self.turn()?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn disturb(&mut self, event: Event) -> Verdict {
+        self.ovs.disturb(event);
+        let changes = std::mem::take(&mut self.ovs.switch().journal);
+        self.oracle.saw_meddling(changes, self.tick + 1);
+        self.collect(Some(false))?;
+        let wire = match event {
+            Event::RestartSwitch => self.wire(Link::Switch),
+            Event::RestartDatabase => self.wire(Link::Database),
+            _ => return Ok(()),
+        };
+        wire.answer(Inbound::Close);
+        wire.server = None;
+        Ok(())
+    }
+
+    /// Has a server read what is next on its wire.
+    fn serve(&mut self, link: Link) -> Verdict {
+        let mut ports_ours = None;
+        match self.wire(link).outbound.pop_front() {
+            Some(Outbound::Connect(number)) => {
+                self.wire(link).server = Some(number);
+                self.ovs.connect(link);
+            }
+            Some(Outbound::Message(bytes, point, promise)) if self.wire(link).server.is_some() => {
+                self.ovs.send(link, &bytes);
+                self.record(Lane::To(link), &bytes);
+                if matches!(point, Some(Point::Open | Point::Member)) {
+                    self.bundle_used = self.now;
+                }
+                if let Some(promise) = promise {
+                    let wire = &self.wires[0];
+                    let switch = self.ovs.switch();
+                    let monitored = switch.is_paused() == Some(false) && wire.client == wire.server;
+                    let changes = std::mem::take(&mut switch.journal);
+                    (self.oracle).saw_write(&promise, &changes, &switch.bridge, monitored)?;
+                }
+                ports_ours = (link == Link::Database).then_some(true);
+            }
+            Some(Outbound::Close) => {
+                self.wire(link).server = None;
+                self.ovs.disconnect(link);
+            }
+            _ => {}
+        }
+        self.collect(ports_ours)
+    }
+
+    /// Takes what the servers have written. If the ports may have changed, says whether we did it.
+    fn collect(&mut self, ports_ours: Option<bool>) -> Verdict {
+        self.tick += 1;
+        for link in LINKS {
+            for message in self.ovs.receive(link) {
+                self.wires[link as usize].answer(Inbound::Message(message, self.tick, 0));
+            }
+        }
+        ports_ours.map_or(Ok(()), |ours| {
+            let ports = self.ovs.ports(self.port_source());
+            self.oracle.saw_ports(ports, self.tick, ours)
+        })
+    }
+
+    /// Has the product read the next message, or a piece of it.
+    fn deliver(&mut self, link: Link) -> Verdict {
+        let Some(Inbound::Message(message, tick, read)) = self.wire(link).inbound.pop_front()
+        else {
+            self.close(link);
+            return Ok(());
+        };
+        let mut piece = Some(message.slice(read..));
+        if self.tamper.is_none() && self.roll(8) == 1 {
+            let end = read + self.roll(message.len() - read);
+            piece = Some(message.slice(read..end));
+            (self.wire(link).inbound).push_front(Inbound::Message(message, tick, end));
+        } else {
+            self.record(Lane::From(link), &message);
+            let tick = self.wire(link).read_up_to(tick);
+            if link == Link::Switch {
+                let frame = frame(&message);
+                (self.oracle).read(&frame.message().expect("a valid reply"), tick);
+            }
+            // The database's handshake says nothing of ports.
+            let has_ports = || {
+                message
+                    .windows(6)
+                    .any(|text| text == b"ofport" || text == b"delete")
+            };
+            if link == self.port_source()
+                && (link == Link::Switch || self.agent.session.is_synced() && has_ports())
+            {
+                self.oracle.knowledge.heard_of_ports = tick;
+            }
+            if let Some(tamper) = &mut self.tamper {
+                piece = tamper.read(link, message);
+            }
+        }
+        let mut piece = Vec::from(piece.unwrap_or_default());
+        if let Some((offset, bits)) = self.wire(link).corruption.take_if(|_| !piece.is_empty()) {
+            let at = usize::from(offset) % piece.len();
+            piece[at] ^= bits;
+            self.oracle.deceived = true;
+        }
+        match self.agent.read(link, &piece, self.now) {
+            Err(error) if !self.oracle.deceived => return Err(Broken::Quarrel(error)),
+            Err(_) => self.close(link),
+            Ok(()) => {}
+        }
+        self.drain().map(drop)
+    }
+
+    fn record(&mut self, lane: Lane, message: &Bytes) {
+        (self.transcript.iter_mut()).for_each(|all| all.push((lane, message.clone())));
+    }
+
+    /// Lets the product act on what it has read, and on the time.
+    fn turn(&mut self) -> Verdict {
+        let now = self.now;
+        for link in LINKS {
+            if self.wire(link).reconnect_at.is_some_and(|at| at <= now) {
+                self.wire(link).connect();
+                self.agent.connect(link, now);
+                if link == Link::Switch {
+                    self.oracle.connected(self.tick);
+                }
+            }
+        }
+        if self.agent.session.handle_timeout(now).is_err() {
+            self.close(Link::Database);
+        }
+        loop {
+            match self.agent.reconciler.advance(now) {
+                Ok(()) => {}
+                Err(Fault::Silent(_)) => self.close(Link::Switch),
+                Err(_) if self.oracle.deceived => self.close(Link::Switch),
+                Err(fault) => return Err(Broken::Quarrel(fault.to_string())),
+            }
+            if !self.drain()? {
+                break;
+            }
+            self.count_move()?;
+        }
+        if self.wire(Link::Switch).is_quiet() {
+            self.oracle.knowledge.rested();
+        }
+        Ok(())
+    }
+
+    /// Takes all that the product has to say. Returns whether that gave it more to do.
+    fn drain(&mut self) -> Result<bool, Broken> {
+        let mut again = false;
+        while let Some(output) = self.agent.reconciler.poll_output() {
+            let bridge = &self.ovs.switch().bridge;
+            match output {
+                Output::Event(crate::Event::Synced(report)) => {
+                    self.oracle.synced(report.held(), bridge)?
+                }
+                Output::Settled(id, result) => {
+                    (self.oracle).settled(id, result.map(|report| report.held()), bridge)?
+                }
+                Output::Transact(transaction) => {
+                    self.agent.transact(transaction, self.now);
+                    again = true;
+                }
+                _ => {}
+            }
+        }
+        if let Some(bytes) = self.agent.session.poll_transmit() {
+            let (mut bytes, mut framer) = (BytesMut::from(bytes), Framer::default());
+            while let Some(frame) = framer.split(&mut bytes).expect("valid JSON") {
+                let message = Outbound::Message(frame.as_bytes().to_vec().into(), None, None);
+                self.wire(Link::Database).outbound.push_back(message);
+            }
+        }
+        loop {
+            let bytes = self.agent.reconciler.poll_transmit(self.now);
+            let mut bytes = BytesMut::from(bytes.expect("messages that fit"));
+            if bytes.is_empty() {
+                return Ok(again);
+            }
+            while let Some(frame) = Frame::split(&mut bytes).expect("valid framing") {
+                self.transmit(frame)?;
+            }
+        }
+    }
+
+    fn transmit(&mut self, frame: Frame) -> Verdict {
+        let (frame, answer) = match &mut self.tamper {
+            Some(tamper) => tamper.write(frame),
+            None => (Some(frame), None),
+        };
+        if let Some(frame) = frame {
+            let message = frame.message().expect("a valid request");
+            let point = point_of(&message);
+            point.inspect(|&point| self.oracle.knowledge.wrote(point));
+            let writes = matches!(point, Some(Point::Commit | Point::MeterMod))
+                || matches!(message, Message::FlowMod(_) | Message::GroupMod(_));
+            self.writes += usize::from(writes || point == Some(Point::Member));
+            let promise = writes.then(|| self.oracle.promise(point));
+            let item = Outbound::Message(frame.as_bytes().to_vec().into(), point, promise);
+            self.wire(Link::Switch).outbound.push_back(item);
+        }
+        answer.map_or(Ok(()), |answer| {
+            (self.agent.read(Link::Switch, &answer, self.now)).map_err(Broken::Quarrel)
+        })
+    }
+}
