@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::desired::{Batch, Contents, Desired};
 use crate::error::Error;
 use crate::place::Place;
+use crate::resource::Resources;
 
 /// A line that has no effect, because a later line of the same text has its table, priority and
 /// match. ovs-ofctl does the same, but it is seldom meant.
@@ -41,7 +42,8 @@ impl fmt::Display for Overridden {
 ///
 /// # Errors
 ///
-/// [`Error::Collision`] if two different things want one place on the switch.
+/// [`Error::Collision`] if two different things want one place on the switch, and
+/// [`Error::Refused`] if a value is longer than the tunnel option that the scopes map for it.
 pub fn check<N: Into<Arc<str>>>(
     scopes: impl IntoIterator<Item = (N, Contents)>,
 ) -> Result<Vec<Overridden>, Error> {
@@ -54,6 +56,9 @@ pub fn check<N: Into<Arc<str>>>(
         scopes,
         ..Batch::default()
     })?;
+    if let Some(error) = desired.overlong_option(&Resources::new()) {
+        return Err(error);
+    }
     let place = |at| desired.table.versions.place(at);
     let overridden = desired.table.overridden();
     let mut lines: Vec<Overridden> = overridden

@@ -39,7 +39,7 @@ pub enum Error {
     /// A flow that had to be built is not valid.
     #[error(transparent)]
     InvalidFlow(#[from] BuildError),
-    /// The switch refused these, so their scopes keep what they had.
+    /// The switch refused these, or would have altered them, so their scopes keep what they had.
     #[error("{}", refusals(.0))]
     Refused(Vec<Held>),
     /// Nothing is desired, and emptying the bridge is not allowed.

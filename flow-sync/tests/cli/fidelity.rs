@@ -142,3 +142,31 @@ fn a_flow_that_always_reads_back_differently_is_rewritten_once_and_still_defende
     lab.ofctl("mod-flows br0 table=0,ip,actions=drop");
     lab.wait_for_flows(&installed);
 }
+
+#[test]
+fn a_value_longer_than_its_tunnel_option_is_refused_and_not_cut() {
+    let mapping = "{class=0x102,type=0x80,len=4}->tun_metadata0";
+    let lab = Lab::new();
+    lab.ofctl(&format!("add-tlv-map br0 {mapping}"));
+    let before = state(&lab);
+    for line in [
+        "tun_metadata0=0x0102030405,actions=drop",
+        "tun_metadata0=5/0xffffffffff,actions=drop",
+        "actions=set_field:0x0102030405->tun_metadata0",
+        "actions=clone(load:5->tun_metadata0[0..32])",
+        "group_id=1,type=all,bucket=set_field:0x0102030405->tun_metadata0",
+    ] {
+        lab.write("alone.flows", &["ip,actions=drop", line]);
+        lab.write("mapped.flows", &[mapping, line]);
+        for command in ["apply br0 alone.flows", "check mapped.flows"] {
+            let outcome = lab.flow_sync(command);
+            let expected = ".flows:2: a value or mask of tun_metadata0 takes 5 bytes";
+            assert!(outcome.stderr.contains(expected), "{}", outcome.stderr);
+            outcome.exits(2);
+        }
+        assert_eq!(state(&lab), before);
+    }
+    let full = "tun_metadata0=0xff020304,actions=load:5->tun_metadata0[0..31]";
+    lab.write("full.flows", &[full]);
+    lab.flow_sync("apply br0 full.flows").exits(0);
+}

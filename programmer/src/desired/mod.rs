@@ -7,6 +7,7 @@ mod contents;
 mod extras;
 mod holders;
 mod table;
+mod tunnel_options;
 mod unscoped;
 mod usage;
 mod versions;
@@ -28,7 +29,7 @@ use crate::error::Error;
 use crate::flow_map::{FlowMap, has_timeout};
 use crate::ports::PortMap;
 use crate::report::Subject;
-use crate::resource::{Resource, ResourceKey, Resources};
+use crate::resource::{Resource, ResourceKey};
 
 #[derive(Debug, Default)]
 pub(crate) struct Desired {
@@ -179,46 +180,6 @@ impl Desired {
             .flatten()
         {
             self.table.versions.remove(replaced);
-        }
-    }
-
-    /// Puts the unconfirmed flows in the form that the switch gives them, which for `tun_metadata`
-    /// depends on the lengths of the options: those desired, or else those in `on_switch`.
-    pub(crate) fn fit_to_tlv_lengths(&mut self, on_switch: &Resources) {
-        if self.unconfirmed.is_empty() {
-            return;
-        }
-        let desired = self.resources().map(|(resource, _)| resource);
-        let mappings = on_switch
-            .range(..(Subject::Meter, 0))
-            .map(|(_, resource)| resource)
-            .chain(desired);
-        let lengths: HashMap<u16, u8> = mappings
-            .filter_map(Resource::as_tlv_mapping)
-            .map(|mapping| (mapping.index(), mapping.length()))
-            .collect();
-        if lengths.is_empty() {
-            return;
-        }
-        let current = self
-            .unconfirmed
-            .keys()
-            .filter_map(|scope| self.scopes.get(scope));
-        for at in current
-            .flat_map(|&id| self.table.versions.refs(id))
-            .collect::<Vec<FlowRef>>()
-        {
-            let mut fitted = self.table.versions.flow(at).clone();
-            fitted.fit_to_tlv_lengths(|index| lengths.get(&u16::from(index)).copied());
-            if fitted != *self.table.versions.flow(at) {
-                self.table.detach(at);
-                self.table.versions.unlink(at);
-                self.table.versions.get_mut(at.version).contents.flows[at.index as usize] = fitted;
-                self.ports
-                    .iter()
-                    .for_each(|ports| self.table.versions.link(at, ports));
-                self.table.attach(at);
-            }
         }
     }
 

@@ -75,6 +75,13 @@ impl Reconciler {
                 .reject_all(error, &mut self.desired, &mut self.outputs);
             return None;
         }
+        if self.revisions.any_revertible()
+            && let Some(error) = self.desired.overlong_option(&self.resources)
+        {
+            self.revisions
+                .reject_all(error, &mut self.desired, &mut self.outputs);
+            return None;
+        }
         let plan = self.plan(if self.revisions.may_delete_strays() {
             Deletions::All
         } else {
