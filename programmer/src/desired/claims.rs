@@ -60,19 +60,25 @@ impl Claims {
         }
     }
 
-    pub(super) fn remove(&mut self, claim: FlowRef, versions: &Versions) {
+    /// Returns whether [`Self::settle`] has to follow. Until then, the leader only keeps the key.
+    pub(super) fn remove(&mut self, claim: FlowRef, versions: &Versions) -> bool {
         let may_override =
             self.all.range(..claim).next_back().map(|at| at.version) == Some(claim.version);
         self.all.remove(&claim);
-        if may_override || self.merged.is_some() || !self.losers.is_empty() {
-            self.settle(versions);
-        } else if claim == self.leader {
-            // The standing claims are all equal, so any of them can lead.
-            let standing = self
-                .iter()
-                .find(|&other| self.overridden_by(other, versions).is_none());
-            self.leader = standing.unwrap_or(claim);
+        let unsettled = may_override || self.merged.is_some() || !self.losers.is_empty();
+        if claim == self.leader {
+            // If nothing is unsettled, the standing claims are all equal, and any of them can lead.
+            let start = FlowRef { index: 0, ..claim };
+            let same_text = self
+                .all
+                .range(start..)
+                .take_while(|at| unsettled && at.version == claim.version);
+            let mut heirs = same_text.copied().chain(self.iter());
+            let heir = heirs.find(|&other| self.overridden_by(other, versions).is_none());
+            drop(heirs);
+            self.leader = heir.unwrap_or(claim);
         }
+        unsettled
     }
 
     /// In one text, a later line replaces an earlier one, as it does with ovs-ofctl.
@@ -83,7 +89,7 @@ impl Claims {
     }
 
     /// Decides afresh. The leader stays if it can, so that a newcomer never displaces it.
-    fn settle(&mut self, versions: &Versions) {
+    pub(super) fn settle(&mut self, versions: &Versions) {
         let standing = |&claim: &FlowRef| self.overridden_by(claim, versions).is_none();
         let standing: Vec<FlowRef> = self.iter().filter(standing).collect();
         if !standing.contains(&self.leader) {
@@ -123,5 +129,41 @@ impl Claims {
             Some(union) => self.merged = Some(union),
             None => self.losers.push(claim),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::desired::{Batch, Contents, Desired};
+
+    /// Gives each scope a conjunction with that id on one match, or nothing.
+    fn set(desired: &mut Desired, scopes: impl Iterator<Item = (u32, Option<u32>)>) -> String {
+        let flow = |id| format!("ip,actions=conjunction({id},1/2)").parse().unwrap();
+        let contents = |id: Option<u32>| id.map(flow).into_iter().collect::<Contents>();
+        let scopes = scopes.map(|(scope, id)| (scope.to_string().into(), contents(id)));
+        let batch = Batch {
+            scopes: scopes.collect(),
+            ..Batch::default()
+        };
+        desired.apply(batch).unwrap();
+        let table = &desired.table;
+        let flows = table.ids().filter_map(|id| table.wanted(id));
+        flows.map(|flow| flow.to_string()).collect()
+    }
+
+    #[test]
+    fn many_conjunctions_leave_one_match_together() {
+        let mut desired = Desired::default();
+        set(&mut desired, (1..=100).map(|scope| (scope, Some(scope))));
+        assert_eq!(
+            set(&mut desired, (1..=98).map(|scope| (scope, None))),
+            "ip actions=conjunction(99,1/2),conjunction(100,1/2)"
+        );
+        set(&mut desired, (1..=3).map(|scope| (scope, Some(scope))));
+        let replaced = [(1, None), (2, Some(7)), (3, None), (99, None), (100, None)];
+        assert_eq!(
+            set(&mut desired, replaced.into_iter()),
+            "ip actions=conjunction(7,1/2)"
+        );
     }
 }

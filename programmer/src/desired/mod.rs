@@ -252,6 +252,7 @@ impl Desired {
                 self.retire(self.table.versions.flow(at).clone());
             }
         }
+        self.table.settle_claims();
         for &at in &affected {
             self.table.versions.link(at, &ports);
             self.table.attach(at);
@@ -273,6 +274,7 @@ impl Desired {
                 self.deactivate(replaced);
             }
         }
+        self.table.settle_claims();
         arriving.into_iter().for_each(|id| self.activate(id));
     }
 

@@ -1,5 +1,7 @@
 //! The desired flows by key, each marked as in place on the switch or not.
 
+use std::collections::BTreeSet;
+
 use hashbrown::{HashMap, HashSet, HashTable};
 use ofproto::{Flow, FlowView};
 use slab::Slab;
@@ -31,6 +33,8 @@ pub(crate) struct FlowTable {
     index: HashTable<SlotId>,
     shared: HashMap<SlotId, Claims>,
     contested: HashSet<SlotId>,
+    /// Slots that have lost a claim, and wait for [`Self::settle_claims`].
+    unsettled: BTreeSet<SlotId>,
     /// Every slot that needs a plan's attention, with repeats and stale entries.
     dirty: Vec<SlotId>,
     in_place: usize,
@@ -154,6 +158,7 @@ impl FlowTable {
         self.claims_changed(id);
     }
 
+    /// Call [`Self::settle_claims`] after a run of these.
     pub(super) fn detach(&mut self, claim: FlowRef) {
         let key = self.versions.flow(claim).view();
         let hash = key_hash(key);
@@ -162,13 +167,30 @@ impl FlowTable {
         };
         self.release(id);
         if let Some(claims) = self.shared.get_mut(&id) {
-            claims.remove(claim, &self.versions);
+            if claims.remove(claim, &self.versions) || self.unsettled.contains(&id) {
+                if claims.len() > 1 {
+                    self.slots[id as usize].leader = claims.leader;
+                    self.unsettled.insert(id);
+                    return;
+                }
+                claims.settle(&self.versions);
+            }
             return self.claims_changed(id);
         }
         self.others.reconsider(self.versions.flow(claim).view());
         self.slots.remove(id as usize);
         if let Ok(entry) = self.index.find_entry(hash, |&other| other == id) {
             entry.remove();
+        }
+    }
+
+    /// Merging the remaining conjunctions after each removal would take cubic time.
+    pub(super) fn settle_claims(&mut self) {
+        while let Some(id) = self.unsettled.pop_first() {
+            if let Some(claims) = self.shared.get_mut(&id) {
+                claims.settle(&self.versions);
+                self.claims_changed(id);
+            }
         }
     }
 

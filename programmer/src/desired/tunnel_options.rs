@@ -48,6 +48,7 @@ impl Desired {
             fitted.fit_to_tlv_lengths(|index| lengths.get(&u16::from(index)).copied());
             if fitted != *self.table.versions.flow(at) {
                 self.table.detach(at);
+                self.table.settle_claims();
                 self.table.versions.unlink(at);
                 self.table.versions.get_mut(at.version).contents.flows[at.index as usize] = fitted;
                 self.ports

@@ -20,6 +20,7 @@ impl Desired {
     /// Stops desiring it, and leaves the switch as it is.
     pub(crate) fn remove_unscoped(&mut self, id: VersionId) -> Contents {
         self.deactivate(id);
+        self.table.settle_claims();
         self.unscoped_revision += 1;
         self.table.versions.remove(id).contents
     }
