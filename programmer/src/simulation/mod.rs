@@ -1,7 +1,7 @@
 //! The reconciler and the OVSDB session under a fake clock, against a model of Open vSwitch.
 //!
-//! A [`Script`] says what the caller asks for and what goes wrong. The [`World`] plays it one
-//! message at a time, and the [`Oracle`](oracle::Oracle) judges the bridge after each.
+//! A script says what the caller asks for and what goes wrong. The world plays it one
+//! message at a time, and the oracle judges the bridge after each.
 
 mod agent;
 mod database;
@@ -14,6 +14,8 @@ mod script;
 mod switch;
 #[cfg(test)]
 mod tests;
+mod verdict;
+mod wanted;
 mod wire;
 mod world;
 

@@ -7,39 +7,14 @@ use ofproto::message::{ErrorCode, Message};
 
 use super::knowledge::{Horizon, Knowledge, Tick};
 use super::rules::{
-    Action, Bridge, FOREIGN_GROUP, HOLDING_SCOPE, Item, Key, OURS, Port, Ports, SMALL_TABLE, Scope,
-    THEIRS,
+    Bridge, FOREIGN_GROUP, HOLDING_SCOPE, Item, Key, Port, Ports, SMALL_TABLE, Scope, THEIRS,
 };
 use super::script::{Owner, Point};
 use super::switch::Change;
+use super::verdict::{Broken, Verdict};
+use super::wanted::{State, Wanted, wanted};
 use crate::error::Error;
 use crate::reconciler::RevisionId;
-
-/// A promise that was not kept.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum Broken {
-    #[error("the bridge holds neither an old state nor a new one: {0}")]
-    Mixture(String),
-    #[error("what is not ours was touched: {0}")]
-    Trespass(String),
-    #[error("success was reported, but {0}")]
-    FalseHealth(String),
-    #[error("a transaction was rejected for no fault of its own: {0}")]
-    Injustice(String),
-    #[error("the faults are over, but {0}")]
-    Divergence(String),
-    #[error("it never rests")]
-    BusyLoop,
-    #[error("an intact bridge was written to")]
-    NeedlessWrite,
-    #[error("a sound connection was dropped: {0}")]
-    Quarrel(String),
-}
-
-pub(super) type Verdict = Result<(), Broken>;
-
-/// The scopes, by number.
-type State = [Option<Scope>; 3];
 
 /// What a write may leave on the bridge, as of when it was sent.
 #[derive(Debug)]
@@ -51,14 +26,6 @@ pub(super) struct Promise {
     /// Another owner's flow that was written by now must survive.
     warned_until: Tick,
     may_spare: bool,
-}
-
-/// What one state calls for, given the ports.
-#[derive(Default)]
-struct Wanted {
-    items: Bridge,
-    refused: BTreeSet<Key>,
-    lacks_port: bool,
 }
 
 #[derive(Debug)]
@@ -425,28 +392,4 @@ impl Oracle {
                 Item::Meter(_) => false,
             }
     }
-}
-
-fn wanted(state: &State, ports: &Ports) -> Wanted {
-    let mut wanted = Wanted::default();
-    for scope in state.iter().flatten() {
-        for rule in scope.rules() {
-            let text = rule.text(OURS, |port| {
-                let number = ports.get(&port).copied().flatten();
-                wanted.lacks_port |= number.is_none();
-                number.map(|number| number.to_string())
-            });
-            let Some(item) = text.map(Item::parse) else {
-                continue;
-            };
-            let flawed = matches!(rule.2, Action::RefusedAtAdd | Action::RefusedAtCommit);
-            if flawed && scope.0 == HOLDING_SCOPE {
-                wanted.refused.insert(item.key());
-            }
-            wanted.items.insert(item.key(), item);
-        }
-        let keyed = |item: Rc<Item>| (item.key(), item);
-        wanted.items.extend(scope.resources().map(keyed));
-    }
-    wanted
 }

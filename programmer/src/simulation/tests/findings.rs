@@ -28,11 +28,11 @@ pub(super) fn scope(id: u8, actions: &[Action]) -> Scope {
     )
 }
 
-fn submit(actions: &[Action]) -> Step {
+pub(super) fn submit(actions: &[Action]) -> Step {
     Submit(vec![scope(0, actions)])
 }
 
-fn submit_flawed(id: u8, actions: &[Action], flaw: Action) -> Step {
+pub(super) fn submit_flawed(id: u8, actions: &[Action], flaw: Action) -> Step {
     Submit(vec![Scope(id, scope(id, actions).1, Some(flaw), 0)])
 }
 

@@ -2,6 +2,7 @@
 
 mod boundaries;
 mod findings;
+mod gist;
 mod planted;
 mod real;
 
@@ -11,9 +12,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bytes::Bytes;
 
-use super::oracle::Verdict;
 use super::ovs::Model;
 use super::script::{Lane, Link, Script};
+use super::verdict::Verdict;
 use super::wire::frame;
 use super::world::World;
 

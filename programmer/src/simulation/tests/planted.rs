@@ -5,10 +5,10 @@ use bytes::Bytes;
 use ofproto::message::{Entries, ErrorCode, FlowCommand, Frame, Message, ReplyBody};
 
 use super::script;
-use crate::simulation::oracle::Broken;
 use crate::simulation::ovs::Model;
 use crate::simulation::script::{Link, Point};
 use crate::simulation::switch::Switch;
+use crate::simulation::verdict::Broken;
 use crate::simulation::wire::{encode, frame, point_of};
 use crate::simulation::world::{Tamper, World};
 
@@ -29,7 +29,7 @@ fn catch<T: Tamper>(plant: impl Fn() -> T, expected: fn(&Broken) -> bool) {
 }
 
 /// Does not hear the switch's messages that the function picks.
-struct Deaf(fn(u32, Message<'_>) -> bool);
+pub(super) struct Deaf(pub(super) fn(u32, Message<'_>) -> bool);
 
 impl Tamper for Deaf {
     fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {

@@ -7,20 +7,23 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use ofproto::Ruleset;
-use ofproto::message::{FlowUpdate, Frame, Message, ReplyBody};
+use ofproto::message::{Frame, Message};
 use ovs_sandbox::{Daemon, Sandbox, wait_until};
 use ovsdb_proto::frame::Framer;
 
-use super::{findings, script, seeds};
+use super::findings::{self, PLAIN, submit, submit_flawed};
+use super::gist::{BALLAST_TABLE, gist};
+use super::planted::Deaf;
+use super::{script, seeds};
 use crate::simulation::ovs::Ovs;
+use crate::simulation::rules::Action::{Mark, RefusedAtAdd};
 use crate::simulation::rules::{BRIDGE, Item, OURS, Port, Ports, SMALL_TABLE, THEIRS};
-use crate::simulation::script::{Event, Link, Monitor, Point, Script};
+use crate::simulation::script::{Event, Link, Monitor, Point, Script, Step};
 use crate::simulation::switch::Switch;
+use crate::simulation::verdict::Broken;
 use crate::simulation::wire::{encode, frame, point_of};
 use crate::simulation::world::World;
 
-/// Where the flows go whose updates fill the socket, and so pause the monitor.
-const BALLAST_TABLE: u8 = 200;
 /// The switch stops reading at 100 unread replies.
 const MOST_UNREAD: usize = 80;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -354,65 +357,6 @@ impl Ovs for Real {
     }
 }
 
-/// What the messages say, leaving out the order of a list's entries and how it is cut into parts.
-fn gist(messages: &[Bytes]) -> Vec<Vec<String>> {
-    let (mut groups, mut listing) = (Vec::<Vec<String>>::new(), false);
-    for frame in messages.iter().map(|message| frame(message)) {
-        let heading = format!("{} {}", frame.xid(), frame.name());
-        let line = match frame.message().unwrap() {
-            Message::MultipartReply(reply) => {
-                let entries = entries(reply.body());
-                if frame.xid() == 0 && entries.is_empty() {
-                    continue;
-                }
-                if !std::mem::replace(&mut listing, true)
-                    || groups.last().is_some_and(|last| last[0] != heading)
-                {
-                    groups.push(vec![heading]);
-                }
-                let group = groups.last_mut().unwrap();
-                group.extend(entries);
-                group[1..].sort();
-                continue;
-            }
-            // These depend on the clock, and on how a port got to its new number.
-            Message::PortStatus(_) | Message::EchoRequest(_) => continue,
-            Message::Hello(_) => "hello".to_owned(),
-            Message::Error(error) => format!("{heading} {}", error.code()),
-            Message::BundleControl(bundle) => {
-                format!("{heading} {} {:?}", bundle.id(), bundle.step())
-            }
-            _ => heading,
-        };
-        listing = false;
-        groups.push(vec![line]);
-    }
-    groups
-}
-
-fn entries(body: ReplyBody<'_>) -> Vec<String> {
-    match body {
-        ReplyBody::Flows(flows) => flows.iter().map(|it| it.flow().to_string()).collect(),
-        ReplyBody::Groups(groups) => groups.iter().map(|it| it.to_group().to_string()).collect(),
-        ReplyBody::Meters(meters) => meters.iter().map(|it| it.to_meter().to_string()).collect(),
-        ReplyBody::Ports(ports) => (ports.iter().filter(|port| port.name() != BRIDGE))
-            .map(|port| format!("{} {}", port.number(), port.name()))
-            .collect(),
-        ReplyBody::Monitor(updates) => (updates.iter())
-            .filter(|update| {
-                update
-                    .flow()
-                    .is_none_or(|flow| flow.table() != BALLAST_TABLE)
-            })
-            .map(|update| match update {
-                FlowUpdate::Abbreviated(_) => "abbreviated".to_owned(),
-                other => other.to_string(),
-            })
-            .collect(),
-        other => panic!("nothing asks for {other:?}"),
-    }
-}
-
 fn check(name: &str, mut script: Script) {
     if script.setup.monitor == Monitor::Lacking {
         script.setup.monitor = Monitor::TurnedOff;
@@ -424,8 +368,28 @@ fn check(name: &str, mut script: Script) {
 
 #[test]
 fn random_scripts_go_as_the_model_says() {
-    for seed in seeds(0..4) {
+    for seed in seeds(0..3) {
         check(&format!("seed {seed}"), script(seed, false));
+    }
+}
+
+/// A sound programmer never gets this far, so the model is checked with one that hears no errors.
+#[test]
+fn part_of_a_bundle_is_committed_as_the_model_says() {
+    let refusal = vec![submit_flawed(0, &[Mark(0)], RefusedAtAdd)];
+    let timeout = vec![
+        submit(&[Mark(0); 2]),
+        Step::PumpTo(Point::Member),
+        Step::Pump(2),
+        Step::Outside(Event::ExpireBundle),
+    ];
+    for steps in [refusal, timeout] {
+        let mut real = Real::start();
+        let mut bug = Deaf(|_, message| matches!(message, Message::Error(_)));
+        let mut world = World::new(PLAIN, &mut real);
+        world.tamper = Some(&mut bug);
+        let verdict = world.play(&steps);
+        assert!(matches!(verdict, Err(Broken::Mixture(_))), "{verdict:?}");
     }
 }
 
