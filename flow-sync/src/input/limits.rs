@@ -33,3 +33,25 @@ impl Usage {
         Err(InputError::too_large(name, reason))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn earlier_files_count_towards_each_limit() {
+        let mut usage = Usage {
+            bytes: MAX_BYTES - 1,
+            lines: MAX_LINES,
+            ..Usage::default()
+        };
+        let refusal = |usage: &Usage, more| usage.check("a", more).unwrap_err().to_string();
+        assert!(usage.check("a", 1).is_ok());
+        assert_eq!(refusal(&usage, 2), "a: the files pass the limit of 1 GiB");
+        usage.lines += 1;
+        assert_eq!(
+            refusal(&usage, 0),
+            "a: the files pass the limit of 10000000 lines"
+        );
+    }
+}

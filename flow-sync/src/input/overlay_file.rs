@@ -13,16 +13,6 @@ use super::{Extent, Input};
 
 pub(super) type Format = fn(&str, &[Overlay]) -> Result<OverlayFile, FileError>;
 
-/// The keys that a TOML overlay can start with. No flow starts with one.
-const TOP_KEYS: [&str; 6] = [
-    "local_ip",
-    "patch_port",
-    "arp_responder",
-    "fdb",
-    "tunnels",
-    "networks",
-];
-
 /// The overlay format that the name gives, or else the start of the text. A pipe has no name.
 pub(super) fn format_of(path: &Path, head: &[u8]) -> Option<Format> {
     let extension = path.extension().unwrap_or_default();
@@ -42,7 +32,9 @@ pub(super) fn format_of(path: &Path, head: &[u8]) -> Option<Format> {
     let key = key
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .next()?;
-    TOP_KEYS.contains(&key).then_some(OverlayFile::from_toml)
+    OverlayFile::KEYS
+        .contains(&key)
+        .then_some(OverlayFile::from_toml)
 }
 
 fn skip_comments(mut text: &str) -> Option<&str> {

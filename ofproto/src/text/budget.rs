@@ -156,6 +156,17 @@ mod tests {
     }
 
     #[test]
+    fn a_million_flows_that_each_name_two_ports_fit() {
+        let text = "table=20,in_port=patch-int,dl_vlan=1,dl_dst=fa:16:3e:01:01:01,\
+                    actions=pop_vlan,set_field:1001->tun_id,output:vxlan-c000020b";
+        let mut budget = Budget::default();
+        budget.add_flow(&text.parse().unwrap()).unwrap();
+        budget.entries *= 1_000_000;
+        budget.bytes *= 1_000_000;
+        assert_eq!(budget.check(), Ok(()));
+    }
+
+    #[test]
     fn a_modify_that_multiplies_its_actions_is_refused() {
         let flows = numbered(100, |n| format!("reg0={n},actions=drop"));
         let modify = |outputs| format!("{flows}modify actions={}", "1,".repeat(outputs));

@@ -27,6 +27,16 @@ pub struct OverlayFile {
 }
 
 impl OverlayFile {
+    /// The keys at the top of a file. No flow starts with one, so they tell the two apart.
+    pub const KEYS: [&str; 6] = [
+        "local_ip",
+        "patch_port",
+        "arp_responder",
+        "fdb",
+        "tunnels",
+        "networks",
+    ];
+
     /// Reads JSON. `beside` holds the bridge's other overlays, whose VLANs and segments are taken.
     ///
     /// # Errors
