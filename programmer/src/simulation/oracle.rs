@@ -163,7 +163,10 @@ impl Oracle {
             key, before, after, ..
         } in changes
         {
-            self.authors.insert(key.clone(), promise.process);
+            // A meter that is changed for a bundle, and changed back, is no more ours than before.
+            if before.is_none() || !matches!(key, Key::Meter(_)) {
+                self.authors.insert(key.clone(), promise.process);
+            }
             self.owed.remove(key);
             let Some(victim) = before.as_ref().filter(|item| self.is_foreign(item)) else {
                 continue;

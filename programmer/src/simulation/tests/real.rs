@@ -133,7 +133,7 @@ impl Real {
 
     fn write(&mut self, link: Link, bytes: &[u8]) {
         let (socket, _) = self.sockets[link as usize].as_mut().unwrap();
-        socket.write_all(bytes).unwrap();
+        (socket.write_all(bytes)).unwrap_or_else(|error| panic!("{link:?}: {error}"));
     }
 
     fn read(&mut self, link: Link) -> Bytes {
@@ -214,6 +214,17 @@ impl Real {
         if self.sockets[1].is_some() {
             let messages = self.read_all(Link::Database);
             self.received[1].extend(messages);
+        }
+    }
+}
+
+impl Drop for Real {
+    fn drop(&mut self) {
+        for daemon in [Daemon::Database, Daemon::Switch]
+            .into_iter()
+            .filter(|_| std::thread::panicking())
+        {
+            println!("{}", self.ovs.log(daemon).unwrap_or_default());
         }
     }
 }
@@ -367,7 +378,7 @@ fn check(name: &str, mut script: Script) {
 }
 
 #[test]
-fn random_scripts_go_as_the_model_says() {
+fn seeded_scripts_go_as_the_model_says() {
     for seed in seeds(0..3) {
         check(&format!("seed {seed}"), script(seed, false));
     }
