@@ -232,15 +232,10 @@ fn a_rejected_change_leaves_no_flow_at_an_old_port_number() {
         ..PLAIN
     };
     let refused = submit_flawed(0, &[Mark(1), Mark(1)], RefusedAtCommit);
-    let old = Submit(vec![Scope(
-        0,
-        [None, Some(Mark(0)), None, None, None],
-        None,
-        0,
-    )]);
+    let renumbered = Outside(Plug(Port::A, 104));
     play(
         setup,
-        &[old, PumpTo(Member), Outside(Plug(Port::A, 102)), refused],
+        &[submit(&[Mark(0)]), PumpTo(Member), renumbered, refused],
     );
 }
 

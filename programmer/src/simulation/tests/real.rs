@@ -37,7 +37,7 @@ struct Real {
     /// What the model has said and the switch has yet to.
     expected: Vec<Bytes>,
     ports: Ports,
-    greeted: bool,
+
     has_controller: bool,
     nudges: u32,
 }
@@ -56,7 +56,7 @@ impl Real {
             received: Default::default(),
             expected: Vec::new(),
             ports: Ports::new(),
-            greeted: false,
+
             has_controller: false,
             nudges: 0,
         };
@@ -131,6 +131,13 @@ impl Real {
         self.ovs.ofctl(["del-flows", BRIDGE, &ballast]).unwrap();
     }
 
+    fn open(&mut self, link: Link) {
+        let path = [self.ovs.mgmt_socket(BRIDGE), self.ovs.db_socket()];
+        let socket = UnixStream::connect(&path[link as usize]).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        self.sockets[link as usize] = Some((socket, BytesMut::new()));
+    }
+
     fn write(&mut self, link: Link, bytes: &[u8]) {
         let (socket, _) = self.sockets[link as usize].as_mut().unwrap();
         (socket.write_all(bytes)).unwrap_or_else(|error| panic!("{link:?}: {error}"));
@@ -178,7 +185,7 @@ impl Real {
         let predicted = std::mem::take(&mut self.model.output);
         self.expected.extend(predicted.iter().cloned());
         if !self.is_paused() {
-            if self.greeted {
+            if self.sockets[0].is_some() {
                 replies.extend(self.read_all(Link::Switch));
             }
             let expected = std::mem::take(&mut self.expected);
@@ -230,16 +237,13 @@ impl Drop for Real {
 }
 
 impl Ovs for Real {
+    /// The switch drops a connection whose hello is a second late, so that one opens with its hello.
     fn connect(&mut self, link: Link) {
-        let path = [self.ovs.mgmt_socket(BRIDGE), self.ovs.db_socket()];
-        let socket = UnixStream::connect(&path[link as usize]).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        self.sockets[link as usize] = Some((socket, BytesMut::new()));
-        if link == Link::Switch {
-            self.model.connect();
-            let hello = self.read(link);
-            self.compare_replies(vec![hello], false);
+        if link == Link::Database {
+            return self.open(link);
         }
+        self.model.connect();
+        self.received[0].append(&mut self.model.output);
     }
 
     fn disconnect(&mut self, link: Link) {
@@ -247,11 +251,14 @@ impl Ovs for Real {
         if link == Link::Switch {
             self.model.disconnect();
             self.expected.clear();
-            self.greeted = false;
         }
     }
 
     fn send(&mut self, link: Link, message: &[u8]) {
+        let greets = self.sockets[link as usize].is_none();
+        if greets {
+            self.open(link);
+        }
         self.write(link, message);
         if link == Link::Database {
             self.follow_database();
@@ -261,7 +268,10 @@ impl Ovs for Real {
             }
             return self.compare_replies(Vec::new(), false);
         }
-        self.greeted = true;
+        if greets {
+            let hello = frame(&self.read(link));
+            assert!(matches!(hello.message(), Ok(Message::Hello(hello)) if hello.supports_1_3()));
+        }
         self.model.handle(message);
         self.compare_replies(Vec::new(), false);
         let point = point_of(&frame(message).message().unwrap());

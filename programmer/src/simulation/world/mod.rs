@@ -249,6 +249,12 @@ impl<'a> World<'a> {
     }
 
     fn disturb(&mut self, event: Event) -> Verdict {
+        if let Event::Plug(port, _) = event {
+            // The port may be gone for a moment, even if it comes back under the same number.
+            let mut ports = self.ovs.ports(self.port_source());
+            ports.remove(&port);
+            self.oracle.saw_ports(ports, self.tick + 1, false)?;
+        }
         self.ovs.disturb(event);
         let changes = std::mem::take(&mut self.ovs.switch().journal);
         self.oracle.saw_meddling(changes, self.tick + 1);
