@@ -231,12 +231,13 @@ fn a_rejected_change_leaves_no_flow_at_an_old_port_number() {
         database: false,
         ..PLAIN
     };
-    let refused = submit_flawed(0, &[Mark(1), Mark(1)], RefusedAtCommit);
-    let renumbered = Outside(Plug(Port::A, 104));
-    play(
-        setup,
-        &[submit(&[Mark(0)]), PumpTo(Member), renumbered, refused],
+    // With the ports swapped, the refused version wants the old flow just as it is.
+    let refused = submit_flawed(1, &[Mark(1), Mark(0)], RefusedAtCommit);
+    let (old, swap) = (
+        Submit(vec![scope(1, &[Mark(0)])]),
+        Outside(Plug(Port::A, 102)),
     );
+    play(setup, &[old, PumpTo(Member), swap, refused]);
 }
 
 #[test]
