@@ -353,7 +353,9 @@ impl Oracle {
             let was_taken = self.vacated.get(key) > Some(&promise.planned.flows);
             let taken = found.is_some_and(|found| self.is_foreign(found))
                 || in_passing.is_some() && was_taken;
-            if !(no_room || taken || wanted.refused.contains(key)) {
+            // A garbled refusal lets such a flow into any scope.
+            let holds = |&scope: &u8| scope == HOLDING_SCOPE || self.deceived;
+            if !(no_room || taken || wanted.refused.get(key).is_some_and(holds)) {
                 return Err(format!("{item} is missing"));
             }
             self.pinned.extend(found.and_then(|found| found.need()));

@@ -1,9 +1,9 @@
 //! What the bridge should hold, worked out from text and so without the product's linking.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::rules::{Action, Bridge, HOLDING_SCOPE, Item, Key, OURS, Ports, Scope};
+use super::rules::{Action, Bridge, Item, Key, OURS, Ports, Scope};
 
 /// The scopes, by number.
 pub(super) type State = [Option<Scope>; 3];
@@ -12,8 +12,8 @@ pub(super) type State = [Option<Scope>; 3];
 #[derive(Default)]
 pub(super) struct Wanted {
     pub(super) items: Bridge,
-    /// The keys that the switch refuses and that are held for it.
-    pub(super) refused: BTreeSet<Key>,
+    /// The flows that the switch refuses, each with its scope.
+    pub(super) refused: BTreeMap<Key, u8>,
     pub(super) lacks_port: bool,
 }
 
@@ -29,9 +29,8 @@ pub(super) fn wanted(state: &State, ports: &Ports) -> Wanted {
             let Some(item) = text.map(Item::parse) else {
                 continue;
             };
-            let flawed = matches!(rule.2, Action::RefusedAtAdd | Action::RefusedAtCommit);
-            if flawed && scope.0 == HOLDING_SCOPE {
-                wanted.refused.insert(item.key());
+            if matches!(rule.2, Action::RefusedAtAdd | Action::RefusedAtCommit) {
+                wanted.refused.insert(item.key(), scope.0);
             }
             wanted.items.insert(item.key(), item);
         }
