@@ -93,4 +93,11 @@ impl Interface {
             _ => None,
         }
     }
+
+    pub(crate) fn set_number(&mut self, number: Option<PortNo>) {
+        self.ofport = number.map(|number| match number {
+            PortNo::LOCAL => LOCAL_OFPORT.into(),
+            number => number.get().into(),
+        });
+    }
 }

@@ -98,8 +98,19 @@ impl PortMap {
 
     /// Whether the switch, which gave this map, disagrees with what OVSDB says of the interface.
     pub(crate) fn contradicts(&self, interface: &Interface) -> bool {
-        self.resolve(&interface.name)
-            .is_some_and(|number| Some(number) != interface.number())
+        let known = self.resolve(&interface.name);
+        known.or_else(|| self.vouched_number(interface)) != interface.number()
+    }
+
+    /// The interface's number as far as the switch, which gave this map, bears it out. A name that
+    /// may have been cut short could be another port's, so it can only cast doubt.
+    pub(crate) fn vouched_number(&self, interface: &Interface) -> Option<PortNo> {
+        let (name, claimed) = (&*interface.name, interface.number());
+        match self.resolve(name) {
+            Some(number) if name.len() < OPENFLOW_NAME_BYTES => Some(number),
+            Some(number) => claimed.filter(|&claimed| claimed == number),
+            None => claimed.filter(|claimed| !self.by_number.contains_key(claimed)),
+        }
     }
 
     /// Makes `name` stand for an interface that may have another name.

@@ -45,6 +45,22 @@ fn flows_follow_ports_that_swapped_numbers_while_the_switch_was_down() {
 }
 
 #[test]
+fn the_switch_overrules_the_numbers_last_read_from_a_database_that_is_out_of_reach() {
+    let lab = lab_with(&NAMED);
+    let link = lab.path("db.link");
+    std::os::unix::fs::symlink(lab.ovs.db_socket(), &link).unwrap();
+    let mut daemon = lab.run("main.flows --db unix:db.link");
+    std::fs::remove_file(&link).unwrap();
+    lab.ovs.kill(Daemon::Switch).unwrap();
+    lab.ovs.restart(Daemon::Database).unwrap();
+    daemon.wait_for_log("waiting for the database");
+    lab.vsctl(&format!("--no-wait {SWAP}"));
+    lab.ovs.launch(Daemon::Switch).unwrap();
+    daemon.wait_for_log("repaired");
+    lab.assert_flows(&SWAPPED);
+}
+
+#[test]
 fn flows_follow_ports_that_swapped_numbers_while_flow_sync_was_stopped() {
     let lab = lab_with(&NAMED);
     drop(lab.run("main.flows --cookie 0x5"));

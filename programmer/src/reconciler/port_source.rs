@@ -1,4 +1,6 @@
 //! Where port numbers come from: OVSDB if it knows the bridge, and OpenFlow otherwise.
+//!
+//! Our replica of OVSDB may be out of date, so each dump checks it against the switch's own list.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +18,7 @@ const NUMBERING_GRACE: Duration = Duration::from_secs(1);
 pub(super) enum Ports {
     /// Numbers are unknown or about to change.
     Wait,
-    /// OVSDB does not know the bridge.
+    /// OVSDB does not know the bridge, or has not caught up with the switch in time.
     AskSwitch,
     Unchanged,
     New(PortMap),
@@ -25,12 +27,16 @@ pub(super) enum Ports {
 #[derive(Debug, Default)]
 pub(super) struct PortSource {
     inventory: Option<Arc<Inventory>>,
+    /// The inventory as OVSDB gave it, if the switch has corrected it since.
+    uncorrected: Option<Arc<Inventory>>,
     /// Whether the last map that was given out is still right.
     current: bool,
     /// The switch's answer to [`Ports::AskSwitch`].
     answer: Option<PortMap>,
     /// What the switch last said of its ports, until OVSDB has caught up with it.
     witness: Option<PortMap>,
+    /// Whether the switch has been asked again, as it may be the witness that is out of date.
+    asked_again: bool,
     grace_ends: Option<Instant>,
     /// Interfaces that stayed unnumbered through their grace.
     given_up: Vec<Uuid>,
@@ -38,7 +44,11 @@ pub(super) struct PortSource {
 
 impl PortSource {
     pub(super) fn set_inventory(&mut self, inventory: Arc<Inventory>) {
-        self.inventory = Some(inventory);
+        let is_known = |old: &Arc<Inventory>| Arc::ptr_eq(old, &inventory);
+        if !self.uncorrected.as_ref().is_some_and(is_known) {
+            (self.inventory, self.uncorrected) = (Some(inventory), None);
+            self.asked_again = false;
+        }
         self.invalidate();
     }
 
@@ -97,10 +107,37 @@ impl PortSource {
             self.grace_ends = Some(grace_ends);
             return Ports::Wait;
         }
+        if behind {
+            let bridge = bridge.uuid;
+            let Some(switch) = self.answer.take().filter(|_| self.asked_again) else {
+                self.asked_again = true;
+                return Ports::AskSwitch;
+            };
+            self.correct(bridge, &switch);
+            (self.witness, self.grace_ends) = (None, Some(grace_ends));
+            return self.poll(name, datapath_id, now);
+        }
         let ports = PortMap::from_database(bridge);
+        self.asked_again = false;
         (self.current, self.grace_ends, self.witness, self.given_up) =
             (true, None, None, unnumbered);
         Ports::New(ports)
+    }
+
+    /// Takes the switch's word for its numbers, until OVSDB has news.
+    fn correct(&mut self, bridge: Uuid, switch: &PortMap) {
+        let Some(inventory) = &mut self.inventory else {
+            return;
+        };
+        self.uncorrected.get_or_insert_with(|| inventory.clone());
+        let bridges = Arc::make_mut(inventory).bridges.iter_mut();
+        let records = bridges.filter(|record| record.uuid == bridge);
+        for interface in records.flat_map(|record| &mut record.interfaces) {
+            let number = switch.vouched_number(interface);
+            if number != interface.number() {
+                Arc::make_mut(interface).set_number(number);
+            }
+        }
     }
 
     pub(super) fn deadline(&self, now: Instant) -> Option<Instant> {

@@ -84,23 +84,23 @@ impl Reconciler {
             return Ok(false);
         }
 
-        // After a restart, OVSDB may not yet show the new numbers. A guard checks them.
         let unseen_since = self
             .guard
             .as_ref()
             .filter(|_| !connection.flows_known)
             .and_then(|guard| guard.unseen_since(now));
+        let follows_ports = unseen_since.is_some() || matches!(ports, Ports::AskSwitch);
         let questions = Questions {
             ages: unseen_since.map(|since| now.duration_since(since)),
             monitor: connection.monitor == Monitor::Unsubscribed,
-            ports: unseen_since.is_some() || matches!(ports, Ports::AskSwitch),
+            ports: follows_ports || !connection.flows_known,
             resources: !connection.resources_known,
             flows: !connection.flows_known,
         };
         if questions != Questions::default() || !probes.is_empty() {
             // Set now, so that whatever casts doubt on the answers meanwhile has the last word.
             (connection.flows_known, connection.resources_known) = (true, true);
-            connection.asked.ports_for_sync |= questions.ports;
+            connection.asked.ports_for_sync |= follows_ports;
             self.ask_for_events(connection)?;
             connection.phase =
                 Phase::Surveying(Survey::start(questions, &probes, &mut connection.outbox)?);
