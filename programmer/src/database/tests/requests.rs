@@ -134,7 +134,8 @@ async fn a_lock_passes_between_two_clients() {
     assert!(soon(a.locked("boss")).await && owns(&a).await);
 
     for name in ["", "a-b", "1a", "a\0"] {
-        assert_eq!(a.lock(name), Err(RequestError::LockName(name.into())));
+        let shown = name.escape_debug().to_string();
+        assert_eq!(a.lock(name), Err(RequestError::LockName(shown)));
     }
 }
 

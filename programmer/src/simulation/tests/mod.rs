@@ -1,4 +1,4 @@
-//! `SIMULATION_SEEDS` is one seed, or a range such as `0..100000`, to run in place of the usual ones.
+//! `FLOW_SYNC_SIMULATION_SEEDS` is one seed, or a range such as `0..100000`, to run in place of the usual ones.
 
 mod boundaries;
 mod findings;
@@ -22,10 +22,13 @@ const SCRIPT_BYTES: usize = 100;
 const USUAL_SEEDS: u64 = 2000;
 
 fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("SIMULATION_SEEDS") else {
+    let Ok(text) = std::env::var("FLOW_SYNC_SIMULATION_SEEDS") else {
         return usual;
     };
-    let number = |text: &str| -> u64 { text.parse().expect("SIMULATION_SEEDS is N or N..M") };
+    let number = |text: &str| -> u64 {
+        text.parse()
+            .expect("FLOW_SYNC_SIMULATION_SEEDS is N or N..M")
+    };
     match text.split_once("..") {
         Some((start, end)) => number(start)..number(end),
         None => number(&text)..number(&text) + 1,
