@@ -42,17 +42,37 @@ install_packages() {
     fi
 }
 
-# usage: require_rust_and_ovs [PACKAGE...]
-# Installs whichever of Open vSwitch and a C linker is missing, along with the packages named.
-require_rust_and_ovs() {
+# usage: require_rust [PACKAGE...]
+# Installs a C linker if it is missing, along with the packages named.
+require_rust() {
     have cargo || die "cargo is missing; get Rust from https://rustup.rs"
-    if ! have_ovs; then
-        say "Open vSwitch is missing. Only its programs are needed: its service will stay off."
-        set -- "$@" openvswitch-switch
-    fi
     if ! have_linker; then
         say "Rust needs a C linker and the C library, and one of them is missing."
         set -- "$@" gcc libc6-dev
     fi
     [ $# = 0 ] || install_packages "$@"
+}
+
+# usage: require_rust_and_ovs [PACKAGE...]
+require_rust_and_ovs() {
+    if have cargo && ! have_ovs; then
+        say "Open vSwitch is missing. Only its programs are needed: its service will stay off."
+        set -- "$@" openvswitch-switch
+    fi
+    require_rust "$@"
+}
+
+# Builds the command with the cargo profile in FLOW_SYNC_PROFILE, or optimised, and prints its path.
+build_flow_sync() {
+    # Without -p, the dependencies keep the features that the tests built them with.
+    messages=$(cargo build --locked --profile "${FLOW_SYNC_PROFILE:-release}" --bin flow-sync \
+        --message-format=json-render-diagnostics) || exit
+    printf '%s\n' "$messages" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}
+
+# Sets $work to a folder that goes when the script ends. Its path is short enough for Unix sockets.
+make_work_folder() {
+    work=$(mktemp -d /tmp/flow-sync.XXXXXX)
+    trap 'rm -rf "$work"' EXIT
+    trap 'exit 1' HUP INT TERM
 }
