@@ -31,6 +31,8 @@
 //!
 //! A port's name is not looked up until [`Flow::link`]. The repository's `docs/openflow.md` lists
 //! where the text differs from `ovs-ofctl`'s.
+//!
+//! The `codec` feature adds `codec::Codec`, for tokio-util. Without it, nothing here uses tokio.
 
 pub mod action;
 #[cfg(feature = "codec")]
@@ -39,12 +41,12 @@ mod cookie;
 pub mod field;
 mod flow;
 mod group;
+mod lex;
 mod mac;
 mod matching;
 pub mod message;
 mod meter;
 mod port;
-mod port_links;
 mod ruleset;
 pub mod text;
 mod tlv;
@@ -58,6 +60,7 @@ pub use mac::MacAddr;
 pub use matching::{Match, MatchField, MatchFields, MatchView};
 pub use meter::Meter;
 pub use port::{Port, PortNo};
-pub use ruleset::{Ruleset, parse_flows};
+pub use ruleset::Ruleset;
+pub use text::file::parse_flows;
 pub use tlv::TlvMapping;
 pub use wire::{DecodeError, EncodeError};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::text::{ParseError, lex, parse_line};
+use crate::lex::{self, ParseError, parse_line};
 
 /// An Ethernet address, written as `fa:16:3e:00:00:01`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl FromStr for MacAddr {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        parse_line(text, 1, lex::mac)
+        parse_line(text, 1, lex::mac).map(Self)
     }
 }
 

@@ -1,12 +1,9 @@
 //! The contents of a flow file.
 
-use std::str::FromStr;
-
-use crate::text::{FileParser, ParseError};
 use crate::{Flow, Group, Meter, TlvMapping};
 
-/// Flows, with the groups, meters and TLV mappings that go with them. [`FileParser`] describes
-/// the text that it is read from.
+/// Flows, with the groups, meters and TLV mappings that go with them.
+/// [`FileParser`](crate::text::FileParser) describes the text that it is read from.
 ///
 /// ```
 /// let ruleset: ofproto::Ruleset = "
@@ -50,22 +47,4 @@ impl Ruleset {
     pub fn into_parts(self) -> (Vec<Flow>, Vec<Group>, Vec<Meter>, Vec<TlvMapping>) {
         (self.flows, self.groups, self.meters, self.tlv_mappings)
     }
-}
-
-impl FromStr for Ruleset {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        FileParser::new().read_all(text)
-    }
-}
-
-/// Reads a file that holds flows only. For one with groups, meters or TLV mappings too, parse a
-/// [`Ruleset`].
-///
-/// # Errors
-///
-/// The first line that is wrong, or that is not a flow.
-pub fn parse_flows(text: &str) -> Result<Vec<Flow>, ParseError> {
-    Ok(FileParser::flows_only().read_all(text)?.flows)
 }

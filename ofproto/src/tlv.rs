@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::text::{ParseError, lex, parse_line};
+use crate::lex::{self, ParseError, parse_line};
 
 const FIELD_PREFIX: &str = "tun_metadata";
 const LAST_INDEX: u8 = 63;

@@ -4,6 +4,13 @@ use std::ops::{Deref, DerefMut};
 
 use bytes::BytesMut;
 
+/// The experimenter id of Open vSwitch's own extensions.
+pub(crate) const NICIRA: u32 = 0x0000_2320;
+/// The experimenter id of the Open Networking Foundation's.
+pub(crate) const ONF: u32 = 0x4f4e_4600;
+/// The longest message that a bundle can hold.
+pub(crate) const MAX_BUNDLED_LEN: usize = 65_511;
+
 /// Bytes that are not valid OpenFlow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{problem} at offset {offset}")]

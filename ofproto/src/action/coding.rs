@@ -9,12 +9,10 @@ use super::context::Refusal;
 use super::prelude::*;
 use super::registry::DECODERS;
 use crate::field::Header;
-use crate::port::{NamedPort, PortPlace, PortUse};
-use crate::wire::{DecodeError, Reader, length_field, padding};
+use crate::port::{NamedPort, PORT_RANGE_HELP, PortPlace, PortUse};
+use crate::wire::{DecodeError, NICIRA, ONF, Reader, length_field, padding};
 
 const EXPERIMENTER: u16 = 0xffff;
-const NICIRA: u32 = 0x0000_2320;
-const ONF: u32 = 0x4f4e_4600;
 const ONF_COPY_FIELD: u16 = 3200;
 
 // Standard types, Nicira subtypes and ONF's one action share one range of small codes.
@@ -357,7 +355,7 @@ impl<'o> Encoder<'o> {
             Port::Number(number) => ensure!(
                 number.to_u16().is_some(),
                 "port {number} is out of range",
-                "Open vSwitch numbers its ports up to 65279"
+                "{PORT_RANGE_HELP}"
             ),
         }
         match usage {

@@ -2,7 +2,7 @@
 
 use super::Output;
 use super::prelude::*;
-use super::syntax::HexBytes;
+use crate::lex::HexBytes;
 use crate::wire::padding;
 
 keywords! {

@@ -1,7 +1,7 @@
 //! Actions that add or remove a whole outer header, and the one for NSH's TTL.
 
 use super::prelude::*;
-use super::syntax::HexBytes;
+use crate::lex::HexBytes;
 use crate::wire::padding;
 
 /// The upper half of a packet type whose lower half is an Ethertype.

@@ -1,25 +1,15 @@
-//! Instructions: the outermost list of a flow.
-
-use std::str::FromStr;
+//! Instructions, the steps of a flow, and the order that they must keep.
 
 use bytes::BytesMut;
-use smallvec::SmallVec;
 
-use super::ActionsView;
-use super::coding::{records, take_record};
 use super::context::Scope;
-use super::parser::parse_alone;
 use super::prelude::*;
-use super::syntax::HexBytes;
-use super::view::{
-    Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs,
-};
+use super::{ActionsView, InstructionsView};
 use crate::field::write_hex;
-use crate::port::PortPlace;
-use crate::text::NoNames;
+use crate::lex::HexBytes;
 use crate::wire::{DecodeError, Reader};
 
-const LAST_METER: u32 = 0xffff_0000;
+pub(crate) const LAST_METER: u32 = 0xffff_0000;
 
 /// One step of a flow. The switch takes them in the order of these variants, each at most once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +74,7 @@ const STAGES: [(Stage, &str, Option<Form>); 7] = [
 
 impl Stage {
     #[inline]
-    fn of(record: &[u8]) -> Self {
+    pub(super) fn of(record: &[u8]) -> Self {
         let is_its = |form: Form| record.starts_with(&[0, form.code() as u8]);
         let row = STAGES.iter().find(|(.., form)| form.is_some_and(is_its));
         row.map_or(Self::Unknown, |&(stage, ..)| stage)
@@ -94,7 +84,7 @@ impl Stage {
         STAGES[self as usize].1
     }
 
-    fn form(self) -> Option<Form> {
+    pub(super) fn form(self) -> Option<Form> {
         STAGES[self as usize].2
     }
 }
@@ -106,7 +96,7 @@ pub(super) fn keywords() -> impl Iterator<Item = &'static str> {
 
 impl<'a> Instruction<'a> {
     /// Reads a checked record.
-    fn decode(mut record: Reader<'a>) -> Result<Self, DecodeError> {
+    pub(super) fn decode(mut record: Reader<'a>) -> Result<Self, DecodeError> {
         let bytes = record.peek();
         record.skip(4)?;
         let word = record.u32()?;
@@ -136,7 +126,7 @@ impl<'a> Instruction<'a> {
         }
     }
 
-    fn actions(&self) -> Option<ActionsView<'a>> {
+    pub(super) fn actions(&self) -> Option<ActionsView<'a>> {
         match self {
             Self::ApplyActions(actions) | Self::WriteActions(actions) => Some(*actions),
             _ => None,
@@ -190,7 +180,7 @@ impl<'a> Instruction<'a> {
         context.admit_role(Role::Immediate)
     }
 
-    fn print(&self, items: &mut Options<'_, '_>, names: &dyn PortNames) -> fmt::Result {
+    pub(super) fn print(&self, items: &mut Options<'_, '_>, names: &dyn PortNames) -> fmt::Result {
         let word = self.stage().word();
         match *self {
             Self::Meter(id) => write!(items.item()?, "{word}:{id}"),
@@ -332,146 +322,4 @@ pub(super) fn parse_item(
         parser.within(context, |parser| parser.actions(item.value))?;
     }
     Ok(())
-}
-
-owned_and_view!(Instructions, InstructionsView, "instructions");
-
-impl<'a> InstructionsView<'a> {
-    /// Checks and takes the rest of the reader.
-    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let bytes = reader.peek();
-        while !reader.is_empty() {
-            let record = take_record(reader)?;
-            if let Some(form) = Stage::of(record.peek()).form() {
-                form.check(record, 1)?;
-            }
-        }
-        Ok(Self(bytes))
-    }
-
-    /// The instructions, in their order on the wire.
-    pub fn iter(&self) -> impl Iterator<Item = Instruction<'a>> + Clone + use<'a> {
-        records(Reader::new(self.0)).map_while(|record| Instruction::decode(record).ok())
-    }
-
-    /// The actions that run at once.
-    pub fn applied(&self) -> ActionsView<'a> {
-        let apply = self.iter().find(|each| each.stage() == Stage::Apply);
-        apply.and_then(|each| each.actions()).unwrap_or_default()
-    }
-
-    fn in_order(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
-        let mut all: SmallVec<[_; 6]> = self.iter().collect();
-        all.sort_by_key(Instruction::stage);
-        all.into_iter()
-    }
-
-    /// Every action, however deep.
-    pub(crate) fn flatten(&self) -> impl Iterator<Item = Action<'a>> + use<'a> {
-        self.lists().flat_map(|actions| actions.flatten())
-    }
-
-    /// The groups that it sends to, which may repeat.
-    pub(crate) fn groups(&self) -> impl Iterator<Item = u32> + use<'a> {
-        self.lists().flat_map(|actions| actions.groups())
-    }
-
-    fn lists(&self) -> impl Iterator<Item = ActionsView<'a>> + use<'a> {
-        self.iter().filter_map(|each| each.actions())
-    }
-
-    /// Each instruction, and the actions inside it if it holds any, with their offsets.
-    fn holders(&self) -> impl Iterator<Item = (Reader<'a>, Option<Reader<'a>>)> + use<'a> {
-        records(Reader::new(self.0)).map(|record| {
-            (
-                record,
-                inner_actions(record, Stage::of(record.peek()).form()),
-            )
-        })
-    }
-
-    pub(crate) fn write(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
-        let mut items = Options::after(f, "")?;
-        self.in_order()
-            .try_for_each(|each| each.print(&mut items, names))?;
-        items.or_drop().map(drop)
-    }
-
-    pub(crate) fn put_canonical(&self, out: &mut BytesMut) {
-        for instruction in self.in_order() {
-            let start = out.len();
-            let (Some(actions), Some(form)) = (instruction.actions(), instruction.stage().form())
-            else {
-                instruction.put(out);
-                continue;
-            };
-            let header = ((form.code() as u64) << 48).to_be_bytes();
-            match put_holder(&header, out, |out| actions.put_canonical(out)) {
-                Some(0) => out.truncate(start),
-                Some(_) => {}
-                None => {
-                    out.truncate(start);
-                    instruction.put(out);
-                }
-            }
-        }
-    }
-
-    /// Where port numbers lie, counting from the first byte.
-    pub(crate) fn port_places(&self) -> Vec<PortPlace> {
-        let mut places = Vec::new();
-        for actions in self.holders().filter_map(|(_, inner)| inner) {
-            find_ports(actions, &mut places);
-        }
-        places
-    }
-
-    /// Appends the list without the outputs whose port lies at an offset that `is_absent` picks.
-    pub(crate) fn put_without_outputs(
-        &self,
-        is_absent: &dyn Fn(usize) -> bool,
-        out: &mut BytesMut,
-    ) {
-        self.put_edited(&without_outputs(is_absent), out);
-    }
-
-    /// The list without each mask that covers the whole of a tunnel option, if it has any.
-    /// `length` gives the length in bytes of each `tun_metadata` field that is mapped.
-    pub(crate) fn without_full_option_masks(
-        &self,
-        length: impl Fn(Field) -> Option<usize>,
-    ) -> Option<BytesMut> {
-        let unmasked = |action: Action<'_>| match action {
-            Action::SetField(set) => set.without_mask_of(length(set.field())?),
-            _ => None,
-        };
-        self.flatten().find_map(unmasked)?;
-        let mut out = BytesMut::new();
-        let edit = |record: Reader<'_>, out: &mut BytesMut| {
-            let shorter = Decoder::new(record, None).action().ok().and_then(unmasked);
-            out.put_slice(shorter.as_deref().unwrap_or(record.peek()));
-        };
-        self.put_edited(&edit, &mut out);
-        Some(out)
-    }
-
-    fn put_edited(&self, edit: Edit<'_>, out: &mut BytesMut) {
-        for (record, inner) in self.holders() {
-            let start = out.len();
-            match inner.map(|inner| put_edited_holder(record, inner, edit, out)) {
-                Some(Some(0)) => out.truncate(start),
-                Some(_) => {}
-                None => out.put_slice(record.peek()),
-            }
-        }
-    }
-}
-
-impl FromStr for Instructions {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Parsed<Self> {
-        let bytes = parse_alone(text, |parser, text| parser.instructions(text, None))?;
-        Ok(Self(SmallVec::from_slice(&bytes)))
-    }
 }

@@ -5,7 +5,6 @@ use super::context::writable;
 use super::copy::check_same_width;
 use super::prelude::*;
 use super::set_field::print_load;
-use super::value::port_use;
 use crate::field::{FieldValue, Layers, TypedField, ones, to_number, write_hex};
 
 /// A piece of the flow that [`Learn`](super::Learn) makes.
@@ -72,7 +71,7 @@ impl<'a> Element<'a> for LearnSpec<'a> {
         let target = subfield(&mut ahead)?;
         let kind = header & !(WIDTH | CONSTANT);
         if kind == MATCH && is_port(target) {
-            list.note_port(0, port_use(target.field()));
+            list.note_port(0, target.field().port_use());
         }
         **list = *ahead;
         let fits = value.width() <= bits.into();

@@ -23,6 +23,7 @@ mod macros;
 mod builder;
 mod coding;
 mod context;
+mod instruction_list;
 mod instructions;
 mod list;
 mod parser;
@@ -51,7 +52,9 @@ mod unknown;
 
 pub(crate) use builder::InstructionsBuilder;
 pub(crate) use context::Refusal;
-pub use instructions::{Instruction, Instructions, InstructionsView};
+pub use instruction_list::{Instructions, InstructionsView};
+pub use instructions::Instruction;
+pub(crate) use instructions::LAST_METER;
 pub use list::List;
 pub(crate) use parser::{parse_bucket_actions, parse_instructions};
 pub use registry::Action;
@@ -65,7 +68,7 @@ pub use {
 
 /// How deep lists of actions may lie within each other, counting the outermost. `ovs-ofctl` has
 /// the same limit.
-pub const MAX_NESTING: usize = 100;
+const MAX_NESTING: usize = 100;
 
 /// What every family of actions needs.
 mod prelude {
@@ -80,7 +83,7 @@ mod prelude {
     pub(super) use super::registry::{Action, Kind};
     pub(super) use super::syntax::{self, Options};
     pub(super) use crate::field::{Field, Prerequisite, Subfield};
-    pub(super) use crate::text::lex::{self, Pair};
-    pub(super) use crate::text::{ParseError, PortNames, parse_port};
+    pub(super) use crate::lex::{self, Pair, ParseError};
+    pub(super) use crate::port::{PortNames, parse_port};
     pub(super) use crate::{Port, PortNo};
 }

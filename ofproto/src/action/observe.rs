@@ -3,7 +3,7 @@
 use super::coding::unpack;
 use super::learn::check_result_bit;
 use super::prelude::*;
-use super::syntax::HexBytes;
+use crate::lex::HexBytes;
 
 parameters! {
     /// `note:HEX`: does nothing, but holds bytes.

@@ -6,26 +6,29 @@ use super::instructions::{self, Sequence};
 use super::prelude::*;
 use super::registry::syntaxes;
 use super::{Output, Refusal};
-use crate::FlowView;
+use crate::field::Layers;
+use crate::lex::{Quoted, parse_line};
 use crate::port::NamedPort;
-use crate::text::{Quoted, parse_line};
 
 pub(super) type Parsed<T = ()> = Result<T, ParseError>;
 
 /// A word that begins an action, and the function that reads the whole item.
 pub(super) type Syntax = (&'static str, fn(&mut Parser<'_>, &Pair<'_>) -> Parsed);
 
-/// Appends the instructions in `text`, for a flow with this `head`. The
-/// places of named ports count from the first byte appended.
+/// Appends the instructions in `text`, for a flow in `table` whose match gives `layers`, and which
+/// OpenFlow 1.0 may have written if `is_legacy`. The places of named ports count from the first
+/// byte appended.
 pub(crate) fn parse_instructions(
     text: &str,
-    head: &FlowView<'_>,
+    table: u8,
+    layers: Layers,
+    is_legacy: bool,
     out: &mut BytesMut,
     ports: &mut Vec<NamedPort>,
 ) -> Parsed {
-    let mut context = Context::new(head.matching().layers());
-    context.is_legacy = head.may_be_legacy();
-    Parser::new(context, out, ports).instructions(text, Some(head.table()))
+    let mut context = Context::new(layers);
+    context.is_legacy = is_legacy;
+    Parser::new(context, out, ports).instructions(text, Some(table))
 }
 
 /// As [`parse_instructions`], for the actions of a group's bucket, which has no match.

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::*;
-use crate::text::NoNames;
+use crate::port::NoNames;
 
 /// All that the crate knows of one action.
 pub(super) trait Kind<'a>: Sized {
@@ -120,7 +120,9 @@ pub(super) fn syntaxes() -> impl Iterator<Item = &'static Syntax> {
 }
 
 impl Action<'_> {
-    /// Every word that begins an action in text, older spellings included.
+    /// Every word that begins an action in text, older spellings included. It lets the tests see
+    /// that each has a case, and is no part of the stable interface.
+    #[doc(hidden)]
     pub fn keywords() -> impl Iterator<Item = &'static str> {
         syntaxes().map(|&(word, _)| word)
     }

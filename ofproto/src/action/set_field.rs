@@ -5,7 +5,6 @@ use bytes::BytesMut;
 use super::coding::{has_short_header, usable_header};
 use super::context::writable;
 use super::prelude::*;
-use super::value::port_use;
 use super::{Refusal, Value};
 use crate::field::{
     FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number,
@@ -260,7 +259,7 @@ impl<'a> Kind<'a> for SetField<'a> {
         let header = body.header()?;
         let field = header.field().ok_or(Opaque)?;
         if form == SET_FIELD && field.is_port() {
-            body.note_port(0, port_use(field));
+            body.note_port(0, field.port_use());
         }
         let mut action = Self::untyped(field, body.take(header.value_len())?.into());
         if form == SET_FIELD {

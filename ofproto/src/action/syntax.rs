@@ -3,7 +3,8 @@
 use super::Value;
 use super::prelude::*;
 use crate::field::{ValueBytes, ones};
-use crate::text::{Quoted, write_port};
+use crate::lex::Quoted;
+use crate::port::write_port;
 
 /// The `key=value` items inside an action's parentheses.
 pub(super) fn options(text: &str) -> impl Iterator<Item = Parsed<Pair<'_>>> {
@@ -132,19 +133,6 @@ pub(super) fn print_port(f: &mut Formatter<'_>, port: &Port, names: &dyn PortNam
     match port {
         Port::Number(number) => write_port(f, *number, names),
         Port::Name(_) => write!(f, "{port}"),
-    }
-}
-
-/// Bytes as pairs of hexadecimal digits, with the given text between them.
-pub(super) struct HexBytes<'a>(pub(super) &'a [u8], pub(super) &'static str);
-
-impl fmt::Display for HexBytes<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut bytes = self.0.iter();
-        bytes
-            .next()
-            .map_or(Ok(()), |first| write!(f, "{first:02x}"))?;
-        bytes.try_for_each(|byte| write!(f, "{}{byte:02x}", self.1))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::coding::check_actions;
 use super::prelude::*;
-use super::syntax::HexBytes;
 use super::{ActionsView, Refusal};
+use crate::lex::HexBytes;
 use crate::wire::Reader;
 
 /// An action of an unknown type, or one that uses an unknown field or option. It is kept byte

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::field::{FieldValue, TypedField, ValueBytes, trim_zeros};
-use crate::port::PortUse;
 
 /// A constant, as big-endian bytes. Leading zeros do not count when two are compared.
 #[derive(Clone, Debug)]
@@ -62,7 +61,7 @@ impl<'a> Value<'a> {
     /// of `field`.
     pub(super) fn put(&self, field: Field, length: usize, out: &mut Encoder<'_>) {
         if let Some(name) = self.port_name() {
-            out.note_name(name, port_use(field));
+            out.note_name(name, field.port_use());
         }
         out.put_bytes(0, length.saturating_sub(self.len()));
         out.put_slice(&self[self.len().saturating_sub(length)..]);
@@ -79,14 +78,6 @@ impl<'a> Value<'a> {
             Some(name) => write!(f, "{}", Port::named(name.clone())),
             None => field.write_value(f, self, None, names),
         }
-    }
-}
-
-/// How a field of ports holds a number.
-pub(super) fn port_use(field: Field) -> PortUse {
-    match field.bytes() {
-        2 => PortUse::Narrow,
-        _ => PortUse::Wide,
     }
 }
 

@@ -9,8 +9,7 @@ use super::coding::{check_actions, records};
 use super::parser::parse_alone;
 use super::prelude::*;
 use super::{Output, Unknown};
-use crate::port::PortPlace;
-use crate::text::NoNames;
+use crate::port::{NoNames, PortPlace};
 use crate::wire::{DecodeError, Reader};
 
 owned_and_view!(Actions, ActionsView, "actions");

@@ -3,6 +3,7 @@
 use bytes::BufMut;
 
 use super::{Field, ROWS};
+use crate::wire::{NICIRA, ONF};
 
 const EXPERIMENTER_CLASS: u16 = 0xffff;
 const HAS_MASK: u32 = 0x100;
@@ -14,8 +15,8 @@ const CLASSES: [(&str, u16, u32); 8] = [
     ("OXM_OF_PKT_REG", 0x8001, 0),
     ("OXM_OF_", 0x8000, 0),
     ("ERICOXM_OF_", 0x1000, 0),
-    ("ONFOXM_ET_", EXPERIMENTER_CLASS, 0x4f4e_4600),
-    ("NXOXM_ET_", EXPERIMENTER_CLASS, 0x0000_2320),
+    ("ONFOXM_ET_", EXPERIMENTER_CLASS, ONF),
+    ("NXOXM_ET_", EXPERIMENTER_CLASS, NICIRA),
     ("NXOXM_NSH_", EXPERIMENTER_CLASS, 0x005a_d650),
 ];
 

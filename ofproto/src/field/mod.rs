@@ -23,7 +23,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 
-use crate::text::ParseError;
+use crate::lex::ParseError;
 use header::Code;
 pub(crate) use header::Header;
 pub(crate) use prerequisite::{Layers, Prerequisite, eth_type, ip_proto};

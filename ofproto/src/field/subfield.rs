@@ -10,7 +10,7 @@ use nom::combinator::{all_consuming, opt};
 use nom::sequence::{delimited, preceded};
 
 use super::{Field, TypedField};
-use crate::text::{ParseError, Quoted, lex, parse_line};
+use crate::lex::{self, ParseError, Quoted, parse_line};
 
 /// Some adjacent bits of a field, written `reg0[4..7]`, `reg0[4]`, `reg0[]` or `reg0`.
 /// Bit 0 is the least significant.

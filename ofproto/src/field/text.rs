@@ -5,7 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
 use super::{Field, ValueBytes, ones, to_number, trim_zeros};
-use crate::text::{ParseError, PortNames, Quoted, lex, parse_port, write_port};
+use crate::lex::{self, ParseError, Quoted};
+use crate::port::{PortNames, parse_port, write_port};
 use crate::{MacAddr, Port};
 
 /// How a field's values are written.
@@ -145,7 +146,7 @@ impl Field {
 
     fn parse_scalar(self, token: &str) -> Result<u128, ParseError> {
         match self.format() {
-            Format::Mac => lex::mac(token).map(|mac| to_number(&mac.octets())),
+            Format::Mac => lex::mac(token).map(|mac| to_number(&mac)),
             Format::Ipv4 => lex::ipv4(token).map(|address| address.to_bits().into()),
             Format::Ipv6 => lex::ipv6(token).map(Ipv6Addr::to_bits),
             _ => lex::number_up_to(token, self.name(), self.exact_mask()),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{ARP_OP, CT_STATE, DL_VLAN, Field, NSH_MDTYPE, NSH_TTL, NW_TOS, VLAN_VID};
+use crate::port::PortUse;
 use crate::{MacAddr, Port, PortNo};
 
 /// A value or a mask in network order. Only `tun_metadata` values reach the heap.
@@ -70,6 +71,14 @@ impl Field {
     /// `number` at the width of this field, or at 16 bytes if the field is wider.
     pub(crate) fn number_bytes(self, number: u128) -> ValueBytes {
         ValueBytes::from_slice(&number.to_be_bytes()[16_usize.saturating_sub(self.bytes())..])
+    }
+
+    /// How a field of ports holds a number.
+    pub(crate) fn port_use(self) -> PortUse {
+        match self.bytes() {
+            2 => PortUse::Narrow,
+            _ => PortUse::Wide,
+        }
     }
 
     /// A port as a value of this field. In 16 bits a placeholder becomes [`PortNo::ANY`].

@@ -5,6 +5,7 @@ mod builder;
 mod builder_actions;
 mod edit;
 mod learned;
+mod text;
 mod view;
 
 use std::fmt;
@@ -15,16 +16,17 @@ use std::sync::Arc;
 use bytes::{BufMut, BytesMut};
 
 use crate::field::{DP_HASH, Field, RECIRC_ID, to_number};
-use crate::port::NamedPort;
-use crate::port_links::PortLinks;
+use crate::port::{NamedPort, PortLinks};
+use crate::wire::MAX_BUNDLED_LEN;
 use crate::{Cookie, InstructionsView, MatchView, PortNo};
 pub use builder::{BuildError, FlowBuilder};
+pub(crate) use text::{Command, FlowLine, parse_flow_line};
 pub use view::{FlowFlags, FlowView};
 
 /// Open vSwitch keeps table 254 for itself, and 255 means "all tables".
-pub(crate) const LAST_TABLE: u8 = 253;
-/// A bundle holds a message of 65,511 bytes, of which a flow-mod's fixed part takes 48.
-const MAX_BODY_LEN: usize = 65_511 - 48;
+const LAST_TABLE: u8 = 253;
+/// A flow-mod's fixed part takes 48 bytes.
+const MAX_BODY_LEN: usize = MAX_BUNDLED_LEN - 48;
 
 /// An owned flow: its bytes, ready to send, and the names of the ports that it uses.
 ///

@@ -5,9 +5,8 @@ use std::fmt;
 use bytes::{BufMut, BytesMut};
 
 use super::Flow;
-use crate::action::{Action, parse_instructions};
-use crate::port::PortPlace;
-use crate::text::{NoNames, PortNames};
+use crate::action::Action;
+use crate::port::{NoNames, PortNames, PortPlace};
 use crate::{Cookie, InstructionsView, MatchView};
 
 /// The priority of a flow that states none.
@@ -143,7 +142,7 @@ impl<'a> FlowView<'a> {
     }
 
     /// Whether OpenFlow 1.0 may have written it. The switch gives all such flows this flag.
-    pub(crate) fn may_be_legacy(&self) -> bool {
+    pub(super) fn may_be_legacy(&self) -> bool {
         self.flags.contains(FlowFlags::RESET_COUNTS)
     }
 
@@ -158,7 +157,8 @@ impl<'a> FlowView<'a> {
             may_strip.then(|| self.instructions.to_string())?,
             BytesMut::new(),
         );
-        parse_instructions(&text, self, &mut out, &mut Vec::new()).ok()?;
+        self.parse_instructions(&text, &mut out, &mut Vec::new())
+            .ok()?;
         Some(out)
     }
 

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use bytes::BytesMut;
 
 use crate::message::{ANY_GROUP, Bucket, Entries, Entry, GroupType, GroupView};
-use crate::port::{NamedPort, PortPlace, PortUse};
-use crate::port_links::PortLinks;
+use crate::port::{NamedPort, PortLinks, PortPlace, PortUse};
 use crate::{ActionsView, PortNo};
 
 /// Offsets within a bucket on the wire.
@@ -110,7 +109,7 @@ impl Group {
     pub fn link(&mut self, mut resolve: impl FnMut(&str) -> Option<PortNo>) -> GroupLink {
         let mut is_present = Vec::new();
         self.ports.link(&mut self.buckets, |name| {
-            let number = resolve(name).filter(|&it| it.to_u16().is_some() && it != PortNo::ANY);
+            let number = resolve(name).filter(|port| port.is_linkable());
             is_present.push(number.is_some());
             number
         });

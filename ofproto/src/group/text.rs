@@ -8,15 +8,15 @@ use bytes::BytesMut;
 use super::{ACTIONS_AT, Group, watch_place};
 use crate::action::parse_bucket_actions;
 use crate::field::Field;
+use crate::lex::{self, Pair, ParseError, parse_line};
 use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView};
-use crate::port::NamedPort;
-use crate::text::lex::{self, Pair};
-use crate::text::{NoNames, ParseError, PortNames, parse_line, parse_port, write_port};
+use crate::port::{NamedPort, NoNames, PortNames, parse_port, write_port};
+use crate::wire::MAX_BUNDLED_LEN;
 use crate::{ActionsView, Port, PortNo};
 
 const LAST_ID: u32 = 0xffff_ff00;
-/// A bundle holds a message of 65,511 bytes, of which a group-mod's fixed part takes 16.
-const MAX_BUCKETS_LEN: usize = 65_511 - 16;
+/// A group-mod's fixed part takes 16 bytes.
+const MAX_BUCKETS_LEN: usize = MAX_BUNDLED_LEN - 16;
 const BUCKET: &str = "bucket=";
 /// The first name of each type is the one printed.
 const TYPES: [(&str, GroupType); 5] = [

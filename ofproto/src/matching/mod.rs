@@ -8,7 +8,7 @@ use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
 
 use crate::field::{Field, Header, Layers, to_number};
-use crate::port::{PortPlace, PortUse};
+use crate::port::PortPlace;
 use crate::wire::{DecodeError, Reader, padding};
 pub(crate) use draft::{CANNOT_BE_MASKED, Draft, OUT_OF_RANGE, Spelling};
 pub(crate) use text::MatchParser;
@@ -162,11 +162,7 @@ impl<'a> MatchView<'a> {
             let field = entry
                 .field()
                 .filter(|field| field.is_port() && entry.mask().is_none())?;
-            let usage = if field.bytes() == 2 {
-                PortUse::Narrow
-            } else {
-                PortUse::Wide
-            };
+            let usage = field.port_use();
             let offset = end - field.bytes();
             Some(PortPlace { offset, usage })
         })

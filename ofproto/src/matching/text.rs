@@ -10,9 +10,8 @@ use super::{Draft, Match, MatchField, MatchView, Spelling};
 use crate::field::eth_type::{ARP, IPV4, IPV6, MPLS, MPLS_MULTICAST, RARP};
 use crate::field::ip_proto::{ICMP, ICMPV6, SCTP, TCP, UDP};
 use crate::field::*;
-use crate::port::NamedPort;
-use crate::text::lex::{self, Pair};
-use crate::text::{NoNames, ParseError, PortNames, Quoted, parse_line};
+use crate::lex::{self, Pair, ParseError, Quoted, parse_line};
+use crate::port::{NamedPort, NoNames, PortNames};
 
 /// Name, Ethertype and IP protocol. The first name of each protocol is the one printed.
 const SHORTHANDS: [(&str, u16, Option<u8>); 17] = [
@@ -216,11 +215,7 @@ impl MatchView<'_> {
                 (Some(field), Some(row)) if field == ETH_TYPE => f.write_str(row.0)?,
                 (Some(field), _) => write_field(f, field, entry, names)?,
                 (None, _) => {
-                    write!(f, "{UNKNOWN_FIELD}=")?;
-                    entry
-                        .as_bytes()
-                        .iter()
-                        .try_for_each(|byte| write!(f, "{byte:02x}"))?;
+                    write!(f, "{UNKNOWN_FIELD}={}", lex::HexBytes(entry.as_bytes(), ""))?;
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::macros::{record, wire_enum};
+use super::macros::{dump_entry, record, wire_enum};
 use super::{ANY_GROUP, Entries, Entry};
 use crate::PortNo;
 use crate::action::ActionsView;
@@ -126,20 +126,7 @@ impl<'a> GroupView<'a> {
     }
 }
 
-impl<'a> Entry<'a> for GroupView<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let mut entry = reader.record(0)?;
-        entry.skip(2)?;
-        Self::decode_body(&mut entry)
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let mut entry = LengthPrefixed::new(out, 0);
-        entry.put_u16(0);
-        self.encode_body(&mut entry)?;
-        entry.finish()
-    }
-}
+dump_entry!(GroupView);
 
 wire_enum! {
     /// What a [`GroupMod`] does.

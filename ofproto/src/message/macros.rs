@@ -67,4 +67,24 @@ macro_rules! wire_enum {
     };
 }
 
-pub(crate) use {record, wire_enum};
+/// Makes a view an entry of a dump: its length, then what its `decode_body` reads.
+macro_rules! dump_entry {
+    ($name:ident) => {
+        impl<'a> Entry<'a> for $name<'a> {
+            fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+                let mut entry = reader.record(0)?;
+                entry.skip(2)?;
+                Self::decode_body(&mut entry)
+            }
+
+            fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                $crate::message::layout::with_length(out, 0, |out| {
+                    out.put_u16(0);
+                    self.encode_body(out)
+                })
+            }
+        }
+    };
+}
+
+pub(crate) use {dump_entry, record, wire_enum};

@@ -2,7 +2,7 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::macros::{record, wire_enum};
+use super::macros::{dump_entry, record, wire_enum};
 use super::{Entries, Entry};
 use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader};
 
@@ -141,20 +141,7 @@ impl<'a> MeterView<'a> {
     }
 }
 
-impl<'a> Entry<'a> for MeterView<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let mut entry = reader.record(0)?;
-        entry.skip(2)?;
-        Self::decode_body(&mut entry)
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let mut entry = LengthPrefixed::new(out, 0);
-        entry.put_u16(0);
-        self.encode_body(&mut entry)?;
-        entry.finish()
-    }
-}
+dump_entry!(MeterView);
 
 wire_enum! {
     /// What a [`MeterMod`] does.

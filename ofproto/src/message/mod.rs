@@ -73,6 +73,7 @@ pub use self::stats::{
 pub use self::table::{FeatureId, FieldId, TableFeatures, TableMod, TableProperty, TableStats};
 pub use self::tlv::{TlvCommand, TlvTable, TlvTableMod};
 pub use self::value::{Age, Text};
+use crate::wire::{NICIRA, ONF};
 
 /// The wire version of OpenFlow 1.3.
 pub const VERSION: u8 = 4;
@@ -88,9 +89,6 @@ pub const ALL_METERS: u32 = 0xffff_ffff;
 pub const ALL_QUEUES: u32 = 0xffff_ffff;
 /// The buffer id of a packet that the switch has not kept.
 pub const NO_BUFFER: u32 = 0xffff_ffff;
-
-const NICIRA: u32 = 0x0000_2320;
-const ONF: u32 = 0x4f4e_4600;
 
 /// The values of the header's type field that need more than a row of the catalog.
 mod kind {

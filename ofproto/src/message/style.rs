@@ -4,6 +4,7 @@ use std::fmt::{self, Debug, Display, Formatter, LowerHex, Result, Write};
 use std::net::Ipv6Addr;
 
 use super::{Entries, Entry, NO_BUFFER};
+use crate::lex::HexBytes;
 
 pub(super) fn from_fn(write: impl Fn(&mut Formatter<'_>) -> Result) -> impl Display {
     struct FromFn<F>(F);
@@ -95,10 +96,10 @@ where
 
 /// Nothing at all, if there are no bytes.
 pub(super) fn bytes(f: &mut Formatter<'_>, label: &str, value: &[u8]) -> Result {
-    if !value.is_empty() {
-        f.write_str(label)?;
+    match value {
+        [] => Ok(()),
+        _ => plain(f, label, HexBytes(value, "")),
     }
-    value.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
 }
 
 /// Each entry after its own copy of the label.

@@ -6,11 +6,11 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::ParseError;
 use super::budget::{Budget, OverBudget};
-use super::flow::{Command, FlowLine};
 use super::shape::Indexes;
 use crate::field::{ETH_DST, ETH_SRC, ETH_TYPE, IN_PORT_OXM, PACKET_TYPE, VLAN_VID};
+use crate::flow::{Command, FlowLine};
+use crate::lex::ParseError;
 use crate::{Flow, FlowView, MatchField, MatchView, Port, PortNo};
 
 /// The flows of a file so far.

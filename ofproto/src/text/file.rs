@@ -1,31 +1,17 @@
 //! Whole files: flows, groups, meters and TLV mappings, written by hand or pasted from dumps.
 
 use std::collections::BTreeMap;
+use std::str::FromStr;
 
 use super::budget::{Budget, OverBudget, check_names};
+use super::caption::is_dump_caption;
 use super::edit::FlowList;
-use super::flow::parse_flow_line;
-use super::{ParseError, Quoted, lex, parse_line, saved};
+use super::saved;
+use crate::flow::parse_flow_line;
+use crate::lex::{self, ParseError, Quoted, parse_line};
 use crate::message::{ALL_GROUPS, ALL_METERS};
-use crate::{FlowView, Group, Meter, Ruleset, TlvMapping};
+use crate::{Flow, FlowView, Group, Meter, Ruleset, TlvMapping};
 
-/// The first words of the header lines of `ovs-ofctl`'s dumps.
-const DUMP_HEADERS: [&str; 6] = [
-    "OFPST_FLOW",
-    "NXST_FLOW",
-    "OFPST_GROUP_DESC",
-    "NXST_GROUP_DESC",
-    "OFPST_METER_CONFIG",
-    "NXT_TLV_TABLE_REPLY",
-];
-/// How the lines above the table in `dump-tlv-map` begin.
-const TLV_CAPTIONS: [&[&str]; 5] = [
-    &["max", "option", "space="],
-    &["allocated", "option", "space="],
-    &["mapping", "table:"],
-    &["class", "type"],
-    &["------"],
-];
 /// How many bytes of Geneve options Open vSwitch can map.
 const TLV_SPACE: usize = 256;
 
@@ -103,14 +89,14 @@ impl FileParser {
         self.budget
     }
 
-    pub(crate) fn flows_only() -> Self {
+    fn flows_only() -> Self {
         Self {
             flows_only: true,
             ..Self::default()
         }
     }
 
-    pub(crate) fn read_all(mut self, text: &str) -> Result<Ruleset, ParseError> {
+    fn read_all(mut self, text: &str) -> Result<Ruleset, ParseError> {
         text.lines().try_for_each(|line| self.line(line))?;
         self.finish()
     }
@@ -332,18 +318,22 @@ impl FileParser {
     }
 }
 
-/// Whether `text` is one of the lines that a dump prints around its contents.
-fn is_dump_caption(text: &str) -> bool {
-    if DUMP_HEADERS.iter().any(|start| text.starts_with(start)) {
-        // Anything else after the header is an entry, which must not be dropped unseen.
-        let rest = text.split_once("):").map(|(_, rest)| rest.trim_start());
-        return matches!(rest, Some("" | "flags=[more]"));
+impl FromStr for Ruleset {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        FileParser::new().read_all(text)
     }
-    let starts_with = |words: &&[&str]| {
-        let skip = |rest, word| Some(str::strip_prefix(rest, word)?.trim_start());
-        words.iter().copied().try_fold(text, skip).is_some()
-    };
-    TLV_CAPTIONS.iter().any(starts_with) && !text.contains("action")
+}
+
+/// Reads a file that holds flows only. For one with groups, meters or TLV mappings too, parse a
+/// [`Ruleset`].
+///
+/// # Errors
+///
+/// The first line that is wrong, or that is not a flow.
+pub fn parse_flows(text: &str) -> Result<Vec<Flow>, ParseError> {
+    Ok(FileParser::flows_only().read_all(text)?.flows)
 }
 
 fn split_command(text: &str) -> (Command, &str) {

@@ -1,18 +1,16 @@
-//! The text form: the syntax of `ovs-ofctl`.
+//! Files in the syntax of `ovs-ofctl`, and the names of ports in printed text.
+//!
+//! A single flow, group, meter or match needs nothing here: it has `FromStr` and `Display`.
 
 mod budget;
+mod caption;
 mod edit;
-mod error;
-mod file;
-mod flow;
-pub(crate) mod lex;
-mod ports;
+pub(crate) mod file;
 mod saved;
 mod shape;
 
 pub use budget::{Budget, OverBudget};
-pub use error::ParseError;
-pub(crate) use error::{Quoted, parse_line};
 pub use file::FileParser;
-pub use ports::PortNames;
-pub(crate) use ports::{NoNames, parse_port, write_port, write_port_name};
+
+pub use crate::lex::ParseError;
+pub use crate::port::PortNames;

@@ -1,6 +1,6 @@
 //! What editors, terminals and web pages do to a file, and how to say so.
 
-use super::{ParseError, Quoted};
+use crate::lex::{ParseError, Quoted};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 /// Ends a file that was saved under DOS.

@@ -6,8 +6,8 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use hashbrown::DefaultHashBuilder;
 
 use super::budget::{Budget, OverBudget};
-use super::flow::FlowLine;
 use crate::field::{Field, PACKET_TYPE};
+use crate::flow::FlowLine;
 use crate::{Flow, FlowView};
 
 /// Each takes memory for every flow, and a generated file has few kinds of line.

@@ -1,9 +1,10 @@
 //! Our bytes and our text, beside those of `ovs-ofctl` and the switch.
 
 use ofproto::Flow;
-use ofproto::action::{Action, MAX_NESTING};
+use ofproto::action::Action;
 use ofproto::field::Field;
 
+use crate::MAX_NESTING;
 use crate::cases::{REFUSED, accepted_lines};
 use crate::connection::BRIDGE;
 use crate::field_cases::is_recent;

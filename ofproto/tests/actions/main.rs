@@ -18,3 +18,6 @@ mod robustness;
 mod round_trips;
 mod switch;
 mod typed;
+
+/// How deep `ovs-ofctl` lets lists of actions lie within each other, counting the outermost.
+const MAX_NESTING: usize = 100;

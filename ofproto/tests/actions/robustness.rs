@@ -1,12 +1,13 @@
 //! Bytes and text that no well-behaved peer would give.
 
-use ofproto::action::{Action, Instruction, MAX_NESTING};
+use ofproto::action::{Action, Instruction};
 use ofproto::message::{FlowMod, Message};
 use ofproto::{Actions, DecodeError, Flow, Instructions};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::MAX_NESTING;
 use crate::cases::accepted_lines;
 use crate::connection::{encoded, frame};
 use crate::switch::{Switch, linked, parse};

@@ -1,7 +1,16 @@
-//! Ports by number and by name, and the places in encoded bytes where their numbers go.
+//! Ports by number and by name.
+
+mod links;
+mod place;
+mod text;
 
 use std::fmt;
 use std::sync::Arc;
+
+pub(crate) use links::PortLinks;
+pub(crate) use place::{NamedPort, PortPlace, PortUse};
+pub use text::PortNames;
+pub(crate) use text::{NoNames, parse_port, write_port};
 
 /// An OpenFlow 1.3 port number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -80,6 +89,11 @@ impl PortNo {
         self.0 >= FIRST_RESERVED
     }
 
+    /// Whether a name can be linked to it.
+    pub(crate) fn is_linkable(self) -> bool {
+        self.to_u16().is_some() && self != Self::ANY
+    }
+
     /// The reserved port with this name, in any case.
     pub(crate) fn from_keyword(word: &str) -> Option<Self> {
         RESERVED_NAMES
@@ -149,57 +163,9 @@ impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number) => number.fmt(f),
-            Self::Name(name) => crate::text::write_port_name(f, name),
+            Self::Name(name) => text::write_port_name(f, name),
         }
     }
-}
-
-/// How a port number is held at a [`PortPlace`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum PortUse {
-    /// The 32 bits of a plain output action, which can be left out while the port is absent.
-    Output,
-    /// Any other 32-bit use.
-    Wide,
-    /// Any 16-bit use.
-    Narrow,
-}
-
-/// Where a port number lies in encoded bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct PortPlace {
-    /// The offset of the number's first byte.
-    pub(crate) offset: usize,
-    pub(crate) usage: PortUse,
-}
-
-impl PortPlace {
-    /// The number at this place in the bytes that the place was made for.
-    pub(crate) fn read(self, bytes: &[u8]) -> PortNo {
-        let at = &bytes[self.offset..];
-        match self.usage {
-            PortUse::Narrow => PortNo::from_u16(u16::from_be_bytes([at[0], at[1]])),
-            _ => PortNo::new(u32::from_be_bytes([at[0], at[1], at[2], at[3]])),
-        }
-    }
-
-    /// Overwrites the number. In 16 bits a placeholder becomes [`PortNo::ANY`].
-    pub(crate) fn write(self, bytes: &mut [u8], port: PortNo) {
-        let at = &mut bytes[self.offset..];
-        match self.usage {
-            PortUse::Narrow => {
-                at[..2].copy_from_slice(&port.to_u16().unwrap_or(u16::MAX).to_be_bytes());
-            }
-            _ => at[..4].copy_from_slice(&port.get().to_be_bytes()),
-        }
-    }
-}
-
-/// A place whose number comes from a port's name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct NamedPort {
-    pub(crate) place: PortPlace,
-    pub(crate) name: Arc<str>,
 }
 
 #[cfg(test)]

@@ -2,6 +2,9 @@
 //!
 //! Each function takes a slice of the line and must use all of it.
 
+mod error;
+
+use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use nom::branch::alt;
@@ -11,8 +14,8 @@ use nom::combinator::{all_consuming, not, opt};
 use nom::sequence::preceded;
 use nom::{IResult, Parser};
 
-use super::{ParseError, Quoted};
-use crate::MacAddr;
+pub use error::ParseError;
+pub(crate) use error::{Quoted, parse_line};
 
 /// nom's errors say too little to show to anyone, so they carry nothing.
 type Lexed<'a, T> = IResult<&'a [u8], T, ()>;
@@ -120,7 +123,7 @@ pub(crate) fn wide_number(token: &str, what: &str, out: &mut [u8]) -> Result<(),
 }
 
 /// Six hexadecimal bytes with colons between them.
-pub(crate) fn mac(token: &str) -> Result<MacAddr, ParseError> {
+pub(crate) fn mac(token: &str) -> Result<[u8; 6], ParseError> {
     fn octet(input: &[u8]) -> Lexed<'_, u8> {
         take_while_m_n(1, 2, |byte: u8| byte.is_ascii_hexdigit())
             .map(|digits: &[u8]| digits.iter().fold(0, |sum, &d| sum << 4 | digit_value(d)))
@@ -129,7 +132,7 @@ pub(crate) fn mac(token: &str) -> Result<MacAddr, ParseError> {
     let next = || preceded(char(':'), octet);
     all_consuming((octet, next(), next(), next(), next(), next()))
         .parse(token.as_bytes())
-        .map(|(_, octets)| MacAddr::new(octets.into()))
+        .map(|(_, octets)| octets.into())
         .map_err(|_| expected(token, "an Ethernet address such as fa:16:3e:00:00:01"))
 }
 
@@ -148,6 +151,19 @@ pub(crate) fn ipv6(token: &str) -> Result<Ipv6Addr, ParseError> {
     token
         .parse()
         .map_err(|_| expected(token, "an IPv6 address such as 2001:db8::1"))
+}
+
+/// Bytes as pairs of hexadecimal digits, with the given text between them.
+pub(crate) struct HexBytes<'a>(pub(crate) &'a [u8], pub(crate) &'static str);
+
+impl fmt::Display for HexBytes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut bytes = self.0.iter();
+        bytes
+            .next()
+            .map_or(Ok(()), |first| write!(f, "{first:02x}"))?;
+        bytes.try_for_each(|byte| write!(f, "{}{byte:02x}", self.1))
+    }
 }
 
 /// One item of a list: `key`, `key=value`, `key:value`, `key(value)` or `key(value)->target`.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 use std::hash::BuildHasher;
 
-use super::{ParseError, Quoted, lex};
-use crate::{Port, PortNo};
+use super::{Port, PortNo};
+use crate::lex::{self, ParseError, Quoted};
 
 /// Gives printers the names of ports.
 pub trait PortNames {
@@ -74,7 +74,7 @@ fn port_number(digits: &str) -> Result<PortNo, ParseError> {
         .filter(|port| port.to_u16().is_some())
         .ok_or_else(|| {
             ParseError::at(digits, format!("port {} is out of range", Quoted(digits)))
-                .with_help(crate::port::PORT_RANGE_HELP)
+                .with_help(super::PORT_RANGE_HELP)
         })
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn write_port(
 }
 
 /// Writes a name, in quotes unless it is a plain word that can mean nothing else.
-pub(crate) fn write_port_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
+pub(super) fn write_port_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
     let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
         && PortNo::from_keyword(name).is_none()

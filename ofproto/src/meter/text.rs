@@ -1,15 +1,13 @@
-//! Owned meters and their text form.
+//! Meters as text.
 
 use std::fmt;
 use std::str::FromStr;
 
-use bytes::BytesMut;
+use super::Meter;
+use crate::action::LAST_METER;
+use crate::lex::{self, Pair, ParseError, parse_line};
+use crate::message::{ALL_METERS, Band, BandType, MeterFlags, MeterView};
 
-use crate::message::{ALL_METERS, Band, BandType, Entries, Entry, MeterFlags, MeterView};
-use crate::text::lex::{self, Pair};
-use crate::text::{ParseError, parse_line};
-
-const LAST_ID: u32 = 0xffff_0000;
 const RESERVED_IDS: [(&str, u32); 3] = [
     ("slowpath", 0xffff_fffd),
     ("controller", 0xffff_fffe),
@@ -27,84 +25,6 @@ const BAND_TYPES: [(&str, BandType); 2] = [
 ];
 /// A switch states its limit in one byte.
 const MOST_BANDS: usize = u8::MAX as usize;
-
-/// A rate limit that flows can send their packets through.
-///
-/// ```
-/// let text = "meter=1,kbps,burst,bands=type=drop,rate=1000,burst_size=100";
-/// let meter: ofproto::Meter = text.parse()?;
-/// assert_eq!(meter.id(), 1);
-/// assert_eq!(meter.to_string(), text);
-/// # Ok::<(), ofproto::text::ParseError>(())
-/// ```
-#[derive(Clone, Debug, Eq)]
-pub struct Meter {
-    id: u32,
-    flags: MeterFlags,
-    bands: BytesMut,
-    line: Option<u32>,
-}
-
-impl Meter {
-    /// The number by which flows name it.
-    pub fn id(&self) -> u32 {
-        self.id
-    }
-
-    /// Its line in the file that it came from.
-    pub fn line(&self) -> Option<u32> {
-        self.line
-    }
-
-    /// Borrows the meter, to read its bands or to send it.
-    pub fn view(&self) -> MeterView<'_> {
-        MeterView::new(self.id, self.flags, Entries::trusted(&self.bands))
-    }
-
-    fn without_bands(id: u32, flags: MeterFlags) -> Self {
-        Self {
-            id,
-            flags,
-            bands: BytesMut::new(),
-            line: None,
-        }
-    }
-
-    fn push(&mut self, band: Band<'_>) {
-        band.encode(&mut self.bands)
-            .expect("a band is 16 bytes long, or came with its own 16-bit length");
-    }
-}
-
-impl MeterView<'_> {
-    /// An owned copy. Without [`MeterFlags::BURST`] it has no burst sizes: they then mean nothing,
-    /// and Open vSwitch dumps values of its own.
-    pub fn to_meter(&self) -> Meter {
-        let mut meter = Meter::without_bands(self.id(), self.flags());
-        let has_burst = self.flags().contains(MeterFlags::BURST);
-        for band in self.bands() {
-            meter.push(if has_burst {
-                band
-            } else {
-                band.with_burst_size(0)
-            });
-        }
-        meter
-    }
-}
-
-impl<'a> From<&'a Meter> for MeterView<'a> {
-    fn from(meter: &'a Meter) -> Self {
-        meter.view()
-    }
-}
-
-/// Ignores the [`line`](Self::line).
-impl PartialEq for Meter {
-    fn eq(&self, other: &Self) -> bool {
-        (self.id, self.flags, &self.bands) == (other.id, other.flags, &other.bands)
-    }
-}
 
 impl Meter {
     /// Whether a line that starts with `key` is a meter.
@@ -129,7 +49,7 @@ impl Meter {
     pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
         match look_up(&RESERVED_IDS, token) {
             Some(id) => Ok(id),
-            None => match lex::number_up_to(token, "meter", LAST_ID.into())? {
+            None => match lex::number_up_to(token, "meter", LAST_METER.into())? {
                 0 => Err(lex::expected(token, "a meter number from 1")),
                 id => Ok(id as u32),
             },

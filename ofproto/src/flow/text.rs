@@ -2,12 +2,14 @@
 
 use std::str::FromStr;
 
-use super::lex::{self, Pair};
-use super::{ParseError, Quoted, parse_line, parse_port};
+use bytes::BytesMut;
+
+use super::{Flow, FlowFlags, FlowView, LAST_TABLE};
 use crate::action::parse_instructions;
-use crate::flow::LAST_TABLE;
+use crate::lex::{self, Pair, ParseError, Quoted, parse_line};
 use crate::matching::MatchParser;
-use crate::{Cookie, Flow, FlowFlags, FlowView, Port};
+use crate::port::{NamedPort, parse_port};
+use crate::{Cookie, Port};
 
 const ALL_TABLES: u8 = 255;
 
@@ -203,7 +205,7 @@ pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, Parse
     };
     let mut flow = Flow::assemble(&head, ports, |out, ports| {
         match (actions, command.deletes()) {
-            (Some(actions), false) => parse_instructions(actions, &head, out, ports),
+            (Some(actions), false) => head.parse_instructions(actions, out, ports),
             (None, true) => Ok(()),
             (Some(actions), true) => Err(ParseError::at(actions, "a `delete` takes no actions")),
             (None, false) => {
@@ -225,6 +227,19 @@ pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, Parse
         out_port: settings.out_port,
         out_group: settings.out_group,
     })
+}
+
+impl FlowView<'_> {
+    /// Appends the instructions in `text`, as they would be in this flow.
+    pub(super) fn parse_instructions(
+        &self,
+        text: &str,
+        out: &mut BytesMut,
+        ports: &mut Vec<NamedPort>,
+    ) -> Result<(), ParseError> {
+        let layers = self.matching.layers();
+        parse_instructions(text, self.table, layers, self.may_be_legacy(), out, ports)
+    }
 }
 
 impl FromStr for Flow {

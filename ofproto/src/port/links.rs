@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::PortNo;
-use crate::port::{NamedPort, PortPlace, PortUse};
+use super::{NamedPort, PortNo, PortPlace, PortUse};
 
 /// The places in some encoded bytes whose numbers come from names, in order of offset. It takes no
 /// heap when there are none.
@@ -43,8 +42,7 @@ impl PortLinks {
     ) -> Option<Vec<usize>> {
         let (mut absent, mut is_blocked) = (Vec::new(), false);
         for NamedPort { place, name } in self.iter() {
-            let is_usable = |port: &PortNo| port.to_u16().is_some() && *port != PortNo::ANY;
-            let number = resolve(name).filter(is_usable);
+            let number = resolve(name).filter(|port| port.is_linkable());
             place.write(bytes, number.unwrap_or_else(|| PortNo::placeholder(name)));
             match (number, place.usage) {
                 (Some(_), _) => {}

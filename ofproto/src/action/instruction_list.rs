@@ -1,0 +1,159 @@
+//! Encoded lists of instructions.
+
+use std::str::FromStr;
+
+use bytes::BytesMut;
+use smallvec::SmallVec;
+
+use super::coding::{records, take_record};
+use super::instructions::Stage;
+use super::parser::parse_alone;
+use super::prelude::*;
+use super::view::{
+    Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs,
+};
+use super::{ActionsView, Instruction};
+use crate::port::{NoNames, PortPlace};
+use crate::wire::{DecodeError, Reader};
+
+owned_and_view!(Instructions, InstructionsView, "instructions");
+
+impl<'a> InstructionsView<'a> {
+    /// Checks and takes the rest of the reader.
+    pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let bytes = reader.peek();
+        while !reader.is_empty() {
+            let record = take_record(reader)?;
+            if let Some(form) = Stage::of(record.peek()).form() {
+                form.check(record, 1)?;
+            }
+        }
+        Ok(Self(bytes))
+    }
+
+    /// The instructions, in their order on the wire.
+    pub fn iter(&self) -> impl Iterator<Item = Instruction<'a>> + Clone + use<'a> {
+        records(Reader::new(self.0)).map_while(|record| Instruction::decode(record).ok())
+    }
+
+    /// The actions that run at once.
+    pub fn applied(&self) -> ActionsView<'a> {
+        let apply = self.iter().find(|each| each.stage() == Stage::Apply);
+        apply.and_then(|each| each.actions()).unwrap_or_default()
+    }
+
+    fn in_order(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
+        let mut all: SmallVec<[_; 6]> = self.iter().collect();
+        all.sort_by_key(Instruction::stage);
+        all.into_iter()
+    }
+
+    /// Every action, however deep.
+    pub(crate) fn flatten(&self) -> impl Iterator<Item = Action<'a>> + use<'a> {
+        self.lists().flat_map(|actions| actions.flatten())
+    }
+
+    /// The groups that it sends to, which may repeat.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = u32> + use<'a> {
+        self.lists().flat_map(|actions| actions.groups())
+    }
+
+    fn lists(&self) -> impl Iterator<Item = ActionsView<'a>> + use<'a> {
+        self.iter().filter_map(|each| each.actions())
+    }
+
+    /// Each instruction, and the actions inside it if it holds any, with their offsets.
+    fn holders(&self) -> impl Iterator<Item = (Reader<'a>, Option<Reader<'a>>)> + use<'a> {
+        records(Reader::new(self.0)).map(|record| {
+            (
+                record,
+                inner_actions(record, Stage::of(record.peek()).form()),
+            )
+        })
+    }
+
+    pub(crate) fn write(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
+        let mut items = Options::after(f, "")?;
+        self.in_order()
+            .try_for_each(|each| each.print(&mut items, names))?;
+        items.or_drop().map(drop)
+    }
+
+    pub(crate) fn put_canonical(&self, out: &mut BytesMut) {
+        for instruction in self.in_order() {
+            let start = out.len();
+            let (Some(actions), Some(form)) = (instruction.actions(), instruction.stage().form())
+            else {
+                instruction.put(out);
+                continue;
+            };
+            let header = ((form.code() as u64) << 48).to_be_bytes();
+            match put_holder(&header, out, |out| actions.put_canonical(out)) {
+                Some(0) => out.truncate(start),
+                Some(_) => {}
+                None => {
+                    out.truncate(start);
+                    instruction.put(out);
+                }
+            }
+        }
+    }
+
+    /// Where port numbers lie, counting from the first byte.
+    pub(crate) fn port_places(&self) -> Vec<PortPlace> {
+        let mut places = Vec::new();
+        for actions in self.holders().filter_map(|(_, inner)| inner) {
+            find_ports(actions, &mut places);
+        }
+        places
+    }
+
+    /// Appends the list without the outputs whose port lies at an offset that `is_absent` picks.
+    pub(crate) fn put_without_outputs(
+        &self,
+        is_absent: &dyn Fn(usize) -> bool,
+        out: &mut BytesMut,
+    ) {
+        self.put_edited(&without_outputs(is_absent), out);
+    }
+
+    /// The list without each mask that covers the whole of a tunnel option, if it has any.
+    /// `length` gives the length in bytes of each `tun_metadata` field that is mapped.
+    pub(crate) fn without_full_option_masks(
+        &self,
+        length: impl Fn(Field) -> Option<usize>,
+    ) -> Option<BytesMut> {
+        let unmasked = |action: Action<'_>| match action {
+            Action::SetField(set) => set.without_mask_of(length(set.field())?),
+            _ => None,
+        };
+        self.flatten().find_map(unmasked)?;
+        let mut out = BytesMut::new();
+        let edit = |record: Reader<'_>, out: &mut BytesMut| {
+            let shorter = Decoder::new(record, None).action().ok().and_then(unmasked);
+            out.put_slice(shorter.as_deref().unwrap_or(record.peek()));
+        };
+        self.put_edited(&edit, &mut out);
+        Some(out)
+    }
+
+    fn put_edited(&self, edit: Edit<'_>, out: &mut BytesMut) {
+        for (record, inner) in self.holders() {
+            let start = out.len();
+            match inner.map(|inner| put_edited_holder(record, inner, edit, out)) {
+                Some(Some(0)) => out.truncate(start),
+                Some(_) => {}
+                None => out.put_slice(record.peek()),
+            }
+        }
+    }
+}
+
+impl FromStr for Instructions {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Parsed<Self> {
+        let bytes = parse_alone(text, |parser, text| parser.instructions(text, None))?;
+        Ok(Self(SmallVec::from_slice(&bytes)))
+    }
+}
