@@ -12,6 +12,8 @@ pub const SCHEMA: &str = include_str!("../../ovsdb-proto/tests/server/test.ovssc
 pub const TABLES: [&str; 2] = ["Item", "Part"];
 /// The indexes that the session keeps of `Item`.
 pub const INDEXES: [&[&str]; 3] = [&["name"], &["weight", "optional"], &["labels"]];
+/// The limit on nesting that the manual states.
+pub const MAX_DEPTH: u32 = 64;
 /// The id of every transaction.
 pub const POSITION: &str = "\"00000000-0000-0000-0000-0000000000ff\"";
 

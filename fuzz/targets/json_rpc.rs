@@ -7,9 +7,9 @@
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
-use flow_sync_fuzz::database::{self, Rows, notification, rows};
+use flow_sync_fuzz::database::{self, MAX_DEPTH, Rows, notification, rows};
 use flow_sync_fuzz::{Seeds, check_message, json_depth, reads, target};
-use ovsdb_proto::frame::{DEFAULT_MAX_SIZE, Frame, Framer, MAX_DEPTH};
+use ovsdb_proto::frame::{Frame, Framer};
 use ovsdb_proto::rpc::Message;
 use ovsdb_proto::{DecodeError, Event, Operation, Session, SessionError, Transaction, Values};
 use serde_json::value::RawValue;
@@ -51,7 +51,7 @@ fn check(bytes: &[u8]) {
         return;
     };
     let limit = match *limit {
-        0 => DEFAULT_MAX_SIZE,
+        0 => usize::MAX,
         small => small.into(),
     };
     let whole = split(limit, [stream]);
@@ -79,7 +79,7 @@ fn split<'a>(
     limit: usize,
     reads: impl IntoIterator<Item = &'a [u8]>,
 ) -> (Vec<Frame>, Option<DecodeError>) {
-    let mut framer = Framer::with_max_size(limit);
+    let mut framer = Framer::new().max_message_size(limit);
     flow_sync_fuzz::frames(reads, |buffer| framer.split(buffer))
 }
 

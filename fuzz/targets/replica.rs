@@ -11,9 +11,8 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use flow_sync_fuzz::database::{self, Cell, Cells, INDEXES, Rows, SCHEMA, cells, rows};
+use flow_sync_fuzz::database::{self, Cell, Cells, INDEXES, MAX_DEPTH, Rows, SCHEMA, cells, rows};
 use flow_sync_fuzz::{Seeds, check_message, json_depth, target};
-use ovsdb_proto::frame::MAX_DEPTH;
 use ovsdb_proto::schema::{AtomicType, Column, Schema, Table};
 use ovsdb_proto::{Event, Replica, Session, Uuid, Values};
 use serde_json::Value;

@@ -5,11 +5,10 @@ use bytes::{Buf, Bytes, BytesMut};
 use crate::DecodeError;
 use crate::rpc::Message;
 
-/// The most bytes in one message, unless [`Framer::with_max_size`] says otherwise: 256 MiB.
-pub const DEFAULT_MAX_SIZE: usize = 256 << 20;
+pub(crate) const DEFAULT_MAX_SIZE: usize = 256 << 20;
 
 /// The most objects and arrays that may be open at once. Real messages need about ten.
-pub const MAX_DEPTH: u32 = u64::BITS;
+const MAX_DEPTH: u32 = u64::BITS;
 
 /// The memory of a message over this size is not kept for the next one.
 const LARGE: usize = 1 << 20;
@@ -25,6 +24,10 @@ impl Frame {
     }
 
     /// Parses the message, borrowing from the frame.
+    ///
+    /// # Errors
+    ///
+    /// It is not valid JSON, or is neither a call nor a response.
     pub fn message(&self) -> Result<Message<'_>, DecodeError> {
         Message::parse(str::from_utf8(&self.0).map_err(DecodeError::new)?)
     }
@@ -50,22 +53,34 @@ struct Progress {
 
 impl Default for Framer {
     fn default() -> Self {
-        Self::with_max_size(DEFAULT_MAX_SIZE)
+        Self::new()
     }
 }
 
 impl Framer {
-    /// A framer that refuses messages of more than `max_size` bytes.
-    pub fn with_max_size(max_size: usize) -> Self {
+    /// A framer at the start of a stream.
+    pub fn new() -> Self {
         Self {
-            max_size,
+            max_size: DEFAULT_MAX_SIZE,
             progress: Progress::default(),
         }
     }
 
+    /// Sets the most bytes accepted in one message. The default is 256 MiB.
+    #[must_use]
+    pub fn max_message_size(mut self, bytes: usize) -> Self {
+        self.max_size = bytes;
+        self
+    }
+
     /// Takes the first message off `buffer`, if all of it has arrived.
     ///
-    /// Between calls, only append to `buffer`. A stream cannot go on after an error.
+    /// Between calls, only append to `buffer`.
+    ///
+    /// # Errors
+    ///
+    /// The bytes are not a JSON object, or it is too long or nested too deep. The stream cannot be
+    /// put back in step, so close the connection.
     pub fn split(&mut self, buffer: &mut BytesMut) -> Result<Option<Frame>, DecodeError> {
         if self.progress.scanned == 0 {
             buffer.advance(buffer.len() - buffer.trim_ascii_start().len());
@@ -216,7 +231,7 @@ mod tests {
             stream in r#"\{[\\"{}\[\] a#]{0,40}"#,
             reads in prop::collection::vec(1..5usize, 1..8),
         ) {
-            let run = |reads| split(Framer::with_max_size(20), stream.as_bytes(), reads);
+            let run = |reads| split(Framer::new().max_message_size(20), stream.as_bytes(), reads);
             prop_assert_eq!(run(&reads), run(&[usize::MAX]));
         }
     }
@@ -243,7 +258,8 @@ mod tests {
 
     #[test]
     fn limits_are_exact() {
-        let error = |size, text: &str| split(Framer::with_max_size(size), text.as_bytes(), &[3]).1;
+        let error =
+            |size, text: &str| split(Framer::new().max_message_size(size), text.as_bytes(), &[3]).1;
         assert_eq!(error(7, r#"{"a":1}{"a":1}"#), None);
         assert!(error(6, r#"{"a":1}"#).unwrap().contains("limit of 6 bytes"));
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+use crate::Condition;
 use crate::error::abridged;
-use crate::schema::{Column, Layout, Schema, Table};
-use crate::{Condition, SessionError};
+use crate::layout::Layout;
+use crate::schema::{Column, Schema, Table};
 
 /// The ways to follow a database, oldest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,11 +95,9 @@ impl Monitor {
     }
 
     /// Fits the choice to the schema that the server has now.
-    pub(crate) fn resolve(&self, schema: &Schema) -> Result<Selection, SessionError> {
+    pub(crate) fn resolve(&self, schema: &Schema) -> Result<Selection, NotInSchema> {
         if let Some(name) = self.tables.keys().find(|name| schema.table(name).is_none()) {
-            return Err(SessionError::NotInSchema(abridged(format_args!(
-                "table {name}"
-            ))));
+            return Err(NotInSchema(abridged(format_args!("table {name}"))));
         }
         let whole = TableMonitor::new("");
         let chosen = schema.tables().filter_map(|table| {
@@ -174,9 +173,9 @@ impl TableMonitor {
         self
     }
 
-    fn resolve(&self, table: &Table) -> Result<TableRequest, SessionError> {
+    fn resolve(&self, table: &Table) -> Result<TableRequest, NotInSchema> {
         let indexed = || self.indexes.iter().flatten();
-        let layout = table.layout(|name| match &self.columns {
+        let layout = Layout::new(table, |name| match &self.columns {
             _ if indexed().any(|column| column == name) => true,
             Some(columns) => columns.contains_key(name),
             None => table.column(name).is_some(),
@@ -185,7 +184,7 @@ impl TableMonitor {
         for (name, &required) in named.chain(indexed().map(|name| (name, &true))) {
             if required && !layout.positions.contains_key(name) {
                 let column = abridged(format_args!("column {}.{name}", table.name()));
-                return Err(SessionError::NotInSchema(column));
+                return Err(NotInSchema(column));
             }
         }
         Ok(TableRequest {
@@ -195,6 +194,10 @@ impl TableMonitor {
         })
     }
 }
+
+/// The table or column that a monitor names and a schema lacks.
+#[derive(Debug)]
+pub(crate) struct NotInSchema(pub(crate) String);
 
 /// A monitor fitted to a schema. It serializes as the tables of a monitor request.
 #[derive(Debug, Default, PartialEq, Serialize)]

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
 use crate::Datum;
+use crate::layout::Layout;
 use crate::rpc::Text;
-use crate::schema::{Column, Layout};
+use crate::schema::Column;
 use crate::value::DatumSeed;
 
 /// The monitored or selected columns of one row. It never changes, and a clone shares its memory.

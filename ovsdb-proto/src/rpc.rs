@@ -43,6 +43,10 @@ pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
 
 impl<'a> Message<'a> {
     /// Parses one whole message.
+    ///
+    /// # Errors
+    ///
+    /// It is not valid JSON, or is neither a call nor a response.
     pub fn parse(json: &'a str) -> Result<Self, DecodeError> {
         #[derive(Deserialize)]
         struct Members<'a> {
@@ -76,7 +80,11 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// Appends the message to `out`, which an error leaves as it was.
+    /// Appends the message to `out`.
+    ///
+    /// # Errors
+    ///
+    /// A string holds a NUL character. `out` is left as it was.
     pub fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
         #[derive(Serialize)]
         struct Response<'a> {

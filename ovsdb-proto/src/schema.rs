@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
-use std::sync::Arc;
 
-use hashbrown::HashMap;
 use serde::Deserialize;
 
-use crate::{Datum, DecodeError, rpc};
+use crate::{DecodeError, rpc};
 
 /// A database's tables. It parses from an `.ovsschema` file or the result of `get_schema`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,37 +65,6 @@ impl Table {
     pub fn indexes(&self) -> &[Vec<String>] {
         &self.indexes
     }
-
-    /// The layout of rows that hold the chosen columns, among which the implicit ones may be.
-    pub(crate) fn layout(&self, chosen: impl Fn(&str) -> bool) -> Arc<Layout> {
-        let implicit = ["_uuid", "_version"]
-            .map(|name| Column::new(name.to_owned(), TypeJson::Atomic(AtomicType::Uuid)));
-        let columns: Vec<_> = implicit
-            .iter()
-            .chain(&self.columns)
-            .filter(|column| chosen(&column.name))
-            .cloned()
-            .collect();
-        Arc::new(Layout {
-            table: self.name.clone(),
-            positions: columns
-                .iter()
-                .map(|column| column.name.clone())
-                .zip(0..)
-                .collect(),
-            defaults: columns.iter().map(Datum::default_of).collect(),
-            columns,
-        })
-    }
-}
-
-/// The columns that some rows of one table hold, and where.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Layout {
-    pub(crate) table: String,
-    pub(crate) columns: Vec<Column>,
-    pub(crate) positions: HashMap<String, usize>,
-    pub(crate) defaults: Box<[Datum]>,
 }
 
 /// A column's name and type.
@@ -137,6 +104,11 @@ impl Column {
                 },
             },
         }
+    }
+
+    /// `_uuid` or `_version`, which every table has.
+    pub(crate) fn implicit(name: &str) -> Self {
+        Self::new(name.to_owned(), TypeJson::Atomic(AtomicType::Uuid))
     }
 
     /// The column's name.

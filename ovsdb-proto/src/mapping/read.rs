@@ -30,6 +30,10 @@ impl Row {
     /// }
     /// # Ok::<(), ovsdb_proto::MappingError>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// A field has no column in the row, or cannot hold its value. The error names the column.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         T::deserialize(self)
     }

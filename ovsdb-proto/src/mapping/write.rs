@@ -13,6 +13,10 @@ impl Values {
     /// The fields of a struct as columns of `table`: the reverse of [`Row::parse`](crate::Row::parse).
     ///
     /// `None` clears a column. So does a real number that is not finite, as JSON has none.
+    ///
+    /// # Errors
+    ///
+    /// A field is no column of `table`, or has the wrong type. The error names the column.
     pub fn from_struct(table: &Table, fields: &impl Serialize) -> Result<Self, MappingError> {
         let Value::Object(fields) = serde_json::to_value(fields).map_err(MappingError::new)? else {
             return Err(MappingError::new("only a struct or a map can become a row"));

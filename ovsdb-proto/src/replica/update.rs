@@ -11,10 +11,10 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Vis
 use uuid::Uuid;
 
 use super::Replica;
+use crate::layout::Layout;
 use crate::monitor::Selection;
 use crate::row::RowSeed;
 use crate::rpc::Text;
-use crate::schema::Layout;
 use crate::value::UuidText;
 use crate::{DecodeError, Row};
 

@@ -313,7 +313,8 @@ impl Connection {
             error: ServerError::from_json(error),
         })?;
         let schema: Schema = json.get().parse()?;
-        let selection = state.monitor.resolve(&schema)?;
+        let selection = (state.monitor.resolve(&schema))
+            .map_err(|missing| SessionError::NotInSchema(missing.0))?;
         if selection != state.selection {
             // Differences cannot be applied to rows of another shape.
             (state.selection, state.position) = (selection, Uuid::nil());

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{SessionError, Unfit};
+use super::{SessionError, UnfitError};
 use crate::{EncodeError, rpc};
 
 const DATABASE: &str = "_Server";
@@ -66,12 +66,12 @@ impl Health {
         }
     }
 
-    fn accept(&mut self, report: &Report) -> Result<(), Unfit> {
+    fn accept(&mut self, report: &Report) -> Result<(), UnfitError> {
         if !report.connected {
-            return Err(Unfit::CutOff);
+            return Err(UnfitError::CutOff);
         }
         if self.leader_only && !report.leader {
-            return Err(Unfit::NotLeader);
+            return Err(UnfitError::NotLeader);
         }
         let cluster = report.cid[1].as_str().and_then(|id| id.parse().ok());
         let (Some(cluster), Some(index)) = (cluster, report.index.as_i64()) else {
@@ -80,7 +80,7 @@ impl Health {
         // A cluster that was built anew counts from the start again.
         if self.cluster == Some(cluster) && index < self.highest_index {
             let seen = self.highest_index;
-            return Err(Unfit::Stale { index, seen });
+            return Err(UnfitError::Stale { index, seen });
         }
         (self.cluster, self.highest_index) = (Some(cluster), index);
         Ok(())

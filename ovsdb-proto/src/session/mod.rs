@@ -2,6 +2,7 @@
 
 mod conditions;
 mod connection;
+mod error;
 mod event;
 mod health;
 mod locks;
@@ -15,7 +16,8 @@ use std::time::{Duration, Instant};
 use bytes::{Bytes, BytesMut};
 use conditions::ConditionChange;
 use connection::Connection;
-pub use event::{Event, RequestError, RequestId, SessionError, TransactionId, Unfit};
+pub use error::{RequestError, SessionError, UnfitError};
+pub use event::{Event, RequestId, TransactionId};
 use health::Health;
 use locks::{Lock, Locks};
 use probe::Probe;
@@ -30,35 +32,15 @@ const DEFAULT_PROBE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Keeps a [`Replica`] of one database and carries transactions to it, with no socket or clock.
 ///
-/// Report what happens through the `handle_` methods. After each call, and after
-/// each request such as [`transact`](Self::transact), send what [`poll_transmit`](Self::poll_transmit) gives, drain
+/// Report what happens through the `handle_` methods. After each call, and after each request such
+/// as [`transact`](Self::transact), send what [`poll_transmit`](Self::poll_transmit) gives, drain
 /// [`poll_event`](Self::poll_event) and set a timer for [`poll_timeout`](Self::poll_timeout).
 ///
-/// On each connection it checks that the server is not [`Unfit`], fetches the schema, starts a
-/// monitor and asks for its locks. Between connections the replica keeps the last known state.
+/// On each connection it checks that the server is not [unfit](UnfitError), fetches the schema,
+/// starts a monitor and asks for its locks. Between connections the replica keeps the last known
+/// state.
 ///
-/// ```no_run
-/// use std::io::{Read, Write};
-/// use std::time::Instant;
-///
-/// use ovsdb_proto::{Monitor, Session};
-///
-/// let mut socket = std::os::unix::net::UnixStream::connect("db.sock")?;
-/// let mut session = Session::new(Monitor::everything("Open_vSwitch"));
-/// session.handle_connect(Instant::now())?;
-/// while !session.is_synced() {
-///     if let Some(bytes) = session.poll_transmit() {
-///         socket.write_all(&bytes)?;
-///     }
-///     let mut buffer = [0; 4096];
-///     match socket.read(&mut buffer)? {
-///         0 => return Err("the server hung up".into()),
-///         length => session.handle_input(Instant::now(), &buffer[..length])?,
-///     }
-/// }
-/// println!("{} bridges", session.replica().rows("Bridge").count());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
+/// The [crate's example](crate) drives one over a blocking socket.
 #[derive(Debug)]
 pub struct Session {
     probe_interval: Duration,
@@ -113,7 +95,7 @@ impl Session {
         self
     }
 
-    /// Sets the most bytes accepted in one message, in place of [`DEFAULT_MAX_SIZE`].
+    /// Sets the most bytes accepted in one message. The default is 256 MiB.
     #[must_use]
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.max_message_size = bytes;
@@ -143,6 +125,10 @@ impl Session {
     }
 
     /// Queues a transaction. Exactly one [`Event::Completed`] will follow; it is never sent twice.
+    ///
+    /// # Errors
+    ///
+    /// The session is not in sync, or a value cannot be sent. No event follows then.
     pub fn transact(&mut self, transaction: Transaction) -> Result<TransactionId, TransactError> {
         let connection = self
             .connection
@@ -162,6 +148,10 @@ impl Session {
     }
 
     /// Asks which databases the server has. Exactly one [`Event::Databases`] will follow.
+    ///
+    /// # Errors
+    ///
+    /// There is no connection. No event follows then.
     pub fn list_databases(&mut self) -> Result<RequestId, RequestError> {
         let connection = self.connection.as_mut().ok_or(RequestError::NotConnected)?;
         Ok(connection.list_databases(&mut self.state)?)
@@ -169,6 +159,10 @@ impl Session {
 
     /// Cancels the monitor and starts another on the same database. The connection and its locks
     /// are kept, and the replica moves to the new rows in one step, before [`Event::Synced`].
+    ///
+    /// # Errors
+    ///
+    /// The monitor is for another database.
     pub fn set_monitor(&mut self, monitor: Monitor) -> Result<(), RequestError> {
         let state = &mut self.state;
         if monitor.database != state.monitor.database {
@@ -188,6 +182,10 @@ impl Session {
     ///
     /// [`Event::Locked`] and [`Event::Unlocked`] tell how it goes. Each server of a cluster has
     /// locks of its own, so rivals should all be [`leader_only`](Self::leader_only).
+    ///
+    /// # Errors
+    ///
+    /// No lock can have this name.
     pub fn lock(&mut self, name: &str) -> Result<(), RequestError> {
         let out = self
             .connection
@@ -197,6 +195,10 @@ impl Session {
     }
 
     /// Takes a lock from its owner, once. From then on it is as [`lock`](Self::lock).
+    ///
+    /// # Errors
+    ///
+    /// No lock can have this name.
     pub fn steal(&mut self, name: &str) -> Result<(), RequestError> {
         let out = self
             .connection
@@ -220,6 +222,10 @@ impl Session {
     ///
     /// Exactly one [`Event::ConditionsSet`] will follow, after the changes to the replica. The
     /// request waits through any outage, and the conditions hold on later connections.
+    ///
+    /// # Errors
+    ///
+    /// The table is not monitored, or a value cannot be sent. No event follows then.
     pub fn set_conditions(
         &mut self,
         table: &str,
@@ -246,9 +252,13 @@ impl Session {
     }
 
     /// A connection has opened. It takes the place of any earlier one.
+    ///
+    /// # Errors
+    ///
+    /// The name of the database cannot be sent. Close the socket.
     pub fn handle_connect(&mut self, now: Instant) -> Result<(), SessionError> {
         self.handle_disconnect();
-        let framer = Framer::with_max_size(self.max_message_size);
+        let framer = Framer::new().max_message_size(self.max_message_size);
         self.connection = Some(Connection::new(
             framer,
             Probe::new(self.probe_interval, now),
@@ -257,11 +267,19 @@ impl Session {
     }
 
     /// Bytes have arrived, cut anywhere.
+    ///
+    /// # Errors
+    ///
+    /// The server is unfit, refused the monitor or broke the protocol. Close the socket.
     pub fn handle_input(&mut self, now: Instant, bytes: &[u8]) -> Result<(), SessionError> {
         self.on_connection(|connection, state| connection.receive(state, now, bytes))
     }
 
     /// Time has passed. It does no harm to call this early.
+    ///
+    /// # Errors
+    ///
+    /// The server has been silent for too long. Close the socket.
     pub fn handle_timeout(&mut self, now: Instant) -> Result<(), SessionError> {
         self.on_connection(|connection, _| connection.tick(now))
     }

@@ -4,11 +4,11 @@ mod operation;
 mod reply;
 
 use bytes::BytesMut;
-pub use operation::{Mutation, Operation, Values};
+pub use operation::{Mutation, Operation};
 pub use reply::{Outcome, TransactError};
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
-use crate::{Atom, rpc};
+use crate::{Atom, Values, rpc};
 
 /// Operations that the server performs in order, all or none.
 ///

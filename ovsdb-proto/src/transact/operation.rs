@@ -1,30 +1,11 @@
 //! The operations of RFC 7047, section 5.2.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Condition, Datum};
-
-/// Values for some of a row's columns.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Values(pub(crate) BTreeMap<String, Datum>);
-
-impl Values {
-    /// No columns.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Gives a column its value.
-    #[must_use]
-    pub fn set(mut self, column: impl Into<String>, value: impl Into<Datum>) -> Self {
-        self.0.insert(column.into(), value.into());
-        self
-    }
-}
+use crate::{Condition, Datum, Values};
 
 /// A change to a column, relative to what it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::Transaction;
 use super::operation::{Kind, Operation};
+use crate::layout::Layout;
 use crate::row::RowSeed;
 use crate::schema::{AtomicType, Schema};
 use crate::value::AtomSeed;
@@ -138,7 +139,7 @@ impl Members<'_> {
                     .as_uuid()?,
             ),
             Kind::Select { target, columns } => {
-                let layout = schema.table(&target.table)?.layout(|name| {
+                let layout = Layout::new(schema.table(&target.table)?, |name| {
                     columns
                         .as_ref()
                         .is_none_or(|columns| columns.iter().any(|column| column == name))

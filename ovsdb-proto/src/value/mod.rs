@@ -3,7 +3,9 @@
 mod atom;
 mod datum;
 mod decode;
+mod values;
 
 pub use atom::Atom;
 pub use datum::Datum;
 pub(crate) use decode::{AtomSeed, DatumSeed, UuidText};
+pub use values::Values;
