@@ -18,6 +18,7 @@ pub enum Error {
     NotInstalled(String),
     /// The operating system refused something.
     #[error("cannot {action}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// What was attempted.
         action: String,
@@ -26,6 +27,7 @@ pub enum Error {
     },
     /// A tool failed, or a daemon exited while it started.
     #[error("`{command}` failed ({status}): {stderr}")]
+    #[non_exhaustive]
     Failed {
         /// The command line, shortened if it is long.
         command: String,
@@ -42,6 +44,7 @@ pub enum Error {
     AlreadyRunning(Daemon),
     /// A condition did not come true in time.
     #[error("gave up after {waited:?} of waiting for: {what}")]
+    #[non_exhaustive]
     TimedOut {
         /// The condition.
         what: String,

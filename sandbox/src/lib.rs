@@ -21,6 +21,7 @@ mod cluster;
 mod daemon;
 mod error;
 mod namespace;
+mod process;
 mod programs;
 mod tools;
 mod wait;
@@ -37,7 +38,7 @@ pub use error::{Error, Result};
 pub use namespace::Namespace;
 pub use wait::wait_until;
 
-use daemon::Daemons;
+use process::Daemons;
 use watcher::Watcher;
 
 /// A running private Open vSwitch, with no bridges at first.
