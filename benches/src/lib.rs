@@ -1,6 +1,7 @@
 //! What flow-sync's benchmarks share.
 
 pub mod interfaces;
+pub mod samples;
 pub mod unicast;
 mod workload;
 

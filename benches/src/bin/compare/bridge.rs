@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use flow_sync_benches::samples::turns;
 use ovs_sandbox::Daemon;
 
 use crate::Setup;
@@ -73,7 +74,7 @@ pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// The contenders take turns, so that the machine's moods hit all alike.
+/// The contenders take turns, and each must leave the workload's flows.
 pub fn compete(
     arena: &Arena,
     case: &str,
@@ -87,8 +88,7 @@ pub fn compete(
         .collect();
     for round in 0..rounds {
         eprintln!("{case}: round {} of {rounds}", round + 1);
-        for turn in 0..contenders.len() {
-            let index = (round + turn) % contenders.len();
+        for index in turns(round, contenders.len()) {
             let (name, run) = contenders[index];
             prepare(arena)?;
             arena.settle()?;

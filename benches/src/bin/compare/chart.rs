@@ -1,6 +1,8 @@
 //! The rows as a bar chart in SVG.
 
-use crate::table::{Row, time};
+use flow_sync_benches::samples::time;
+
+use crate::table::Row;
 
 const LINE: usize = 22;
 const BARS_AT: f64 = 230.0;

@@ -1,5 +1,7 @@
 //! Results, and their Markdown form.
 
+use flow_sync_benches::samples::{cells, median};
+
 /// One contender's samples in one case.
 pub struct Row {
     pub case: String,
@@ -28,45 +30,19 @@ pub fn markdown(rows: &[Row]) -> String {
     let mut text = "| Case | Contender | Median | Range | Relative | Peak memory |\n|---|---|---|---|---|---|\n".to_owned();
     for case in rows.chunk_by(|a, b| a.case == b.case) {
         for row in case {
-            let extreme = |pick: fn(f64, f64) -> f64| {
-                time(row.seconds.iter().copied().reduce(pick).unwrap_or_default())
-            };
             let memory = match row.peak_bytes.as_slice() {
                 [] => String::new(),
                 samples => format!("{:.0} MB", median(samples) / 1e6),
             };
             text += &format!(
-                "| {} | {} | {} | {} to {} | {:.2} | {memory} |\n",
+                "| {} | {} | {} | {memory} |\n",
                 row.case,
                 row.contender,
-                time(row.median_seconds()),
-                extreme(f64::min),
-                extreme(f64::max),
-                row.median_seconds() / case[0].median_seconds(),
+                cells(&row.seconds, case[0].median_seconds()),
             );
         }
     }
     text
-}
-
-/// To three significant digits.
-pub fn time(seconds: f64) -> String {
-    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
-    let (size, unit) = units
-        .into_iter()
-        .find(|(size, _)| seconds >= *size)
-        .unwrap_or((1e-9, "ns"));
-    let value = seconds / size;
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
-    format!("{value:.decimals$} {unit}")
-}
-
-fn median(values: &[f64]) -> f64 {
-    let mut values = values.to_vec();
-    values.sort_by(f64::total_cmp);
-    values.len().checked_sub(1).map_or(f64::NAN, |last| {
-        values[last / 2].midpoint(values[last.div_ceil(2)])
-    })
 }
 
 #[cfg(test)]

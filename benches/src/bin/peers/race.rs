@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use flow_sync_benches::samples::{cells, median, turns};
 
 /// Does the task once, checks the result, and says how long the task alone took.
 type Run<'a> = Box<dyn FnMut() -> Result<Duration> + 'a>;
@@ -10,7 +11,7 @@ type Run<'a> = Box<dyn FnMut() -> Result<Duration> + 'a>;
 /// The contenders for one task. Times are given relative to the first.
 #[derive(Default)]
 pub struct Race<'a> {
-    contenders: Vec<(String, Run<'a>, Vec<Duration>)>,
+    contenders: Vec<(String, Run<'a>, Vec<f64>)>,
     absent: Vec<String>,
 }
 
@@ -27,32 +28,21 @@ impl<'a> Race<'a> {
     /// Prints the time for one of the `items` that each run handles.
     pub fn run(mut self, task: &str, items: u16, rounds: u16) -> Result<()> {
         for round in 0..=rounds {
-            for (name, run, times) in &mut self.contenders {
+            for index in turns(round.into(), self.contenders.len()) {
+                let (name, run, seconds) = &mut self.contenders[index];
                 let time = run().with_context(|| format!("{task}: {name}"))?;
-                times.extend((round > 0).then_some(time));
+                seconds.extend((round > 0).then(|| time.as_secs_f64() / f64::from(items)));
             }
         }
         let mut first = None;
-        for (name, _, mut times) in self.contenders {
-            times.sort();
-            let median = times[times.len() / 2];
-            let ratio = median.div_duration_f64(*first.get_or_insert(median));
-            let [median, least, most] =
-                [median, times[0], times[times.len() - 1]].map(|time| show(time / items.into()));
-            println!("| {task} | {name} | {median} | {least} to {most} | {ratio:.2} |");
+        for (name, _, seconds) in self.contenders {
+            let reference = *first.get_or_insert(median(&seconds));
+            println!("| {task} | {name} | {} |", cells(&seconds, reference));
         }
         for reason in self.absent {
             println!("| {task} | {reason} | not run | | |");
         }
         Ok(())
-    }
-}
-
-fn show(time: Duration) -> String {
-    match time.as_nanos() {
-        nanos @ ..1000 => format!("{nanos} ns"),
-        1000..1_000_000 => format!("{:.1} µs", time.as_secs_f64() * 1e6),
-        _ => format!("{:.0} ms", time.as_secs_f64() * 1e3),
     }
 }
 
