@@ -67,7 +67,7 @@ pub fn encode(flow: &Flow, out: &mut BytesMut) -> Result<()> {
 pub fn dump(flows: &[Flow]) -> Result<BytesMut> {
     let mut out = BytesMut::new();
     for part in flows.chunks(FLOWS_IN_A_REPLY) {
-        let entry = |flow| FlowStats::new(Flow::view(flow), Duration::ZERO, 0, 0);
+        let entry = |flow| FlowStats::new(Flow::view(flow), Duration::ZERO.into(), 0, 0);
         let entries: Vec<_> = part.iter().map(entry).collect();
         Message::from(ReplyBody::Flows(Entries::new(&entries))).encode(1, &mut out)?;
     }

@@ -54,12 +54,13 @@ mod wire;
 
 pub use action::{Actions, ActionsView, Instructions, InstructionsView};
 pub use cookie::Cookie;
-pub use flow::{BuildError, Flow, FlowBuilder, FlowFlags, FlowView, Link};
-pub use group::{Group, GroupLink};
+pub use flow::{BuildError, Flow, FlowBuilder, FlowFlags, FlowView};
+pub use group::Group;
+pub use lex::ParseError;
 pub use mac::MacAddr;
 pub use matching::{Match, MatchField, MatchFields, MatchView};
 pub use meter::Meter;
-pub use port::{Port, PortNo};
+pub use port::{Link, Port, PortNo};
 pub use ruleset::Ruleset;
 pub use text::file::parse_flows;
 pub use tlv::TlvMapping;

@@ -11,7 +11,7 @@ use crate::{Flow, Group, Meter, TlvMapping};
 ///     priority=10,arp,actions=group:1  # flood
 /// ".parse()?;
 /// assert_eq!((ruleset.flows().len(), ruleset.groups().len()), (1, 1));
-/// # Ok::<(), ofproto::text::ParseError>(())
+/// # Ok::<(), ofproto::ParseError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ruleset {

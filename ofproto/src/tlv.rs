@@ -14,7 +14,7 @@ const LONGEST_OPTION: u8 = 124;
 /// ```
 /// let mapping: ofproto::TlvMapping = "{class=0x102,type=0x80,len=4}->tun_metadata0".parse()?;
 /// assert_eq!((mapping.class(), mapping.length(), mapping.index()), (0x102, 4, 0));
-/// # Ok::<(), ofproto::text::ParseError>(())
+/// # Ok::<(), ofproto::ParseError>(())
 /// ```
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct TlvMapping {

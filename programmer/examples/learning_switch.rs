@@ -69,7 +69,7 @@ async fn learn(
     let mut tx = bridge.transaction();
     tx.replace(mac.to_string(), [from.build()?, to.build()?]);
     tx.submit()?.settled().await?;
-    let forward = Resubmit::to_table(1);
+    let forward = Resubmit::for_table(1);
     Ok(bridge.packet_out(port, [forward], frame.clone()).await?)
 }
 

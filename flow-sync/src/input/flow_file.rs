@@ -2,8 +2,8 @@
 
 use std::io::BufReader;
 
-use ofproto::text::{FileParser, ParseError};
-use ofproto::{Group, Ruleset};
+use ofproto::text::FileParser;
+use ofproto::{Group, ParseError, Ruleset};
 
 use super::encoding::Text;
 use super::error::{Excerpt, InputError, Mistake};
@@ -26,7 +26,7 @@ pub(super) fn read(name: String, text: Text<'_>, usage: &mut Usage) -> Result<In
             Ok(line) => (line.into(), None),
             Err(error) => (String::from_utf8_lossy(bytes), Some(error.valid_up_to())),
         };
-        let outcome = parser.line(&line);
+        let outcome = parser.push_line(&line);
         // A comment may be in any encoding.
         if let Some(at) = bad_byte.filter(|&at| !line[..at].contains('#') && !is_overlong) {
             let number = (usage.lines - lines_before) as usize;

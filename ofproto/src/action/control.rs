@@ -40,7 +40,7 @@ impl Resubmit {
     const ORIGINAL: Form = Form::nicira(44, 16);
 
     /// `resubmit(,TABLE)`.
-    pub fn to_table(table: u8) -> Self {
+    pub fn for_table(table: u8) -> Self {
         Self::new().with_table(table)
     }
 

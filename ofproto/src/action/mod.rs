@@ -14,7 +14,7 @@
 //!
 //! let parsed: Actions = "ct(commit,nat(src),exec(set_field:1->ct_mark))".parse()?;
 //! assert_eq!(parsed.view().iter().next(), Some(track));
-//! # Ok::<(), ofproto::text::ParseError>(())
+//! # Ok::<(), ofproto::ParseError>(())
 //! ```
 
 #[macro_use]

@@ -187,7 +187,12 @@ impl FlowBuilder {
         Ok(())
     }
 
-    /// Checks the values, the prerequisites and the size, and makes the flow.
+    /// Makes the flow.
+    ///
+    /// # Errors
+    ///
+    /// The first thing that the switch would refuse: a value out of range, a missing prerequisite,
+    /// an action out of place, or a flow too large for a bundle.
     pub fn build(mut self) -> Result<Flow, BuildError> {
         if let Some(error) = self.0.error {
             return Err(error);

@@ -70,7 +70,7 @@ impl FlowBuilder {
 
     /// Runs the packet through any table, then goes on with the next action.
     pub fn resubmit(self, table: u8) -> Self {
-        self.action(Resubmit::to_table(table))
+        self.action(Resubmit::for_table(table))
     }
 
     /// Passes the packet through a meter.

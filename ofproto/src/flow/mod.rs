@@ -18,7 +18,7 @@ use bytes::{BufMut, BytesMut};
 use crate::field::{DP_HASH, Field, RECIRC_ID, to_number};
 use crate::port::{NamedPort, PortLinks};
 use crate::wire::MAX_BUNDLED_LEN;
-use crate::{Cookie, InstructionsView, MatchView, PortNo};
+use crate::{Cookie, InstructionsView, Link, MatchView, PortNo};
 pub use builder::{BuildError, FlowBuilder};
 pub(crate) use text::{Command, FlowLine, parse_flow_line};
 pub use view::{FlowFlags, FlowView};
@@ -40,7 +40,7 @@ const MAX_BODY_LEN: usize = MAX_BUNDLED_LEN - 48;
 /// assert_eq!(flow.link(|_name| Some(PortNo::new(7))), Link::Complete);
 /// assert_eq!(flow.to_string(), "tcp,tp_dst=22 actions=output:tap0");
 /// assert_eq!(flow.view().to_string(), "tcp,tp_dst=22 actions=output:7");
-/// # Ok::<(), ofproto::text::ParseError>(())
+/// # Ok::<(), ofproto::ParseError>(())
 /// ```
 #[derive(Clone)]
 pub struct Flow {
@@ -55,18 +55,6 @@ pub struct Flow {
     hard_timeout: u16,
     flags: FlowFlags,
     table: u8,
-}
-
-/// What [`Flow::link`] could do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Link {
-    /// Every named port has its number.
-    Complete,
-    /// Some plain outputs go to absent ports. This is the flow without them.
-    Partial(Flow),
-    /// An absent port is used in some other way, so no part of the flow can be installed.
-    Blocked,
 }
 
 impl Flow {
@@ -188,7 +176,7 @@ impl Flow {
     ///
     /// An absent port holds a number that no switch accepts. In a match that number depends on the
     /// name, so flows that differ only in the name of an absent port stay apart.
-    pub fn link(&mut self, resolve: impl FnMut(&str) -> Option<PortNo>) -> Link {
+    pub fn link(&mut self, resolve: impl FnMut(&str) -> Option<PortNo>) -> Link<Self> {
         match self.ports.link(&mut self.bytes, resolve) {
             None => Link::Blocked,
             Some(absent) if absent.is_empty() => Link::Complete,

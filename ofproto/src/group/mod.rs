@@ -8,7 +8,7 @@ use bytes::BytesMut;
 
 use crate::message::{ANY_GROUP, Bucket, Entries, Entry, GroupType, GroupView};
 use crate::port::{NamedPort, PortLinks, PortPlace, PortUse};
-use crate::{ActionsView, PortNo};
+use crate::{ActionsView, Link, PortNo};
 
 /// Offsets within a bucket on the wire.
 const WATCH_PORT_AT: usize = 4;
@@ -20,12 +20,12 @@ const ACTIONS_AT: usize = Bucket::HEADER_LEN;
 /// parser reads one and leaves it out; see [`Group::lost_selection_method`].
 ///
 /// ```
-/// use ofproto::{Group, GroupLink, PortNo};
+/// use ofproto::{Group, Link, PortNo};
 ///
 /// let mut group: Group = "group_id=1,type=all,bucket=output:tap0".parse()?;
-/// assert_eq!(group.link(|_name| Some(PortNo::new(7))), GroupLink::Complete);
+/// assert_eq!(group.link(|_name| Some(PortNo::new(7))), Link::Complete);
 /// assert_eq!(group.view().to_string(), "group_id=1,type=all,bucket=actions=output:7");
-/// # Ok::<(), ofproto::text::ParseError>(())
+/// # Ok::<(), ofproto::ParseError>(())
 /// ```
 #[derive(Clone, Eq)]
 pub struct Group {
@@ -35,19 +35,6 @@ pub struct Group {
     ports: PortLinks,
     line: Option<u32>,
     lost_selection_method: bool,
-}
-
-/// What [`Group::link`] could do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum GroupLink {
-    /// Every named port has its number.
-    Complete,
-    /// This is the group without its plain outputs to absent ports, and without the buckets that
-    /// only an absent port could make live. It holds port numbers, and no names.
-    Partial(Group),
-    /// An absent port is used in some other way, so the group cannot be installed.
-    Blocked,
 }
 
 impl Group {
@@ -106,7 +93,10 @@ impl Group {
     }
 
     /// Writes the numbers of its named ports in place, as [`Flow::link`](crate::Flow::link) does.
-    pub fn link(&mut self, mut resolve: impl FnMut(&str) -> Option<PortNo>) -> GroupLink {
+    ///
+    /// A [partial](Link::Partial) group also lacks the buckets that only an absent port could make
+    /// live. It holds port numbers, and no names.
+    pub fn link(&mut self, mut resolve: impl FnMut(&str) -> Option<PortNo>) -> Link<Self> {
         let mut is_present = Vec::new();
         self.ports.link(&mut self.buckets, |name| {
             let number = resolve(name).filter(|port| port.is_linkable());
@@ -117,10 +107,9 @@ impl Group {
             .filter_map(|(NamedPort { place, .. }, is_present)| (!is_present).then_some(*place))
             .collect();
         if absent.is_empty() {
-            return GroupLink::Complete;
+            return Link::Complete;
         }
-        self.without(&absent)
-            .map_or(GroupLink::Blocked, GroupLink::Partial)
+        self.without(&absent).map_or(Link::Blocked, Link::Partial)
     }
 
     /// A copy that does without the ports at the `absent` places, which are in order.
@@ -138,7 +127,7 @@ impl Group {
                 if bucket.watch_group() == ANY_GROUP {
                     continue;
                 }
-                bucket = bucket.with_watch(PortNo::ANY, bucket.watch_group());
+                bucket = bucket.with_watch_port(PortNo::ANY);
                 here = &here[1..];
             }
             if here.iter().any(|place| place.usage != PortUse::Output) {
@@ -217,7 +206,8 @@ fn put_bucket(bucket: Bucket<'_>, actions: ActionsView<'_>, out: &mut BytesMut) 
     Bucket::new(actions)
         .unwrap_or(bucket)
         .with_weight(bucket.weight())
-        .with_watch(bucket.watch_port(), bucket.watch_group())
+        .with_watch_port(bucket.watch_port())
+        .with_watch_group(bucket.watch_group())
         .encode(out)
         .expect("a bucket's length was checked when it was made");
 }

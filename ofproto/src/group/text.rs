@@ -102,7 +102,8 @@ impl Group {
         let encoded = Bucket::new(ActionsView::trusted(&actions)).and_then(|bucket| {
             bucket
                 .with_weight(settings.weight)
-                .with_watch(settings.watch_port.number(), settings.watch_group)
+                .with_watch_port(settings.watch_port.number())
+                .with_watch_group(settings.watch_group)
                 .encode(&mut self.buckets)
         });
         if encoded.is_err() || self.buckets.len() > MAX_BUCKETS_LEN {

@@ -83,6 +83,10 @@ pub struct MatchView<'a>(&'a [u8]);
 
 impl<'a> MatchView<'a> {
     /// Checks a list of OXM fields that has no `ofp_match` header.
+    ///
+    /// # Errors
+    ///
+    /// A field is cut short, or the list is too long for a match.
     pub fn new(fields: &'a [u8]) -> Result<Self, DecodeError> {
         Self::decode_fields(Reader::new(fields))
     }

@@ -140,9 +140,12 @@ impl<'a> BundleAdd<'a> {
         self.flags
     }
 
-    /// Checks the inner message and gives a view of it. An error's offset counts from the start
-    /// of the outer one. Bundles nest one level deep: a received member that is itself a
-    /// `BundleAdd` is an error.
+    /// Checks the inner message and gives a view of it.
+    ///
+    /// # Errors
+    ///
+    /// A received member is malformed, or is itself a `BundleAdd`. The offset counts from the start
+    /// of the outer message.
     pub fn message(&self) -> Result<Message<'a>, DecodeError> {
         match self.member {
             Member::Typed(message) => Ok(*message),

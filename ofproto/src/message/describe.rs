@@ -143,7 +143,7 @@ display! {
         scope(f, it.table(), it.matching())
     }
     FlowStats<'_> => |it, f| {
-        plain(f, "duration=", Age::from(it.duration()))?;
+        plain(f, "duration=", it.age())?;
         count(f, ", n_packets=", it.packets())?;
         count(f, ", n_bytes=", it.bytes())?;
         plain(f, ", ", it.flow())

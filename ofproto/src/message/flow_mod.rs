@@ -93,11 +93,16 @@ impl<'a> FlowMod<'a> {
         self
     }
 
-    /// Sets the [`out_port`](Self::out_port) and [`out_group`](Self::out_group).
+    /// Sets the [`out_port`](Self::out_port).
     #[must_use]
-    pub fn with_output(mut self, port: PortNo, group: u32) -> Self {
-        (self.out_port, self.out_group) = (port, group);
-        self
+    pub fn with_out_port(self, out_port: PortNo) -> Self {
+        Self { out_port, ..self }
+    }
+
+    /// Sets the [`out_group`](Self::out_group).
+    #[must_use]
+    pub fn with_out_group(self, out_group: u32) -> Self {
+        Self { out_group, ..self }
     }
 }
 

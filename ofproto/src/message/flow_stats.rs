@@ -1,11 +1,9 @@
 //! Flow dumps and their totals.
 
-use std::time::Duration;
-
 use bytes::{BufMut, BytesMut};
 
 use super::macros::record;
-use super::{ALL_TABLES, ANY_GROUP, Entry};
+use super::{ALL_TABLES, ANY_GROUP, Age, Entry};
 use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader, padding};
 use crate::{Cookie, FlowFlags, FlowView, InstructionsView, MatchView, PortNo};
 
@@ -56,15 +54,20 @@ impl<'a> FlowFilter<'a> {
 
     /// Only flows with this match or a narrower one.
     #[must_use]
-    pub fn with_match(self, matching: MatchView<'a>) -> Self {
+    pub fn with_matching(self, matching: MatchView<'a>) -> Self {
         Self { matching, ..self }
     }
 
-    /// Sets the [`out_port`](Self::out_port) and [`out_group`](Self::out_group).
+    /// Sets the [`out_port`](Self::out_port).
     #[must_use]
-    pub fn with_output(mut self, port: PortNo, group: u32) -> Self {
-        (self.out_port, self.out_group) = (port, group);
-        self
+    pub fn with_out_port(self, out_port: PortNo) -> Self {
+        Self { out_port, ..self }
+    }
+
+    /// Sets the [`out_group`](Self::out_group).
+    #[must_use]
+    pub fn with_out_group(self, out_group: u32) -> Self {
+        Self { out_group, ..self }
     }
 }
 
@@ -100,10 +103,8 @@ record! {
     pub struct FlowStats<'a> {
         /// The flow.
         flow: FlowView<'a>,
-        /// The whole seconds of its [`duration`](Self::duration).
-        seconds: u32,
-        /// The nanoseconds beyond those.
-        nanoseconds: u32,
+        /// How long ago it was added.
+age: Age,
         /// How many packets it has matched: all ones if unknown.
         packets: u64,
         /// How many bytes it has matched: all ones if unknown.
@@ -112,20 +113,14 @@ record! {
 }
 
 impl<'a> FlowStats<'a> {
-    /// An entry to send. A `duration` beyond 136 years is sent as that.
-    pub fn new(flow: FlowView<'a>, duration: Duration, packets: u64, bytes: u64) -> Self {
+    /// An entry to send.
+    pub fn new(flow: FlowView<'a>, age: Age, packets: u64, bytes: u64) -> Self {
         Self {
             flow,
-            seconds: duration.as_secs().try_into().unwrap_or(u32::MAX),
-            nanoseconds: duration.subsec_nanos(),
+            age,
             packets,
             bytes,
         }
-    }
-
-    /// How long ago the flow was added.
-    pub fn duration(&self) -> Duration {
-        Duration::new(self.seconds.into(), self.nanoseconds)
     }
 
     #[inline]
@@ -133,7 +128,7 @@ impl<'a> FlowStats<'a> {
         let mut entry = reader.record(0)?;
         let mut fixed = entry.sub(48)?;
         let [_, _, table, _] = fixed.array()?;
-        let (seconds, nanoseconds) = (fixed.u32()?, fixed.u32()?);
+        let age = Age::new(fixed.u32()?, fixed.u32()?);
         let (priority, idle_timeout, hard_timeout) = (fixed.u16()?, fixed.u16()?, fixed.u16()?);
         let flags = FlowFlags::from_bits_retain(fixed.u16()?);
         fixed.skip(4)?;
@@ -150,8 +145,7 @@ impl<'a> FlowStats<'a> {
                 matching,
                 instructions,
             },
-            seconds,
-            nanoseconds,
+            age,
             packets,
             bytes,
         })
@@ -191,8 +185,7 @@ impl<'a> Entry<'a> for FlowStats<'a> {
         let flow = &self.flow;
         let mut entry = LengthPrefixed::new(out, 0);
         entry.put_slice(&[0, 0, flow.table(), 0]);
-        entry.put_u32(self.seconds);
-        entry.put_u32(self.nanoseconds);
+        self.age.encode(&mut entry)?;
         entry.put_u16(flow.priority());
         entry.put_u16(flow.idle_timeout());
         entry.put_u16(flow.hard_timeout());

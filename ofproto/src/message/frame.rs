@@ -74,6 +74,10 @@ impl Frame {
     }
 
     /// Checks the whole body and gives a view of it.
+    ///
+    /// # Errors
+    ///
+    /// The body is malformed. The stream is still in step, so the next frame can be read.
     pub fn message(&self) -> Result<Message<'_>, DecodeError> {
         Message::decode(Reader::new(&self.0))
     }

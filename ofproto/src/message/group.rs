@@ -60,11 +60,19 @@ impl<'a> Bucket<'a> {
         Self { weight, ..self }
     }
 
-    /// Sets the [`watch_port`](Self::watch_port) and [`watch_group`](Self::watch_group).
+    /// Sets the [`watch_port`](Self::watch_port).
     #[must_use]
-    pub fn with_watch(mut self, port: PortNo, group: u32) -> Self {
-        (self.watch_port, self.watch_group) = (port, group);
-        self
+    pub fn with_watch_port(self, watch_port: PortNo) -> Self {
+        Self { watch_port, ..self }
+    }
+
+    /// Sets the [`watch_group`](Self::watch_group).
+    #[must_use]
+    pub fn with_watch_group(self, watch_group: u32) -> Self {
+        Self {
+            watch_group,
+            ..self
+        }
     }
 }
 

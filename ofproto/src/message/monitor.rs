@@ -68,7 +68,7 @@ impl<'a> MonitorRequest<'a> {
 
     /// Only flows with this match or a narrower one.
     #[must_use]
-    pub fn with_match(self, matching: MatchView<'a>) -> Self {
+    pub fn with_matching(self, matching: MatchView<'a>) -> Self {
         Self { matching, ..self }
     }
 }

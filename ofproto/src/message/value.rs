@@ -126,6 +126,14 @@ impl Age {
         nanoseconds: u32::MAX,
     };
 
+    #[inline]
+    pub(super) fn new(seconds: u32, nanoseconds: u32) -> Self {
+        Self {
+            seconds,
+            nanoseconds,
+        }
+    }
+
     /// The age, if it is known.
     pub fn duration(&self) -> Option<Duration> {
         (self.seconds != u32::MAX).then(|| Duration::new(self.seconds.into(), self.nanoseconds))
@@ -136,20 +144,15 @@ impl Age {
 impl From<Duration> for Age {
     fn from(duration: Duration) -> Self {
         let nanoseconds = duration.subsec_nanos();
-        u32::try_from(duration.as_secs()).map_or(Self::UNKNOWN, |seconds| Self {
-            seconds,
-            nanoseconds,
-        })
+        u32::try_from(duration.as_secs())
+            .map_or(Self::UNKNOWN, |seconds| Self::new(seconds, nanoseconds))
     }
 }
 
 convert!(
     Age,
     [u32; 2],
-    |[seconds, nanoseconds]| Self {
-        seconds,
-        nanoseconds
-    },
+    |[seconds, nanoseconds]| Self::new(seconds, nanoseconds),
     |age: Age| [age.seconds, age.nanoseconds]
 );
 
@@ -173,7 +176,7 @@ impl<'a, const N: usize> Text<'a, N> {
     }
 
     /// The text, with anything that is not UTF-8 replaced.
-    pub fn to_str(&self) -> Cow<'a, str> {
+    pub fn to_string_lossy(&self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.0)
     }
 }

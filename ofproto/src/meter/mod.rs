@@ -13,7 +13,7 @@ use crate::message::{Band, Entries, Entry, MeterFlags, MeterView};
 /// let meter: ofproto::Meter = text.parse()?;
 /// assert_eq!(meter.id(), 1);
 /// assert_eq!(meter.to_string(), text);
-/// # Ok::<(), ofproto::text::ParseError>(())
+/// # Ok::<(), ofproto::ParseError>(())
 /// ```
 #[derive(Clone, Debug, Eq)]
 pub struct Meter {

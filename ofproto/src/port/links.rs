@@ -5,6 +5,19 @@ use std::sync::Arc;
 
 use super::{NamedPort, PortNo, PortPlace, PortUse};
 
+/// What [`Flow::link`](crate::Flow::link) or [`Group::link`](crate::Group::link) could do: all,
+/// part or nothing. There will be no other outcome, so a `match` needs no wildcard.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Link<T> {
+    /// Every named port has its number.
+    Complete,
+    /// Some ports are absent. This is the flow or group without its plain outputs to them.
+    Partial(T),
+    /// An absent port is used in some other way, so nothing can be installed.
+    Blocked,
+}
+
 /// The places in some encoded bytes whose numbers come from names, in order of offset. It takes no
 /// heap when there are none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

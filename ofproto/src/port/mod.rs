@@ -7,6 +7,7 @@ mod text;
 use std::fmt;
 use std::sync::Arc;
 
+pub use links::Link;
 pub(crate) use links::PortLinks;
 pub(crate) use place::{NamedPort, PortPlace, PortUse};
 pub use text::PortNames;

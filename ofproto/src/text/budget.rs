@@ -28,7 +28,7 @@ pub struct Budget {
 /// Which limit was passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum OverBudget {
+pub enum BudgetError {
     /// Too many flows, groups and meters. Repeats count.
     #[error("the files pass the limit of {ENTRIES} flows, groups and meters")]
     Entries,
@@ -49,7 +49,7 @@ impl Budget {
     /// # Errors
     ///
     /// A limit has been passed.
-    pub fn add_flow(&mut self, flow: &Flow) -> Result<(), OverBudget> {
+    pub fn add_flow(&mut self, flow: &Flow) -> Result<(), BudgetError> {
         self.add(size(flow))
     }
 
@@ -58,45 +58,45 @@ impl Budget {
     /// # Errors
     ///
     /// The limit that has been passed.
-    pub fn check(&self) -> Result<(), OverBudget> {
+    pub fn check(&self) -> Result<(), BudgetError> {
         if self.entries > ENTRIES {
-            Err(OverBudget::Entries)
+            Err(BudgetError::Entries)
         } else if self.bytes > BYTES {
-            Err(OverBudget::Bytes)
+            Err(BudgetError::Bytes)
         } else if self.comparisons > COMPARISONS {
-            Err(OverBudget::Comparisons)
+            Err(BudgetError::Comparisons)
         } else {
             Ok(())
         }
     }
 
-    pub(super) fn add_group(&mut self, group: &Group) -> Result<(), OverBudget> {
+    pub(super) fn add_group(&mut self, group: &Group) -> Result<(), BudgetError> {
         let size = |bucket: Bucket<'_>| BUCKET_OVERHEAD + bucket.actions().as_bytes().len();
         let buckets: usize = group.view().buckets().into_iter().map(size).sum();
         self.add(RESOURCE_OVERHEAD + buckets + names_size(group.port_names()))
     }
 
     /// Also for a line of bands. No band is larger than its text.
-    pub(super) fn add_meter(&mut self, text: &str) -> Result<(), OverBudget> {
+    pub(super) fn add_meter(&mut self, text: &str) -> Result<(), BudgetError> {
         self.add(RESOURCE_OVERHEAD + text.len())
     }
 
-    pub(super) fn replace_flow(&mut self, old: &Flow, new: &Flow) -> Result<(), OverBudget> {
+    pub(super) fn replace_flow(&mut self, old: &Flow, new: &Flow) -> Result<(), BudgetError> {
         self.bytes = (self.bytes + size(new)).saturating_sub(size(old));
         // Building a flow takes about as long as this many comparisons.
         self.compare(8 * (1 + size(new) / BYTES_PER_COMPARISON))
     }
 
-    pub(super) fn compare_with(&mut self, flow: &Flow) -> Result<(), OverBudget> {
+    pub(super) fn compare_with(&mut self, flow: &Flow) -> Result<(), BudgetError> {
         self.compare(1 + encoded_size(flow) / BYTES_PER_COMPARISON)
     }
 
-    pub(super) fn compare(&mut self, count: usize) -> Result<(), OverBudget> {
+    pub(super) fn compare(&mut self, count: usize) -> Result<(), BudgetError> {
         self.comparisons += count;
         self.check()
     }
 
-    fn add(&mut self, bytes: usize) -> Result<(), OverBudget> {
+    fn add(&mut self, bytes: usize) -> Result<(), BudgetError> {
         self.entries += 1;
         self.bytes += bytes;
         self.check()
@@ -132,13 +132,13 @@ mod tests {
     use crate::text::FileParser;
 
     /// The line that is refused when only this much is left, and why.
-    fn refusal(left: [usize; 3], text: &str) -> Option<(u32, OverBudget)> {
+    fn refusal(left: [usize; 3], text: &str) -> Option<(u32, BudgetError)> {
         let mut parser = FileParser::with_budget(Budget {
             entries: ENTRIES - left[0],
             bytes: BYTES - left[1],
             comparisons: COMPARISONS - left[2],
         });
-        let error = text.lines().find_map(|line| parser.line(line).err())?;
+        let error = text.lines().find_map(|line| parser.push_line(line).err())?;
         let over = parser.budget().check().unwrap_err();
         assert_eq!(error.message(), over.to_string());
         Some((error.line(), over))
@@ -152,7 +152,10 @@ mod tests {
     fn flows_groups_and_meters_all_count() {
         let text = "actions=1\ngroup_id=1,type=all\nmeter=1,kbps,bands=type=drop,rate=1";
         assert_eq!(refusal([3, BYTES, 0], text), None);
-        assert_eq!(refusal([2, BYTES, 0], text), Some((3, OverBudget::Entries)));
+        assert_eq!(
+            refusal([2, BYTES, 0], text),
+            Some((3, BudgetError::Entries))
+        );
     }
 
     #[test]
@@ -172,7 +175,7 @@ mod tests {
         let modify = |outputs| format!("{flows}modify actions={}", "1,".repeat(outputs));
         let left = [ENTRIES, 50_000, COMPARISONS];
         assert_eq!(refusal(left, &modify(10)), None);
-        assert_eq!(refusal(left, &modify(100)), Some((101, OverBudget::Bytes)));
+        assert_eq!(refusal(left, &modify(100)), Some((101, BudgetError::Bytes)));
     }
 
     #[test]
@@ -191,7 +194,7 @@ mod tests {
         let flows = numbered(100, |n| format!("reg0={n},actions=drop"));
         for edit in ["delete out_port=1\n", "delete group_id=1\n"] {
             let refused = refusal([ENTRIES, BYTES, 5000], &(flows.clone() + &edit.repeat(100)));
-            assert!(matches!(refused, Some((_, OverBudget::Comparisons))));
+            assert!(matches!(refused, Some((_, BudgetError::Comparisons))));
         }
     }
 }

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::budget::{Budget, OverBudget};
+use super::budget::{Budget, BudgetError};
 use super::shape::Indexes;
 use crate::field::{ETH_DST, ETH_SRC, ETH_TYPE, IN_PORT_OXM, PACKET_TYPE, VLAN_VID};
 use crate::flow::{Command, FlowLine};
@@ -50,7 +50,7 @@ impl FlowList {
         text: &str,
         budget: &mut Budget,
     ) -> Result<(), ParseError> {
-        let over = |limit: OverBudget| ParseError::at(text, limit.to_string());
+        let over = |limit: BudgetError| ParseError::at(text, limit.to_string());
         if line.command == Command::Add {
             budget.add_flow(&line.flow).map_err(over)?;
             self.flows.push(Some(line.flow));
@@ -110,7 +110,7 @@ impl FlowList {
         &mut self,
         goes: impl Fn(FlowView<'_>) -> bool,
         budget: &mut Budget,
-    ) -> Result<(), OverBudget> {
+    ) -> Result<(), BudgetError> {
         self.settle();
         for slot in &mut self.flows {
             match slot {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use super::budget::{Budget, OverBudget, check_names};
+use super::budget::{Budget, BudgetError, check_names};
 use super::caption::is_dump_caption;
 use super::edit::FlowList;
 use super::saved;
@@ -69,6 +69,7 @@ enum Subject {
 
 impl FileParser {
     /// The longest line, in bytes. A reader need not buffer more than one byte beyond this.
+    /// A later release may raise it.
     pub const MAX_LINE_LEN: usize = 1 << 20;
 
     /// A parser at the start of a file.
@@ -97,7 +98,7 @@ impl FileParser {
     }
 
     fn read_all(mut self, text: &str) -> Result<Ruleset, ParseError> {
-        text.lines().try_for_each(|line| self.line(line))?;
+        text.lines().try_for_each(|line| self.push_line(line))?;
         self.finish()
     }
 
@@ -106,7 +107,7 @@ impl FileParser {
     /// # Errors
     ///
     /// The line is wrong. The parser can go on, to find the faults of later lines.
-    pub fn line(&mut self, line: &str) -> Result<(), ParseError> {
+    pub fn push_line(&mut self, line: &str) -> Result<(), ParseError> {
         self.lines = self.lines.saturating_add(1);
         let line = line.strip_suffix('\n').unwrap_or(line);
         let line = line.strip_suffix('\r').unwrap_or(line);
@@ -155,7 +156,7 @@ impl FileParser {
     }
 
     fn read_content(&mut self, text: &str, line: &str) -> Result<(), ParseError> {
-        let over = |limit: OverBudget| ParseError::at(text, limit.to_string());
+        let over = |limit: BudgetError| ParseError::at(text, limit.to_string());
         let long_name = |message: String| ParseError::at(text, message);
         if let Some(open) = &mut self.open_meter {
             if Meter::is_band(text) {

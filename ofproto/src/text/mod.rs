@@ -9,8 +9,7 @@ pub(crate) mod file;
 mod saved;
 mod shape;
 
-pub use budget::{Budget, OverBudget};
+pub use budget::{Budget, BudgetError};
 pub use file::FileParser;
 
-pub use crate::lex::ParseError;
 pub use crate::port::PortNames;

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use hashbrown::DefaultHashBuilder;
 
-use super::budget::{Budget, OverBudget};
+use super::budget::{Budget, BudgetError};
 use crate::field::{Field, PACKET_TYPE};
 use crate::flow::FlowLine;
 use crate::{Flow, FlowView};
@@ -77,7 +77,7 @@ impl Indexes {
         line: &FlowLine,
         flows: &[Option<Flow>],
         budget: &mut Budget,
-    ) -> Result<Vec<u32>, OverBudget> {
+    ) -> Result<Vec<u32>, BudgetError> {
         let shape = Shape::of(line);
         let mut index = match self.indexes.iter().position(|it| it.shape == shape) {
             Some(at) => self.indexes.remove(at),

@@ -90,7 +90,7 @@ fn built_actions_equal_their_text() {
             "controller(userdata=61)",
         ),
         (
-            Resubmit::to_table(3).with_port(tap()).into(),
+            Resubmit::for_table(3).with_port(tap()).into(),
             "resubmit(tap0,3)",
         ),
         (Fork::new(&inner).into(), "clone(tap0,exit)"),

@@ -4,7 +4,7 @@ use ofproto::{Flow, Link, PortNo};
 
 use crate::flow;
 
-fn link(flow: &mut Flow, ports: &[(&str, u32)]) -> Link {
+fn link(flow: &mut Flow, ports: &[(&str, u32)]) -> Link<Flow> {
     flow.link(|name| {
         ports
             .iter()

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ofproto::message::{FlowMod, Message};
-use ofproto::text::{FileParser, ParseError};
-use ofproto::{Link, PortNo, Ruleset, parse_flows};
+use ofproto::text::FileParser;
+use ofproto::{Link, ParseError, PortNo, Ruleset, parse_flows};
 use ovs_sandbox::Sandbox;
 
 use crate::connection::{BRIDGE, Connection, resolve, switch};
@@ -322,9 +322,9 @@ fn faults_name_their_line_and_column() {
 fn the_parser_goes_on_after_an_overlong_line() {
     let longest = format!("actions=drop{}", " ".repeat(FileParser::MAX_LINE_LEN - 12));
     let mut parser = FileParser::new();
-    let error = parser.line(&format!("{longest} ")).unwrap_err();
+    let error = parser.push_line(&format!("{longest} ")).unwrap_err();
     assert_eq!(error.message(), "this line is longer than 1048576 bytes");
-    parser.line(&format!("{longest}\r\n")).unwrap();
+    parser.push_line(&format!("{longest}\r\n")).unwrap();
     assert_eq!(parser.finish().unwrap().flows()[0].line(), Some(2));
 }
 

@@ -252,3 +252,21 @@ proptest! {
         prop_assert_eq!(received.name(), message.name());
     }
 }
+
+#[test]
+fn filters_keep_their_port_and_group_apart() {
+    use ofproto::message::{FlowFilter, FlowMod, RequestBody};
+    use ofproto::{FlowView, PortNo};
+
+    let port = PortNo::new(2);
+    let delete = FlowMod::delete(FlowView::default());
+    let filter = FlowFilter::default().with_out_group(3).with_out_port(port);
+    for message in [
+        Message::FlowMod(delete.with_out_port(port).with_out_group(3)),
+        RequestBody::Flows(filter).into(),
+    ] {
+        let mut bytes = BytesMut::new();
+        message.encode(1, &mut bytes).unwrap();
+        assert!(bytes.windows(8).any(|it| it == [0, 0, 0, 2, 0, 0, 0, 3]));
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ofproto::message::{ALL_GROUPS, ErrorCode, GroupMod, Message, MeterMod, TlvTableMod};
-use ofproto::{Group, GroupLink, Meter, PortNo, TlvMapping};
+use ofproto::{Group, Link, Meter, PortNo, TlvMapping};
 
 use crate::connection::{BRIDGE, Connection, resolve, switch};
 
@@ -28,7 +28,7 @@ const GROUPS: [&str; 16] = [
 
 fn linked(text: &str) -> Group {
     let mut group: Group = text.parse().unwrap_or_else(|it| panic!("{text}: {it}"));
-    assert_eq!(group.link(resolve), GroupLink::Complete);
+    assert_eq!(group.link(resolve), Link::Complete);
     group
 }
 
@@ -101,9 +101,9 @@ fn a_group_does_without_an_absent_port_where_it_can() {
     let link = |buckets: &str| {
         let mut group: Group = format!("group_id=1,{buckets}").parse().unwrap();
         match group.link(resolve) {
-            GroupLink::Partial(rest) => Some(rest.to_string().replace("group_id=1,", "")),
+            Link::Partial(rest) => Some(rest.to_string().replace("group_id=1,", "")),
             outcome => {
-                assert_eq!(outcome, GroupLink::Blocked);
+                assert_eq!(outcome, Link::Blocked);
                 None
             }
         }
@@ -133,7 +133,7 @@ fn a_dumped_group_follows_its_ports_by_name() {
     group.name_ports(|port| names.get(&port).map(|&name| name.into()));
     assert_eq!(group.to_string(), named);
     assert_eq!(group.port_names().count(), 2);
-    assert_eq!(group.link(resolve), GroupLink::Complete);
+    assert_eq!(group.link(resolve), Link::Complete);
     assert_eq!(group.view(), linked(named).view());
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ofproto::GroupLink;
+use ofproto::Link;
 
 use super::listing::{Listing, absent_ports};
 use super::{Edit, Op, Plan, Planner, Surplus};
@@ -97,8 +97,8 @@ impl<'a> Planner<'a> {
                 let link = group.link(|name| self.ports.resolve(name));
                 let absent = || absent_ports(group.port_names().map(AsRef::as_ref), self.ports);
                 match link {
-                    GroupLink::Complete => (Resource::Group(group), None),
-                    GroupLink::Partial(rest) => {
+                    Link::Complete => (Resource::Group(group), None),
+                    Link::Partial(rest) => {
                         let reason = format!("an output is left out: {}", absent());
                         (
                             Resource::Group(rest),

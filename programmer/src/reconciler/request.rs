@@ -64,7 +64,7 @@ impl FlowCounters {
             flow,
             packets: stats.packets(),
             bytes: stats.bytes(),
-            age: stats.duration(),
+            age: stats.age().duration().unwrap_or_default(),
         }
     }
 

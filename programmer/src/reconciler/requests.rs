@@ -214,7 +214,7 @@ fn filters_for(flows: &FlowMap) -> Vec<FlowFilter<'_>> {
             .map(|flow| {
                 all.with_table(flow.table())
                     .with_cookie(flow.cookie(), u64::MAX)
-                    .with_match(flow.matching())
+                    .with_matching(flow.matching())
             })
             .collect(),
     }

@@ -84,7 +84,7 @@ impl Survey {
             let filter = FlowFilter::default()
                 .with_table(flow.table())
                 .with_cookie(flow.cookie(), u64::MAX);
-            outbox.send(RequestBody::Flows(filter.with_match(flow.matching())))?;
+            outbox.send(RequestBody::Flows(filter.with_matching(flow.matching())))?;
         }
         let dump_xid = asked
             .flows
@@ -151,7 +151,7 @@ impl Survey {
                     if self
                         .asked
                         .ages
-                        .is_some_and(|limit| entry.duration() < limit)
+                        .is_some_and(|limit| entry.age().duration().is_some_and(|age| age < limit))
                     {
                         self.rewritten
                             .insert(key_hash(entry.flow().canonical().view()));
@@ -165,7 +165,7 @@ impl Survey {
                             self.born = self
                                 .born
                                 .into_iter()
-                                .chain(now.checked_sub(entry.duration()))
+                                .chain(entry.age().duration().and_then(|age| now.checked_sub(age)))
                                 .min()
                         }
                         _ => self.probed.push(entry.flow().canonical()),

@@ -179,7 +179,9 @@ impl Switch {
         let (mut flows, mut groups, mut meters) = (Vec::new(), Vec::new(), Vec::new());
         for item in &items {
             match &**item {
-                Item::Flow(flow) => flows.push(FlowStats::new(flow.view(), Duration::ZERO, 0, 0)),
+                Item::Flow(flow) => {
+                    flows.push(FlowStats::new(flow.view(), Duration::ZERO.into(), 0, 0))
+                }
                 Item::Group(group) => groups.push(group.view()),
                 Item::Meter(meter) => meters.push(meter.view()),
             }

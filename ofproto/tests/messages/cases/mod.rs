@@ -137,8 +137,8 @@ fn flow_cases(case: &mut impl FnMut(Message<'_>, &str, &str)) {
     let filter = FlowFilter::default()
         .with_table(3)
         .with_cookie(Cookie::new(0xab), 0xff)
-        .with_output(PortNo::new(2), ANY_GROUP)
-        .with_match(flow.matching());
+        .with_out_port(PortNo::new(2))
+        .with_matching(flow.matching());
     case(
         RequestBody::Flows(filter).into(),
         &format!(
@@ -147,7 +147,12 @@ fn flow_cases(case: &mut impl FnMut(Message<'_>, &str, &str)) {
         ),
         "table=3 out_port=2 in_port=1",
     );
-    let stats = [FlowStats::new(flow, Duration::from_millis(1500), 10, 640)];
+    let stats = [FlowStats::new(
+        flow,
+        Duration::from_millis(1500).into(),
+        10,
+        640,
+    )];
     let more = MultipartReply::new(ReplyBody::Flows(Entries::new(&stats)), true);
     case(
         Message::MultipartReply(more),
@@ -165,7 +170,7 @@ fn flow_cases(case: &mut impl FnMut(Message<'_>, &str, &str)) {
 
     let monitor = MonitorRequest::new(4, MonitorFlags::ADD | MonitorFlags::OWN)
         .with_table(3)
-        .with_match(flow.matching());
+        .with_matching(flow.matching());
     case(
         RequestBody::Monitor(Entries::new(&[monitor])).into(),
         &format!(
