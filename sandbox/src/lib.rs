@@ -16,6 +16,9 @@
 //! assert!(ovs.dump_flows("br0")?.is_empty());
 //! # Ok::<(), ovs_sandbox::Error>(())
 //! ```
+//!
+//! Every call that can fail gives an [`Error`], most often for a tool that failed, with what it
+//! printed. No wait lasts more than a minute.
 
 mod cluster;
 mod daemon;
