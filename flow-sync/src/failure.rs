@@ -7,17 +7,23 @@ use anstyle::AnsiColor;
 use flow_programmer::Error;
 use serde_json::json;
 
+use crate::cli::LogFormat;
 use crate::input::InputError;
+use crate::output::one_line;
 
 /// In characters.
 const MAX_MESSAGE_LEN: usize = 8000;
 
-pub fn report(error: &anyhow::Error, json: bool) -> ExitCode {
+pub fn report(error: &anyhow::Error, json: bool, log_format: LogFormat) -> ExitCode {
     let message = describe(error);
     let style = AnsiColor::Red.on_default().bold();
     let input = error.downcast_ref::<InputError>();
     // With nowhere to write, the exit code has to do.
     let _ = match input.and_then(InputError::snippets) {
+        _ if log_format == LogFormat::Json => {
+            tracing::error!("{message}");
+            Ok(())
+        }
         Some(snippets) => writeln!(anstream::stderr(), "{snippets}"),
         None => writeln!(anstream::stderr(), "{style}error{style:#}: {message}"),
     };
@@ -45,13 +51,7 @@ pub fn describe(error: &anyhow::Error) -> String {
 /// A message may quote an argument, a file or a peer, and none of them may flood or steer a terminal.
 fn printable(message: &str) -> String {
     let mut chars = message.chars();
-    let mut text = String::new();
-    for c in chars.by_ref().take(MAX_MESSAGE_LEN) {
-        match c.is_control() && c != '\n' {
-            true => text.extend(c.escape_debug()),
-            false => text.push(c),
-        }
-    }
-    text.extend(chars.next().map(|_| "..."));
-    text
+    let shown: String = chars.by_ref().take(MAX_MESSAGE_LEN).collect();
+    let lines: Vec<String> = shown.split('\n').map(one_line).collect();
+    lines.join("\n") + chars.next().map_or("", |_| "...")
 }

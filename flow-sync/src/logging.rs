@@ -1,16 +1,29 @@
-//! Logs go to standard error.
+//! Logs go to standard error, one line for each event.
 
 use std::io;
 
 use tracing::Level;
+use tracing_subscriber::fmt::format::debug_fn;
 
-pub fn init(verbose: bool) {
-    tracing_subscriber::fmt()
+use crate::cli::LogFormat;
+use crate::output::one_line;
+
+pub fn init(verbose: bool, format: LogFormat) {
+    let logger = tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
         .with_max_level(if verbose { Level::DEBUG } else { Level::INFO })
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    // The other fields repeat the message, for programs that read JSON.
+    let text = debug_fn(|line, field, value| match field.name() {
+        "message" => line.write_str(&one_line(&format!("{value:?}"))),
+        "bridge" => write!(line, " bridge={value:?}"),
+        _ => Ok(()),
+    });
+    match format {
+        LogFormat::Text => logger.fmt_fields(text).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
 }
 
 /// Runs `work` without the log, for commands whose output says the same.

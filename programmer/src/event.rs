@@ -17,8 +17,16 @@ pub enum Event {
     Disconnected(String),
     /// A sync ended. An audit that finds nothing new is not reported.
     Synced(Arc<Report>),
-    /// A guard has made its first mirror, of this many flows.
-    Guarding(usize),
+    /// A guard has made its first mirror.
+    #[non_exhaustive]
+    Guarding {
+        /// How many flows it holds.
+        flows: usize,
+    },
+    /// Syncs have been [paused](crate::Programmer::pause).
+    Paused,
+    /// They have been resumed.
+    Resumed,
     /// A transaction was rejected, wholly or in part.
     Rejected(Error),
     /// Something works, but needs an operator's attention.
@@ -37,12 +45,24 @@ pub enum Warning {
     NoDatabase,
     /// Another program keeps changing our flows, so repairs are slowing down.
     Rival,
-    /// The switch shows the flow from this place as this text, however often it is written.
-    ReadsBackDifferently(Place, String),
+    /// The switch shows a flow in another form, however often it is written.
+    #[non_exhaustive]
+    ReadsBackDifferently {
+        /// Where the flow is desired.
+        place: Place,
+        /// What the switch shows.
+        text: String,
+    },
     /// A guard does not restore what it remembers, for this reason.
     SnapshotRefused(String),
-    /// A guard restored this many flows that their owner has not written since; here are some.
-    Unconfirmed(usize, Vec<String>),
+    /// A guard restored flows that their owner has not written since.
+    #[non_exhaustive]
+    Unconfirmed {
+        /// How many.
+        count: usize,
+        /// A few of them, in ovs-ofctl's syntax.
+        examples: Vec<String>,
+    },
     /// A bundle failed through no fault of its contents, and will be sent again.
     BundleFailed(String),
 }
@@ -65,12 +85,12 @@ impl fmt::Display for Warning {
             Self::Rival => f.write_str(
                 "another program keeps rewriting our flows; backing off between repairs",
             ),
-            Self::ReadsBackDifferently(place, text) => write!(
+            Self::ReadsBackDifferently { place, text } => write!(
                 f,
                 "{place}: the switch keeps this flow in another form, which is left as it is: {text}"
             ),
             Self::SnapshotRefused(reason) => write!(f, "refused the snapshot: {reason}"),
-            Self::Unconfirmed(count, examples) => write!(
+            Self::Unconfirmed { count, examples } => write!(
                 f,
                 "unconfirmed: {count} restored flows have not been rewritten by their owner and \
                  may be stale, such as: {}",

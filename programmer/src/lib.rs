@@ -59,6 +59,7 @@ mod report;
 mod resource;
 #[cfg(any(test, feature = "fuzzing"))]
 mod simulation;
+mod status;
 mod transport;
 mod tunnel;
 
@@ -66,6 +67,7 @@ pub use check::{Overridden, check};
 pub use desired::Contents;
 pub use driver::{
     Builder, Driver, Events, Programmer, Revision, Subscription, SwitchDatabase, Transaction,
+    default_run_dir,
 };
 pub use error::Error;
 pub use event::{Event, Warning};
@@ -76,5 +78,6 @@ pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use simulation::simulate;
+pub use status::{Link, Progress, State, Status};
 pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
 pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};

@@ -51,16 +51,23 @@ pub enum Cause {
     Audit,
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl Cause {
+    /// Its name for logs and metrics, such as `port_change`.
+    pub fn as_str(self) -> &'static str {
+        match self {
             Self::Start => "start",
             Self::Reconnect => "reconnect",
             Self::Revision => "revision",
             Self::Drift => "drift",
-            Self::PortChange => "port change",
+            Self::PortChange => "port_change",
             Self::Audit => "audit",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.as_str().replace('_', " "))
     }
 }
 

@@ -6,9 +6,11 @@ use serde_json::json;
 
 use super::Verdict;
 use crate::cli::Files;
+use crate::progress::Bar;
 use crate::{input, output};
 
 pub fn check(files: &Files, json: bool) -> Result<Verdict> {
+    let bar = Bar::reading(&files.paths);
     let inputs = input::load(&files.paths, DEFAULT_COOKIE)?;
     let mut warnings = input::warnings(&inputs);
     let ports: usize = inputs
@@ -23,6 +25,7 @@ pub fn check(files: &Files, json: bool) -> Result<Verdict> {
     let overridden =
         flow_programmer::check(inputs.into_iter().map(|input| (input.name, input.contents)))?;
     warnings.extend(output::first_warnings(&overridden));
+    drop(bar);
     output::warn(&warnings);
     if json {
         output::print_json(

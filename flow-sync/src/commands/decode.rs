@@ -11,6 +11,7 @@ use ofproto::message::{Frame, Message};
 use serde_json::json;
 
 use super::Verdict;
+use crate::cli::LogFormat;
 use crate::{failure, output};
 
 /// Later malformed messages are only marked as such in the output.
@@ -154,7 +155,7 @@ impl Printer {
         self.first_error.get_or_insert_with(|| problem.clone());
         self.reports += 1;
         out.flush()?;
-        failure::report(&anyhow::Error::msg(problem), false);
+        failure::report(&anyhow::Error::msg(problem), false, LogFormat::Text);
         Ok(())
     }
 }

@@ -6,9 +6,10 @@ use anyhow::Result;
 use flow_programmer::guard::Snapshot;
 use serde_json::json;
 
-use super::{Verdict, drive};
+use super::Verdict;
 use crate::cli::Dump;
 use crate::output;
+use crate::runtime::drive;
 
 pub fn dump(args: &Dump, json: bool) -> Result<Verdict> {
     let text = match snapshot_path(args) {

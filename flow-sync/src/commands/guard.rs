@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use flow_programmer::guard::Guard;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Verdict, drive, until_stopped};
+use super::Verdict;
 use crate::cli;
+use crate::control::{Owner, Role};
+use crate::daemon::{self, Daemon};
 
 pub fn guard(args: &cli::Guard) -> Result<Verdict> {
     let guard = Guard::new()
@@ -21,16 +22,17 @@ pub fn guard(args: &cli::Guard) -> Result<Verdict> {
         .expire_unconfirmed
         .into_iter()
         .fold(guard, Guard::expire_unconfirmed);
-    let (_bridge, driver) = args
+    let (bridge, driver) = args
         .switch
         .builder(args.switch.tls()?.as_ref())
         .guard(guard)
         .observe(args.observe)
         .build()?;
-    let serve = async {
-        // There is nothing to reload, and no reason to die of it.
-        let _hangup = signal(SignalKind::hangup())?;
+    let role = Role::new(Owner::Guard, args.observe);
+    let daemon = Daemon::new(bridge, &args.switch.bridge, role)?;
+    daemon::serve(daemon, driver, &args.metrics, async |daemon, _hangup| {
+        daemon.set_ready();
         std::future::pending().await
-    };
-    drive(driver, until_stopped(serve))
+    })?;
+    Ok(Verdict::AsDesired)
 }

@@ -5,10 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use flow_programmer::{Error, Event, Events, Warning};
 
-use super::{Verdict, drive, drive_after};
+use super::Verdict;
 use crate::cli::Once;
 use crate::input::{Fleets, Input};
 use crate::output::JsonReport;
+use crate::progress::Bar;
+use crate::runtime::{drive, drive_after};
 use crate::{input, output};
 
 /// Long enough to pass a silent server and reach the next.
@@ -37,6 +39,7 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     let events = bridge.events();
     let cookie = args.ownership.overlay_cookie();
     let mut warnings: Vec<String> = Vec::new();
+    let bar = Bar::reading(&paths);
     let load = move || anyhow::Ok(input::load(&paths, cookie)?);
     let work = async |mut inputs: Vec<Input>| {
         warnings = input::warnings(&inputs);
@@ -51,6 +54,7 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
             biased;
             error = collect_warnings(events, &mut warnings) => Err(error),
             report = revision.settled() => Ok(report?),
+            never = bar.follow(&bridge) => match never {},
         }
     };
     let report = if overlap {
@@ -58,6 +62,7 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Verdict> {
     } else {
         drive(driver, work(load()?))
     };
+    drop(bar);
     output::warn(&warnings);
     let report = report?;
     if json {

@@ -95,6 +95,12 @@ impl Fleets {
         Err(anyhow!(unsynced.map(reason).unwrap_or_default()))
     }
 
+    /// Each connection, with the name of its file.
+    pub fn connections(&self) -> Vec<(String, Fleet)> {
+        let named = |member: &Member| (member.scope.clone(), member.fleet.clone());
+        self.0.iter().map(named).collect()
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.0.iter().flat_map(|member| {
             member
@@ -143,7 +149,7 @@ impl Fleets {
 fn secured(file: &str, servers: &[Remote], tls: Option<&Tls>) -> Result<Vec<Remote>> {
     let secure = |server: &Remote| match tls {
         Some(tls) => Ok(server.clone().with_tls(tls)),
-        None if server.to_string().starts_with("ssl:") => Err(anyhow!(
+        None if server.lacks_keys() => Err(anyhow!(
             "{file}: fdb {server} needs --private-key, --certificate and --ca-cert"
         )),
         None => Ok(server.clone()),

@@ -46,7 +46,7 @@ pub struct Input {
     fleet: Option<fleet::FleetFile>,
 }
 
-fn is_stdin(path: &Path) -> bool {
+pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 

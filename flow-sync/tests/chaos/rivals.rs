@@ -26,7 +26,13 @@ fn two_flow_syncs_that_disagree_slow_down_and_warn() {
     let (lab, start) = (Lab::new(), Instant::now());
     let daemons = [("one", FORWARD), ("other", DIVERTED)].map(|(file, flow)| {
         lab.write(file, &[flow]);
-        lab.run(file)
+        // Reached through another folder, the bridge cannot be seen to have a daemon.
+        let folder = lab.path(&format!("{file}.run"));
+        std::fs::create_dir(&folder).unwrap();
+        std::os::unix::fs::symlink(lab.ovs.mgmt_socket("br0"), folder.join("br0.mgmt")).unwrap();
+        let mut daemon = lab.spawn(&format!("run unix:{file}.run/br0.mgmt {file}"));
+        daemon.wait_for_log("in sync");
+        daemon
     });
     wait_until("the pauses", || daemons.iter().any(has_paused_four_times)).unwrap();
     assert!(start.elapsed() >= PAUSES);

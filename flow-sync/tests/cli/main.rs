@@ -11,6 +11,7 @@ mod economy;
 mod fidelity;
 mod inputs;
 mod limits;
+mod operations;
 mod overlay;
 mod ownership;
 mod passive;

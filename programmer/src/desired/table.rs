@@ -88,6 +88,10 @@ impl FlowTable {
         self.in_place > 0
     }
 
+    pub(crate) fn in_place(&self) -> usize {
+        self.in_place
+    }
+
     pub(crate) fn is_switch_empty(&self) -> bool {
         self.in_place == 0 && self.others.is_empty()
     }

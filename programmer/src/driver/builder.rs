@@ -205,7 +205,7 @@ impl Builder {
             .map(|guard| Watch::new(guard, self.config.observe, inherited));
         let (programmer, mailbox) = Programmer::new(self.config.ownership);
         let driver = Driver {
-            log: super::log::Log::new(self.bridge, self.config.observe),
+            log: super::log::Log::new(self.bridge, self.config.observe, database.is_some()),
             switch,
             database_required,
             shared: self

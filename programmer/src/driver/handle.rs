@@ -15,6 +15,7 @@ use crate::error::Error;
 use crate::event::Event;
 use crate::ownership::{CookieRange, Ownership};
 use crate::report::Report;
+use crate::status::Progress;
 
 const EVENT_BACKLOG: usize = 256;
 
@@ -24,6 +25,7 @@ pub struct Programmer {
     pub(super) commands: mpsc::Sender<Command>,
     pub(super) subscriptions: mpsc::UnboundedSender<Change>,
     pub(super) window: Arc<Semaphore>,
+    pub(super) progress: watch::Receiver<Option<Progress>>,
     started: watch::Sender<bool>,
     events: broadcast::WeakSender<Event>,
     ownership: Ownership,
@@ -41,7 +43,9 @@ impl Programmer {
         let (started, start_signal) = watch::channel(false);
         let events = broadcast::Sender::new(EVENT_BACKLOG);
         let (subscriptions, changes) = mpsc::unbounded_channel();
+        let (publisher, progress) = watch::channel(None);
         let programmer = Self {
+            progress,
             commands,
             subscriptions,
             window: Arc::new(Semaphore::new(REQUEST_WINDOW)),
@@ -51,7 +55,7 @@ impl Programmer {
         };
         (
             programmer,
-            Mailbox::new(inbox, changes, start_signal, events),
+            Mailbox::new(inbox, changes, start_signal, events, publisher),
         )
     }
 
@@ -77,20 +81,6 @@ impl Programmer {
     /// Subscribes to what happens from now on.
     pub fn events(&self) -> Events {
         Events(self.events.upgrade().map(|events| events.subscribe()))
-    }
-
-    /// Reads the bridge's TLV mappings, meters, groups and flows, as the text of a flow file.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Stopped`] if the driver ends first.
-    pub async fn dump(&self) -> Result<String, Error> {
-        let (reply, text) = oneshot::channel();
-        self.commands
-            .send(Command::Dump(reply))
-            .await
-            .map_err(|_| Error::Stopped)?;
-        text.await.map_err(|_| Error::Stopped)
     }
 }
 

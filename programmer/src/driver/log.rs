@@ -4,51 +4,69 @@ use tracing::{debug, info, warn};
 
 use crate::event::Event;
 use crate::report::{Cause, Held, Report};
+use crate::status::Link;
 
 #[derive(Debug)]
 pub(super) struct Log {
     bridge: String,
     observe: bool,
     /// These are remembered so that a lasting condition is logged once.
-    waiting_for: Option<String>,
-    database_error: Option<String>,
+    switch: Link,
+    database: Option<Link>,
     holds: Vec<Held>,
 }
 
 impl Log {
-    pub(super) fn new(bridge: String, observe: bool) -> Self {
+    pub(super) fn new(bridge: String, observe: bool, uses_database: bool) -> Self {
         Self {
             bridge,
             observe,
-            waiting_for: None,
-            database_error: None,
+            switch: Link::Connecting,
+            database: uses_database.then_some(Link::Connecting),
             holds: Vec::new(),
         }
     }
 
+    /// The connections to the switch and to its database.
+    pub(super) fn links(&self) -> (Link, Option<Link>) {
+        (self.switch.clone(), self.database.clone())
+    }
+
     pub(super) fn waiting(&mut self, reason: String) {
-        if self.waiting_for.as_ref() != Some(&reason) {
+        if !matches!(&self.switch, Link::Down(known) if *known == reason) {
             warn!(bridge = self.bridge, "waiting for the switch: {reason}");
-            self.waiting_for = Some(reason);
+            self.switch = Link::Down(reason);
         }
     }
 
-    pub(super) fn database(&mut self, error: Option<&str>) {
-        if let Some(error) = error.filter(|_| self.database_error.is_none()) {
+    /// That a default database is not there is no news, unless it is `needed`.
+    pub(super) fn database(&mut self, error: Option<String>, needed: bool) {
+        let Some(link) = &mut self.database else {
+            return;
+        };
+        if let Some(error) = &error
+            && needed
+            && !matches!(link, Link::Down(_))
+        {
             warn!(bridge = self.bridge, "waiting for the database: {error}");
         }
-        self.database_error = error.map(str::to_owned);
+        *link = error.map_or(Link::Up, Link::Down);
     }
 
     pub(super) fn event(&mut self, event: &Event) {
         let bridge = &self.bridge;
         match event {
             Event::Connected => {
-                self.waiting_for = None;
+                self.switch = Link::Up;
                 debug!(bridge, "connected");
             }
-            Event::Disconnected(reason) => warn!(bridge, "lost the switch: {reason}"),
-            Event::Guarding(flows) => info!(bridge, "guarding {flows} flows"),
+            Event::Disconnected(reason) => {
+                self.switch = Link::Down(reason.clone());
+                warn!(bridge, "lost the switch: {reason}");
+            }
+            Event::Guarding { flows } => info!(bridge, "guarding {flows} flows"),
+            Event::Paused => warn!(bridge, "paused: nothing is repaired until it is resumed"),
+            Event::Resumed => info!(bridge, "resumed"),
             Event::Synced(report) => self.report(report),
             // The caller hears of this through the revision, and knows better what it means.
             Event::Rejected(error) => debug!(bridge, "rejected: {error}"),
@@ -65,7 +83,16 @@ impl Log {
             }
             Cause::Revision => debug!(bridge, "updated in {millis:.1} ms: {report}"),
             _ if cause != Cause::Start && report.has_changes() => {
-                info!(bridge, "repaired in {millis:.1} ms ({cause}): {report}")
+                info!(
+                    bridge,
+                    cause = cause.as_str(),
+                    duration_ms = millis,
+                    added = report.added(),
+                    modified = report.modified(),
+                    deleted = report.deleted(),
+                    held = report.held(),
+                    "repaired in {millis:.1} ms ({cause}): {report}"
+                )
             }
             _ if report.held() > 0 => {
                 info!(bridge, "in sync but for what is held ({cause}): {report}")

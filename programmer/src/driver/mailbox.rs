@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::time::Instant;
 
 use hashbrown::HashMap;
 use ovsdb_proto::Transaction;
@@ -12,8 +13,10 @@ use super::subscription::{Change, Subscribers};
 use crate::desired::Batch;
 use crate::error::Error;
 use crate::event::Event;
+use crate::guard::Store;
 use crate::reconciler::{Answer, Output, Reconciler, Request, RequestId, RevisionId};
 use crate::report::Report;
+use crate::status::{Progress, Status};
 
 /// How many transactions may wait for the driver.
 pub(super) const QUEUE_DEPTH: usize = 1 << 17;
@@ -26,6 +29,9 @@ type Asker = (oneshot::Sender<Answer>, OwnedSemaphorePermit);
 pub(super) enum Command {
     Submit(Batch, Reply),
     Dump(oneshot::Sender<String>),
+    Status(oneshot::Sender<Status>),
+    Pause(oneshot::Sender<()>),
+    Resume(oneshot::Sender<()>),
     Request(Box<Request>, Asker),
 }
 
@@ -44,6 +50,9 @@ pub(super) struct Mailbox {
     events: broadcast::Sender<Event>,
     revisions: HashMap<RevisionId, Reply>,
     dumps: Vec<oneshot::Sender<String>>,
+    statuses: Vec<oneshot::Sender<Status>>,
+    pauses: Vec<oneshot::Sender<()>>,
+    progress: watch::Sender<Option<Progress>>,
     subscriptions: mpsc::UnboundedReceiver<Change>,
     subscribers: Subscribers,
     askers: HashMap<RequestId, Asker>,
@@ -56,6 +65,7 @@ impl Mailbox {
         subscriptions: mpsc::UnboundedReceiver<Change>,
         start_signal: watch::Receiver<bool>,
         events: broadcast::Sender<Event>,
+        progress: watch::Sender<Option<Progress>>,
     ) -> Self {
         Self {
             commands,
@@ -64,6 +74,9 @@ impl Mailbox {
             events,
             revisions: HashMap::new(),
             dumps: Vec::new(),
+            statuses: Vec::new(),
+            pauses: Vec::new(),
+            progress,
             subscriptions,
             subscribers: Subscribers::default(),
             askers: HashMap::new(),
@@ -122,6 +135,18 @@ impl Mailbox {
                 self.dumps.push(reply);
                 reconciler.request_dump();
             }
+            Command::Status(reply) => {
+                self.statuses.push(reply);
+                reconciler.request_status(Instant::now());
+            }
+            Command::Pause(reply) => {
+                self.pauses.push(reply);
+                reconciler.set_paused(true, Instant::now());
+            }
+            Command::Resume(reply) => {
+                reconciler.set_paused(false, Instant::now());
+                let _ = reply.send(());
+            }
         }
     }
 
@@ -131,6 +156,7 @@ impl Mailbox {
         &mut self,
         reconciler: &mut Reconciler,
         log: &mut Log,
+        store: Option<&Store>,
     ) -> Option<Transaction> {
         let mut for_database = None;
         while let Some(output) = reconciler.poll_output() {
@@ -147,12 +173,24 @@ impl Mailbox {
                 Output::Answer(id, answer) => {
                     drop(self.askers.remove(&id).map(|(reply, _)| reply.send(answer)))
                 }
-                Output::Dump(text) => self
-                    .dumps
-                    .drain(..)
-                    .for_each(|reply| drop(reply.send(text.clone()))),
+                Output::Dump(text) => answer_all(&mut self.dumps, &text),
+                Output::Status(mut status) => {
+                    (status.switch, status.database) = log.links();
+                    status.snapshot_age = store.and_then(Store::age);
+                    answer_all(&mut self.statuses, &status);
+                }
             }
         }
+        if !reconciler.is_writing() {
+            answer_all(&mut self.pauses, &());
+        }
+        self.progress.send_replace(reconciler.progress());
         for_database
+    }
+}
+
+fn answer_all<T: Clone>(askers: &mut Vec<oneshot::Sender<T>>, answer: &T) {
+    for reply in askers.drain(..) {
+        let _ = reply.send(answer.clone());
     }
 }

@@ -1,6 +1,7 @@
 //! Runs the reconciler on tokio: its sockets, its clock and its reconnection.
 
 mod builder;
+mod control;
 mod handle;
 mod log;
 mod mailbox;
@@ -27,6 +28,7 @@ use socket::{Progress, Socket};
 pub use subscription::Subscription;
 use switch_database::Shared;
 pub use switch_database::SwitchDatabase;
+pub use target::default_run_dir;
 
 use crate::database::{Vswitch, VswitchState};
 use crate::error::Error;
@@ -97,7 +99,11 @@ impl Driver {
                 .turn(&mut socket, progress, now)
                 .err()
                 .map(|failure| self.reconnect(&failure, &socket, &mut backoff));
-            if let Some(transaction) = self.mailbox.deliver(&mut self.reconciler, &mut self.log) {
+            let store = self.store.as_ref();
+            if let Some(transaction) =
+                self.mailbox
+                    .deliver(&mut self.reconciler, &mut self.log, store)
+            {
                 transacting = Box::pin(vswitch.transact(transaction));
             }
             self.remember(false);
@@ -210,16 +216,14 @@ impl Driver {
     }
 
     fn follow_database(&mut self, state: VswitchState) -> Result<(), Error> {
-        if self.database_required || state.inventory.is_some() {
-            if let Some(error) = state
-                .error
-                .as_ref()
-                .filter(|_| self.give_up_after.is_some() && state.inventory.is_none())
-            {
-                return Err(Error::Unavailable(error.clone()));
-            }
-            self.log.database(state.error.as_deref());
+        if let (Some(error), None) = (&state.error, &state.inventory)
+            && self.database_required
+            && self.give_up_after.is_some()
+        {
+            return Err(Error::Unavailable(error.clone()));
         }
+        let needed = self.database_required || state.inventory.is_some();
+        self.log.database(state.error, needed);
         match state.inventory {
             Some(inventory) => self.reconciler.handle_inventory(inventory),
             // An inventory without the bridge makes the reconciler ask the switch for its ports.

@@ -54,7 +54,21 @@ impl Target {
     }
 }
 
-fn default_run_dir() -> PathBuf {
+impl Remote {
+    /// Where [`Programmer::builder`](crate::Programmer::builder) looks for a bridge, given by its
+    /// name, its socket's path or a connection string.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidBridge`] if it is none of those.
+    pub fn for_bridge(bridge: &str) -> Result<Self, Error> {
+        Target::resolve(bridge, None).map(|target| target.switch)
+    }
+}
+
+/// Where Open vSwitch's sockets are: `$OVS_RUNDIR`, or else the run folder of its package or of a
+/// build from source.
+pub fn default_run_dir() -> PathBuf {
     if let Some(dir) = env::var_os("OVS_RUNDIR").filter(|dir| !dir.is_empty()) {
         return dir.into();
     }

@@ -42,6 +42,10 @@ impl Mirror {
         self.live.len() + self.lost.len()
     }
 
+    pub(super) fn live(&self) -> usize {
+        self.live.len()
+    }
+
     pub(super) fn any_live(&self) -> bool {
         !self.live.is_empty()
     }

@@ -27,6 +27,10 @@ impl ResourceMirror {
         self.live.len() + self.lost.len()
     }
 
+    pub(super) fn live(&self) -> usize {
+        self.live.len()
+    }
+
     /// Takes what the switch holds, when it has lost nothing since the last reading.
     pub(super) fn read(&mut self, found: Resources, ports: &PortMap, desired: &mut Desired) {
         let count = self.live.len();

@@ -13,6 +13,7 @@ use data_encoding::HEXLOWER;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
+use tokio::sync::watch;
 use tracing::{error, info, warn};
 
 use super::format::{self, Checksum, Clock, Decoded};
@@ -247,6 +248,8 @@ struct Inbox {
 pub(crate) struct Store {
     inbox: Arc<(Mutex<Inbox>, Condvar)>,
     writer: Option<JoinHandle<()>>,
+    /// When the snapshot on disk was last known to be right.
+    saved: watch::Receiver<Option<Instant>>,
     _lock: Option<File>,
 }
 
@@ -265,6 +268,7 @@ impl Store {
         let _lock = files.lock()?;
         let snapshot = files.load(&clock());
         let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
+        let (publisher, saved) = watch::channel(snapshot.as_ref().map(|it| it.verified));
         let (shared, writer) = (
             inbox.clone(),
             Writer {
@@ -272,6 +276,7 @@ impl Store {
                 latest: None,
                 stamp: None,
                 failing: false,
+                saved: publisher,
             },
         );
         let writer = thread::Builder::new()
@@ -281,10 +286,15 @@ impl Store {
             Self {
                 inbox,
                 writer: Some(writer),
+                saved,
                 _lock,
             },
             snapshot,
         ))
+    }
+
+    pub(crate) fn age(&self) -> Option<Duration> {
+        self.saved.borrow().map(|verified| verified.elapsed())
     }
 
     pub(crate) fn keep(&self, memo: Memo) {
@@ -315,6 +325,7 @@ struct Writer {
     /// The file as we left it, if `latest` has been written.
     stamp: Option<[i64; 4]>,
     failing: bool,
+    saved: watch::Sender<Option<Instant>>,
 }
 
 impl Writer {
@@ -360,7 +371,9 @@ impl Writer {
             self.files.write_snapshot(bytes)?;
             self.stamp = self.files.stamp();
         }
-        self.files.write_seen(checksum, clock.millis(verified))
+        self.files.write_seen(checksum, clock.millis(verified))?;
+        self.saved.send_replace(Some(verified));
+        Ok(())
     }
 
     fn report(&mut self, result: io::Result<()>) {

@@ -96,6 +96,17 @@ impl Watch {
             .then(|| self.verified.or(inherited).unwrap_or(now))
     }
 
+    pub(crate) fn has_mirror(&self) -> bool {
+        self.verified.is_some()
+    }
+
+    /// How many flows and resources it remembers that were not lost when it last looked.
+    pub(crate) fn live(&self) -> usize {
+        let inherited = self.inherited.as_ref();
+        let inherited = inherited.map_or(0, |it| it.flows.len() + it.resources.len());
+        inherited + self.flows.live() + self.resources.live()
+    }
+
     pub(crate) fn set_bridge(&mut self, bridge: BridgeId) {
         (self.bridge, self.ports_changed) = (bridge, true);
     }
@@ -171,7 +182,9 @@ impl Watch {
         }
         (self.verified, self.fresh) = (Some(sealed_at), false);
         if first {
-            around.events.push(Event::Guarding(self.flows.len()));
+            around.events.push(Event::Guarding {
+                flows: self.flows.len(),
+            });
         }
         let expired = self.expire(around.desired, now);
         self.report_stale(around, now);
@@ -402,10 +415,10 @@ impl Watch {
             let examples = stale()
                 .take(STALE_EXAMPLES)
                 .map(|(flow, _)| flow.view().display_with(around.ports).to_string());
-            around.events.push(Event::Warning(Warning::Unconfirmed(
+            around.events.push(Event::Warning(Warning::Unconfirmed {
                 count,
-                examples.collect(),
-            )));
+                examples: examples.collect(),
+            }));
         }
         self.reported_stale = count;
         self.next_stale_report = (count > 0).then(|| now + STALE_REPORT_INTERVAL);

@@ -19,6 +19,7 @@ use crate::desired::{FlowTable, SlotId};
 use crate::flow_map::FlowMap;
 use crate::plan::{Edit, Op, Plan};
 use crate::resource::{Resource, ResourceKey, needs};
+use crate::status::Progress;
 
 /// Given a whole cookie, the switch walks every flow that has it for each delete, and takes minutes
 /// over 100,000. With one bit left out it looks the match up. The cookie is only a safeguard against
@@ -122,6 +123,16 @@ impl Commit {
     /// Whether the switch may have applied the bundle without our knowing.
     pub(super) fn is_in_doubt(&self) -> bool {
         matches!(self.stage, Stage::Committing | Stage::Cleaning)
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        let total = self.plan.ops.len();
+        let done = match self.stage {
+            Stage::Preparing => 0,
+            Stage::Filling(next) => next,
+            _ => total,
+        };
+        Progress::Writing { done, total }
     }
 
     /// Encodes more of the bundle. Returns whether there was any.

@@ -50,6 +50,8 @@ pub(super) struct Connection {
     /// Whether our picture of the flows is good enough to plan from.
     pub(super) flows_known: bool,
     pub(super) resources_known: bool,
+    /// Whether a dump has ended on this connection.
+    pub(super) has_read_flows: bool,
     pub(super) wipe_signs: WipeSigns,
     pub(super) asked: Asked,
     pub(super) unanswered: Unanswered,
@@ -73,6 +75,7 @@ impl Connection {
             datapath_id: None,
             flows_known: false,
             resources_known: false,
+            has_read_flows: false,
             wipe_signs: WipeSigns::default(),
             asked: Asked::default(),
             unanswered: Unanswered::new(),

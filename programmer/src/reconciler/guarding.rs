@@ -159,8 +159,8 @@ impl Reconciler {
     /// What the guard wants stored. With `at_once`, whatever is unsaved.
     pub(crate) fn poll_memo(&mut self, at_once: bool, now: Instant) -> Option<Memo> {
         // Copying a large mirror must not hold up its restore.
-        let restoring = self.connection.is_some()
-            && (self.in_flight.is_some() || self.schedule.is_ready(false, now));
+        let restoring =
+            self.connection.is_some() && (self.in_flight.is_some() || self.is_sync_due(now));
         self.guard
             .as_mut()
             .filter(|_| at_once || !restoring)?

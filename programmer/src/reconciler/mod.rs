@@ -10,6 +10,7 @@ mod config;
 mod connection;
 mod dump;
 mod guarding;
+mod inspection;
 mod monitor;
 mod notice;
 mod outbox;
@@ -57,6 +58,7 @@ use crate::inventory::Inventory;
 use crate::plan::History;
 use crate::report::{Cause, Counts, Report};
 use crate::resource::Resources;
+use crate::status::Status;
 
 /// Why a connection has to be dropped.
 #[derive(Debug, thiserror::Error)]
@@ -84,6 +86,8 @@ pub(crate) enum Output {
     Settled(RevisionId, Result<Arc<Report>, Error>),
     /// The answer to every [`Reconciler::request_dump`] so far.
     Dump(String),
+    /// The answer to every [`Reconciler::request_status`] so far.
+    Status(Box<Status>),
     Notice(Notice),
     Answer(RequestId, Answer),
     /// Send this to OVSDB, and call [`Reconciler::handle_transacted`]. Only one is out at a time.
@@ -106,7 +110,10 @@ pub(crate) struct Reconciler {
     outputs: VecDeque<Output>,
     /// Whether the caller has said that the desired state is complete.
     started: bool,
+    paused: bool,
     dump_requested: bool,
+    /// When to answer a request for the status, whatever the switch does.
+    status_due: Option<Instant>,
     warned_of_database: bool,
     /// Whether the bridge's fail mode is secure, if OVSDB has told us.
     secure: Option<bool>,
@@ -144,6 +151,28 @@ impl Reconciler {
 
     pub(crate) fn start(&mut self) {
         self.started = true;
+    }
+
+    /// While paused it follows the switch, and starts no sync.
+    pub(crate) fn set_paused(&mut self, paused: bool, now: Instant) {
+        if std::mem::replace(&mut self.paused, paused) != paused {
+            // A repair's duration leaves the pause out.
+            self.schedule.due.iter_mut().for_each(|due| due.since = now);
+            self.emit(if paused {
+                Event::Paused
+            } else {
+                Event::Resumed
+            });
+        }
+    }
+
+    /// Whether a change is on its way to the switch or its database.
+    pub(crate) fn is_writing(&self) -> bool {
+        matches!(self.phase(), Some(Phase::Committing(_))) || self.tunnels.is_sending()
+    }
+
+    fn is_sync_due(&self, now: Instant) -> bool {
+        self.started && !self.paused && self.schedule.is_ready(self.revisions.any_pending(), now)
     }
 
     pub(crate) fn request_dump(&mut self) {
@@ -238,7 +267,9 @@ impl Reconciler {
             this.ask_for_events(connection)?;
             while this.step(connection, now)? {}
             Ok(())
-        })
+        })?;
+        self.give_up_inspection(now);
+        Ok(())
     }
 
     /// The next bytes for the switch. Call it again once they are written.
@@ -271,6 +302,7 @@ impl Reconciler {
             self.port_source.deadline(now),
             self.tunnels.deadline(now),
             self.guard.as_ref().and_then(|guard| guard.deadline(now)),
+            self.status_due,
             scheduled,
         ];
         deadlines.into_iter().flatten().min()

@@ -107,7 +107,8 @@ impl Reconciler {
             };
             if !warned {
                 let place = table.versions.place(table.leader(id));
-                let warning = Warning::ReadsBackDifferently(place, read_back.to_string());
+                let text = read_back.to_string();
+                let warning = Warning::ReadsBackDifferently { place, text };
                 self.outputs
                     .push_back(Output::Event(Event::Warning(warning)));
             }

@@ -71,11 +71,12 @@ impl Reconciler {
         if matches!(ports, Ports::Unchanged) && self.let_guard_digest(now) {
             return Ok(true);
         }
-        let sync_now = self.started && self.schedule.is_ready(self.revisions.any_pending(), now);
+        let sync_now = self.is_sync_due(now);
         let probes = self.ask_guard(connection, sync_now, now);
         let names_wanted = self.relay.has_subscribers() && matches!(ports, Ports::AskSwitch);
         if !(sync_now
             || self.dump_requested
+            || self.started && self.status_due.is_some()
             || names_wanted
             || self.config.read_ahead && !self.started
             || self.guard.is_some())
@@ -109,6 +110,10 @@ impl Reconciler {
                 self.outputs
                     .push_back(Output::Dump(dump::render(&self.desired, &self.resources)));
             }
+            if self.started {
+                self.inspect(now);
+            }
+            let sync_now = self.is_sync_due(now);
             // A change that the limit refuses must not leave new ports behind.
             let limited = self.config.max_deletes.is_some() && self.tunnels.has_edits();
             if sync_now && limited && self.plan_within_limits().is_none() {
@@ -208,6 +213,7 @@ impl Reconciler {
             self.resources = survey.resources;
         }
         if survey.asked.flows {
+            connection.has_read_flows = true;
             if connection.monitor == Monitor::Running && !survey.asked.monitor {
                 self.review_read_back();
             }

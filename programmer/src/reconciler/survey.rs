@@ -46,7 +46,7 @@ pub(super) struct Survey {
     dump_xid: Option<u32>,
     /// The requests without whose answers we cannot go on. A switch may lack the others.
     essential: Vec<u32>,
-    dump_begun: bool,
+    pub(super) dump_begun: bool,
     barrier: u32,
 }
 

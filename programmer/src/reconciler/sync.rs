@@ -82,11 +82,7 @@ impl Reconciler {
                 .reject_all(error, &mut self.desired, &mut self.outputs);
             return None;
         }
-        let plan = self.plan(if self.revisions.may_delete_strays() {
-            Deletions::All
-        } else {
-            Deletions::OnlyRetired
-        });
+        let plan = self.plan(self.deletions());
         // A wiped bridge has nothing to delete, but must not make a bad change look harmless.
         let deletes = plan.counts.deleted.max(self.desired.leaving()) + plan.unused_ports.len();
         let error = match self.config.max_deletes {
@@ -104,7 +100,14 @@ impl Reconciler {
         None
     }
 
-    fn plan(&mut self, deletions: Deletions) -> Plan {
+    pub(super) fn deletions(&self) -> Deletions {
+        match self.revisions.may_delete_strays() {
+            true => Deletions::All,
+            false => Deletions::OnlyRetired,
+        }
+    }
+
+    pub(super) fn plan(&mut self, deletions: Deletions) -> Plan {
         self.desired.fit_to_tlv_lengths(&self.resources);
         self.desired.retire_replaced();
         self.desired.table.trim_dirty();

@@ -115,6 +115,10 @@ impl TunnelWork {
         self.bridge.is_some()
     }
 
+    pub(super) fn is_sending(&self) -> bool {
+        matches!(self.stage, Stage::Sent(..))
+    }
+
     pub(super) fn has_edits(&self) -> bool {
         !self.plan.edits.is_empty()
     }

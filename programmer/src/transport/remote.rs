@@ -83,9 +83,13 @@ impl Remote {
         self
     }
 
-    /// Fails if the remote needs keys and has none.
+    /// Whether it is `ssl:` or `pssl:`, and has not been given [keys](Self::with_tls).
+    pub fn lacks_keys(&self) -> bool {
+        self.address.uses_tls() && self.tls.is_none()
+    }
+
     pub(crate) fn check_keys(&self) -> io::Result<()> {
-        if self.address.uses_tls() && self.tls.is_none() {
+        if self.lacks_keys() {
             return Err(io::Error::new(
                 io::ErrorKind::InvalidInput,
                 "TLS needs --private-key, --certificate and --ca-cert (in the library, a `Tls`)",

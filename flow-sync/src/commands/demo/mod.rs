@@ -9,8 +9,9 @@ use flow_programmer::overlay::OverlayFile;
 use flow_programmer::{Event, Events, Programmer, Report};
 use serde_json::json;
 
-use super::{Verdict, drive};
+use super::Verdict;
 use crate::output;
+use crate::runtime::drive;
 use stage::{BRIDGE, Stage};
 
 const OVERLAY: &str = include_str!("overlay.toml");

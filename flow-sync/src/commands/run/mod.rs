@@ -4,11 +4,12 @@ mod files;
 mod source;
 
 use anyhow::Result;
-use flow_programmer::{Builder, Programmer, Tls};
-use tokio::signal::unix::{SignalKind, signal};
+use flow_programmer::Builder;
 
-use super::{Verdict, drive, until_stopped};
+use super::Verdict;
 use crate::cli::Run;
+use crate::control::Role;
+use crate::daemon::{self, Daemon};
 use source::Source;
 
 pub fn run(args: &Run) -> Result<Verdict> {
@@ -23,16 +24,18 @@ pub fn run(args: &Run) -> Result<Verdict> {
         .into_iter()
         .fold(builder, Builder::audit_interval)
         .build()?;
-    drive(driver, until_stopped(serve(bridge, args, tls)))
-}
-
-async fn serve(bridge: Programmer, args: &Run, tls: Option<Tls>) -> Result<Verdict> {
-    let mut hangup = signal(SignalKind::hangup())?;
-    let mut source = Source::start(bridge, args, tls).await?;
-    loop {
-        tokio::select! {
-            _ = hangup.recv() => source.request_reload(),
-            step = source.next() => source.take(step?).await?,
+    let role = Role::new(args.ownership.owner(), args.observe);
+    let daemon = Daemon::new(bridge, &args.switch.bridge, role)?;
+    daemon::serve(daemon, driver, &args.metrics, async |daemon, mut hangup| {
+        let mut source = Source::start(daemon.clone(), args, tls).await?;
+        daemon.set_ready();
+        loop {
+            daemon.set_sources(source.standing());
+            tokio::select! {
+                _ = hangup.recv() => source.request_reload(),
+                step = source.next() => source.take(step?).await?,
+            }
         }
-    }
+    })?;
+    Ok(Verdict::AsDesired)
 }

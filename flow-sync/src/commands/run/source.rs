@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use flow_programmer::{Cause, Error, Programmer, Report, Tls};
+use flow_programmer::{Cause, Error, Report, Tls};
 use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
 use super::files::Files;
 use crate::cli::Run;
+use crate::daemon::{Daemon, Sources};
 use crate::failure;
 use crate::input::{self, Fleets, Input};
 
@@ -36,7 +37,7 @@ pub enum Step {
 }
 
 pub struct Source {
-    bridge: Programmer,
+    daemon: Arc<Daemon>,
     files: Files,
     tls: Option<Tls>,
     /// Files that wait for their databases. Until they are whole, the earlier ones stay in force.
@@ -51,14 +52,17 @@ pub struct Source {
     first_pending: bool,
     accepted_once: bool,
     retry_delay: Duration,
+    /// What was last logged about the files as they are now.
     complaint: Option<String>,
+    /// Why the files are not in force, until the switch has accepted newer ones.
+    problem: Option<String>,
 }
 
 impl Source {
-    pub async fn start(bridge: Programmer, args: &Run, tls: Option<Tls>) -> Result<Self> {
+    pub async fn start(daemon: Arc<Daemon>, args: &Run, tls: Option<Tls>) -> Result<Self> {
         let (files, inputs) = Files::open(args).await?;
         let mut source = Self {
-            bridge,
+            daemon,
             files,
             tls,
             staged: None,
@@ -70,14 +74,24 @@ impl Source {
             accepted_once: false,
             retry_delay: FIRST_RETRY,
             complaint: None,
+            problem: None,
         };
         source.stage(inputs)?;
         match timeout(FLEET_PATIENCE, fill(&mut source.staged)).await {
             Ok(filled) => filled.and_then(|()| source.submit_staged())?,
             Err(_) => source.submit_incomplete()?,
         }
-        source.bridge.start();
+        source.daemon.bridge().start();
         Ok(source)
+    }
+
+    pub fn standing(&self) -> Sources {
+        let waiting = self.staged.as_ref().map(|(_, fleets)| fleets);
+        let unfilled = waiting.map(|_| "they are waiting for their fdb".to_owned());
+        Sources {
+            problem: self.problem.clone().or(unfilled),
+            fleets: waiting.unwrap_or(&self.fleets).connections(),
+        }
     }
 
     pub fn request_reload(&mut self) {
@@ -119,10 +133,9 @@ impl Source {
     }
 
     async fn reload(&mut self) -> Result<()> {
-        self.files
-            .read()
-            .await?
-            .map_or(Ok(()), |inputs| self.stage(inputs))
+        let read = self.files.read().await;
+        read.and_then(|inputs| inputs.map_or(Ok(()), |inputs| self.stage(inputs)))
+            .inspect_err(|_| self.daemon.count_bad_files())
     }
 
     fn stage(&mut self, inputs: Vec<Input>) -> Result<()> {
@@ -142,7 +155,7 @@ impl Source {
         let Some((inputs, fleets)) = self.staged.take() else {
             return Ok(());
         };
-        let revision = input::transaction(&self.bridge, inputs, &self.scopes).submit()?;
+        let revision = input::transaction(self.daemon.bridge(), inputs, &self.scopes).submit()?;
         self.sequel = Box::pin(async { Step::Settled(revision.settled().await) });
         let earlier = std::mem::replace(&mut self.fleets, fleets);
         self.confirmed_fleets.get_or_insert(earlier);
@@ -156,7 +169,7 @@ impl Source {
             .iter()
             .flat_map(|(inputs, _)| inputs.clone())
             .collect();
-        let mut transaction = input::transaction(&self.bridge, inputs, []);
+        let mut transaction = input::transaction(self.daemon.bridge(), inputs, []);
         transaction.incomplete();
         let revision = transaction.submit()?;
         warn!("the FDB is not loaded yet, so nothing will be deleted until it is");
@@ -165,7 +178,7 @@ impl Source {
     }
 
     async fn follow_fleets(&mut self) -> Result<()> {
-        if let Some(revision) = self.fleets.submit(&self.bridge).await? {
+        if let Some(revision) = self.fleets.submit(self.daemon.bridge()).await? {
             tokio::spawn(async {
                 if let Some(report) = revision
                     .settled()
@@ -190,7 +203,7 @@ impl Source {
                     (false, _) => info!("loaded the files, and in sync: {report}"),
                     (true, _) => info!("reloaded: {report}"),
                 }
-                (self.accepted_once, self.complaint) = (true, None);
+                (self.accepted_once, self.complaint, self.problem) = (true, None, None);
                 return Ok(());
             }
             Err(error) => error,
@@ -212,6 +225,7 @@ impl Source {
 
     fn complain(&mut self, error: &anyhow::Error) {
         let reason = failure::describe(error);
+        self.problem = Some(reason.clone());
         if self.complaint.as_ref() != Some(&reason) {
             let state = if self.accepted_once {
                 ""

@@ -1,22 +1,22 @@
 //! The command line.
 
+mod examples;
+
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap_complete::Shell;
 use flow_programmer::overlay::DEFAULT_COOKIE;
 use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError};
 use ofproto::Cookie;
 
-const EXIT_CODES: &str = "\
-Exit codes:
-  0  The switch is as desired (check: the files are valid)
-  1  diff: the switch differs. apply: done, but some flows are held back
-  2  Error. No flow was changed, unless the message says that the outcome is unknown";
+use crate::control::Owner;
 
 /// Keeps an Open vSwitch bridge's flows as you want them, through restarts
 #[derive(Debug, Parser)]
-#[command(name = "flow-sync", version, after_help = EXIT_CODES)]
+#[command(name = "flow-sync", version, after_help = examples::MAIN)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -26,29 +26,97 @@ pub struct Cli {
     /// Log every connection and every change
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    /// How to write the log (default: text, or json for run and guard with --json)
+    #[arg(long, global = true, value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+}
+
+impl Cli {
+    pub fn log_format(&self) -> LogFormat {
+        let daemon = matches!(self.command, Command::Run(_) | Command::Guard(_));
+        self.log_format.unwrap_or(match daemon && self.json {
+            true => LogFormat::Json,
+            false => LogFormat::Text,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Validate files, with no switch
+    #[command(after_help = examples::CHECK)]
     Check(Files),
     /// Show what apply would change
+    #[command(after_help = examples::DIFF)]
     Diff(Once),
     /// Make the bridge match the files, once
+    #[command(after_help = examples::APPLY)]
     Apply(Once),
     /// Make the bridge match the files and keep it so; reloads on change and on SIGHUP
+    #[command(after_help = examples::RUN)]
     Run(Run),
     /// Remember another program's flows, and put them back when the switch loses them
+    #[command(after_help = examples::GUARD)]
     Guard(Guard),
+    /// Ask the bridge's run or guard how it stands
+    #[command(after_help = examples::STATUS)]
+    Status(Control),
+    /// Stop its repairs, for maintenance
+    #[command(after_help = examples::PAUSE)]
+    Pause(Control),
+    /// Start its repairs again
+    #[command(after_help = examples::PAUSE)]
+    Resume(Control),
     /// Print a bridge's or a snapshot's flows, groups, meters and TLV map as a file for apply
+    #[command(after_help = examples::DUMP)]
     Dump(Dump),
     /// Print raw OpenFlow messages, as ovs-ofctl ofp-parse does
+    #[command(after_help = examples::DECODE)]
     Decode {
         /// The bytes of one direction of a connection, or - for standard input
         file: PathBuf,
     },
     /// Show the outage and its repair, on a private switch
+    #[command(after_help = examples::DEMO)]
     Demo,
+    /// Print a shell's completion script
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+    /// Print the man page, or write one for each verb too
+    #[command(after_help = examples::MAN)]
+    Man {
+        /// The folder to write them in
+        dir: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Control {
+    /// The bridge's name, or the connection string that the daemon was given
+    pub bridge: String,
+    /// Give up on a daemon after this long
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Prometheus metrics")]
+pub struct Metrics {
+    /// Serve them at /metrics on this address; a port alone means 127.0.0.1
+    #[arg(long, value_name = "[IP:]PORT", value_parser = address)]
+    pub metrics_listen: Option<SocketAddr>,
+    /// Keep them in this file, for node_exporter's textfile collector
+    #[arg(long, value_name = "FILE")]
+    pub metrics_file: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -127,6 +195,13 @@ impl Ownership {
         self.cookie.map_or(DEFAULT_COOKIE, CookieRange::value)
     }
 
+    pub fn owner(&self) -> Owner {
+        match self.exclusive {
+            true => Owner::Exclusive,
+            false => self.cookie.map_or(Owner::Files, Owner::Cookies),
+        }
+    }
+
     pub fn configure(&self, builder: Builder) -> Builder {
         let builder = builder
             .exclusive(self.exclusive)
@@ -174,6 +249,8 @@ pub struct Run {
     pub no_monitor: bool,
     #[command(flatten)]
     pub ownership: Ownership,
+    #[command(flatten)]
+    pub metrics: Metrics,
 }
 
 #[derive(Debug, Args)]
@@ -198,6 +275,8 @@ pub struct Guard {
     /// Report what would be restored, and write nothing to the switch
     #[arg(long)]
     pub observe: bool,
+    #[command(flatten)]
+    pub metrics: Metrics,
 }
 
 #[derive(Debug, Args)]
@@ -219,6 +298,12 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or("expected a time above zero, such as 500ms, 90s, 10m or 1h")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let local = |port: u16| SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+    (text.parse().map(local).or_else(|_| text.parse()))
+        .map_err(|_| "expected PORT or IP:PORT, such as 9476, 0.0.0.0:9476 or [::1]:9476")
 }
 
 fn datapath_id(text: &str) -> Result<u64, &'static str> {

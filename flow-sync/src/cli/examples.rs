@@ -1,0 +1,75 @@
+//! What follows the flags in `--help` and the man pages.
+
+pub const MAIN: &str = "\
+Examples:
+  flow-sync demo
+  flow-sync run br-tun br-tun.flows
+  flow-sync guard br-tun --state-dir /var/lib/flow-sync
+  flow-sync status br-tun
+
+Exit codes:
+  0  The switch is as desired (check: the files are valid)
+  1  diff, status: the switch differs. apply: done, but some flows are held back
+  2  Error. No flow was changed, unless the message says that the outcome is unknown";
+
+pub const CHECK: &str = "\
+Examples:
+  flow-sync check br-tun.flows overlay.toml
+  flow-sync check /etc/flow-sync/br-tun";
+
+pub const DIFF: &str = "\
+Examples:
+  flow-sync diff br-tun br-tun.flows
+  flow-sync diff br-tun br-tun.flows --exclusive --json";
+
+pub const APPLY: &str = "\
+Examples:
+  flow-sync apply br-tun br-tun.flows
+  flow-sync apply br-tun br-tun.flows --cookie 0x5eed --max-deletes 100";
+
+pub const RUN: &str = "\
+Examples:
+  flow-sync run br-tun /etc/flow-sync/br-tun --cookie 0x5eed
+  flow-sync run br-tun overlay.toml --metrics-listen 127.0.0.1:9476
+  flow-sync run br-tun br-tun.flows --observe";
+
+pub const GUARD: &str = "\
+Examples:
+  flow-sync guard br-tun --state-dir /var/lib/flow-sync
+  flow-sync guard br-tun --state-dir /var/lib/flow-sync --observe";
+
+pub const STATUS: &str = "\
+Examples:
+  flow-sync status br-tun
+  flow-sync status br-tun --json
+
+It exits with 0 if the bridge is in sync, 1 if not, and 2 if no daemon answers.";
+
+pub const PAUSE: &str = "\
+Examples:
+  flow-sync pause br-tun
+  flow-sync resume br-tun";
+
+pub const DUMP: &str = "\
+Examples:
+  flow-sync dump br-tun > br-tun.flows
+  flow-sync dump br-tun --state-dir /var/lib/flow-sync";
+
+pub const DECODE: &str = "\
+Examples:
+  flow-sync decode capture.bin
+  flow-sync decode --json - < capture.bin";
+
+pub const DEMO: &str = "\
+Examples:
+  flow-sync demo";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  source <(flow-sync completions bash)
+  flow-sync completions fish > ~/.config/fish/completions/flow-sync.fish";
+
+pub const MAN: &str = "\
+Examples:
+  flow-sync man | man -l -
+  flow-sync man ~/.local/share/man/man1";

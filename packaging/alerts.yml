@@ -1,0 +1,71 @@
+# Example Prometheus rules for flow-sync. Add this file to rule_files.
+groups:
+  - name: flow-sync
+    rules:
+      - alert: FlowSyncSwitchDown
+        expr: flow_sync_connected{peer="switch"} == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: flow-sync has no connection to {{ $labels.bridge }} on {{ $labels.instance }}
+      - alert: FlowSyncFlowsMissing
+        expr: flow_sync_missing_flows > 0 and ignoring(peer) flow_sync_connected{peer="switch"} == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.bridge }} on {{ $labels.instance }} lacks {{ $value }} flows"
+      - alert: FlowSyncOutOfSync
+        expr: flow_sync_in_sync == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.bridge }} on {{ $labels.instance }} is not as desired; see flow-sync status"
+      - alert: FlowSyncFlowsHeld
+        expr: flow_sync_held_flows > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} flows of {{ $labels.bridge }} on {{ $labels.instance }} are held back"
+      - alert: FlowSyncDatabaseDown
+        expr: flow_sync_connected{peer!="switch"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: flow-sync on {{ $labels.instance }} cannot reach its {{ $labels.peer }}
+      - alert: FlowSyncRefusals
+        expr: increase(flow_sync_refusals_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A change to {{ $labels.bridge }} on {{ $labels.instance }} was refused ({{ $labels.reason }})
+      - alert: FlowSyncFrequentRepairs
+        expr: increase(flow_sync_repairs_total{cause=~"drift|audit|reconnect"}[15m]) > 10
+        labels:
+          severity: warning
+        annotations:
+          summary: Something keeps changing the flows of {{ $labels.bridge }} on {{ $labels.instance }}
+      - alert: FlowSyncLeftPaused
+        expr: flow_sync_paused == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Repairs of {{ $labels.bridge }} on {{ $labels.instance }} are still paused
+      - alert: FlowSyncSnapshotOld
+        expr: flow_sync_snapshot_age_seconds > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: The snapshot of {{ $labels.bridge }} on {{ $labels.instance }} is not being kept
+      # For --metrics-file. With --metrics-listen, alert on the job's `up` instead.
+      - alert: FlowSyncMetricsStale
+        expr: time() - flow_sync_updated_timestamp_seconds > 180
+        labels:
+          severity: critical
+        annotations:
+          summary: flow-sync has stopped running for {{ $labels.bridge }} on {{ $labels.instance }}
