@@ -53,6 +53,8 @@ mod tlv;
 mod wire;
 
 pub use action::{Actions, ActionsView, Instructions, InstructionsView};
+/// The crate whose buffers this one reads and fills.
+pub use bytes;
 pub use cookie::Cookie;
 pub use flow::{BuildError, Flow, FlowBuilder, FlowFlags, FlowView};
 pub use group::Group;

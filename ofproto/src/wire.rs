@@ -249,3 +249,14 @@ impl DerefMut for LengthPrefixed<'_> {
         self.out
     }
 }
+
+/// Has `write` append a record, and fills in its length.
+pub(crate) fn with_length(
+    out: &mut BytesMut,
+    length_at: usize,
+    write: impl FnOnce(&mut BytesMut) -> Result<(), EncodeError>,
+) -> Result<(), EncodeError> {
+    let mut record = LengthPrefixed::new(out, length_at);
+    write(&mut record)?;
+    record.finish()
+}

@@ -50,6 +50,8 @@ mod session;
 mod transact;
 mod value;
 
+/// The crate whose buffers this one reads and fills.
+pub use bytes;
 pub use condition::Condition;
 pub use error::{DecodeError, EncodeError, ServerError};
 pub use mapping::MappingError;

@@ -6,8 +6,8 @@
 //!
 //! ```
 //! use flow_programmer::Programmer;
-//! use ofproto::field::{ETH_DST, TUN_ID};
-//! use ofproto::{Cookie, Flow, Port, parse_flows};
+//! use flow_programmer::ofproto::field::{ETH_DST, TUN_ID};
+//! use flow_programmer::ofproto::{Cookie, Flow, MacAddr, Port, parse_flows};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -23,7 +23,7 @@
 //!
 //! let unicast = Flow::table(20)
 //!     .priority(2)
-//!     .matching(ETH_DST, "fa:16:3e:01:01:01".parse::<ofproto::MacAddr>()?)
+//!     .matching(ETH_DST, "fa:16:3e:01:01:01".parse::<MacAddr>()?)
 //!     .set(TUN_ID, 1001)
 //!     .output(Port::named("vxlan-c000020b"))
 //!     .build()?;
@@ -71,6 +71,10 @@ pub use driver::{
 };
 pub use error::Error;
 pub use event::{Event, Warning};
+/// The crate of flows, fields and actions.
+pub use ofproto;
+/// The crate of OVSDB sessions and values.
+pub use ovsdb_proto;
 pub use ownership::{CookieRange, ParseCookieRangeError};
 pub use place::Place;
 pub use reconciler::{BridgePort, FlowCounters, FlowRemoved, PacketIn, PortEvent, RequestError};
@@ -78,6 +82,6 @@ pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use simulation::simulate;
-pub use status::{Link, Progress, State, Status};
+pub use status::{Connectivity, Progress, State, Status};
 pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
 pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};

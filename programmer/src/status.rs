@@ -37,7 +37,7 @@ impl fmt::Display for State {
 /// The state of a connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Link {
+pub enum Connectivity {
     /// The first attempt is under way.
     #[default]
     Connecting,
@@ -55,8 +55,8 @@ pub enum Link {
 pub struct Status {
     pub(crate) state: State,
     pub(crate) paused: bool,
-    pub(crate) switch: Link,
-    pub(crate) database: Option<Link>,
+    pub(crate) switch: Connectivity,
+    pub(crate) database: Option<Connectivity>,
     pub(crate) desired: usize,
     pub(crate) in_place: usize,
     pub(crate) held: usize,
@@ -78,12 +78,12 @@ impl Status {
     }
 
     /// The OpenFlow connection.
-    pub fn switch(&self) -> &Link {
+    pub fn switch(&self) -> &Connectivity {
         &self.switch
     }
 
     /// The connection to the switch's database, if one is used.
-    pub fn database(&self) -> Option<&Link> {
+    pub fn database(&self) -> Option<&Connectivity> {
         self.database.as_ref()
     }
 

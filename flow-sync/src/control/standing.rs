@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use flow_programmer::{Link, State};
+use flow_programmer::{Connectivity, State};
 use serde::{Deserialize, Serialize};
 
 use crate::output::JsonHeld;
@@ -88,12 +88,12 @@ pub struct Connection {
     pub error: Option<String>,
 }
 
-impl From<&Link> for Connection {
-    fn from(link: &Link) -> Self {
+impl From<&Connectivity> for Connection {
+    fn from(link: &Connectivity) -> Self {
         Self {
-            connected: *link == Link::Up,
+            connected: *link == Connectivity::Up,
             error: match link {
-                Link::Down(reason) => Some(reason.clone()),
+                Connectivity::Down(reason) => Some(reason.clone()),
                 _ => None,
             },
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use flow_programmer::database::Status;
 use flow_programmer::overlay::Fleet;
-use flow_programmer::{Error, Events, Link, Programmer};
+use flow_programmer::{Connectivity, Error, Events, Programmer};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -126,8 +126,8 @@ impl Daemon {
 
 fn connection(fleet: &Fleet) -> Connection {
     Connection::from(&match fleet.status() {
-        Status::Synced => Link::Up,
-        Status::Interrupted(reason) => Link::Down(reason.to_string()),
-        _ => Link::Connecting,
+        Status::Synced => Connectivity::Up,
+        Status::Interrupted(reason) => Connectivity::Down(reason.to_string()),
+        _ => Connectivity::Connecting,
     })
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
-use super::limits::MAX_MISTAKES;
+/// Reading stops after this many mistakes.
+pub(super) const MAX_MISTAKES: usize = 10;
 
 const SNIPPET_WIDTH: usize = 120;
 /// How many characters are kept before a fault, of it, and after it.

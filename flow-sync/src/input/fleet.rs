@@ -49,8 +49,8 @@ impl Fleets {
             let fleet = match earlier.0.iter().find(fits) {
                 Some(member) => member.fleet.clone(),
                 None => {
-                    let (fleet, connection) = Fleet::new(secured(&input.name, &file.servers, tls)?);
-                    tokio::spawn(connection);
+                    let (fleet, driver) = Fleet::new(secured(&input.name, &file.servers, tls)?);
+                    tokio::spawn(driver.run());
                     fleet
                 }
             };

@@ -6,8 +6,9 @@ use ofproto::text::FileParser;
 use ofproto::{Group, ParseError, Ruleset};
 
 use super::encoding::Text;
+use super::error::MAX_MISTAKES;
 use super::error::{Excerpt, InputError, Mistake};
-use super::limits::{MAX_MISTAKES, Usage};
+use super::limits::Usage;
 use super::lines::{Line, Lines};
 use super::{Extent, Input};
 

@@ -6,8 +6,6 @@ use super::InputError;
 
 pub(super) const MAX_FILES: usize = 100_000;
 pub(super) const MAX_OVERLAY_BYTES: u64 = 64 << 20;
-/// Reading stops after this many.
-pub(super) const MAX_MISTAKES: usize = 10;
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINES: u64 = 10_000_000;
 

@@ -20,8 +20,9 @@ use ofproto::Cookie;
 
 use encoding::Text;
 pub use error::InputError;
+use error::MAX_MISTAKES;
 pub use fleet::Fleets;
-use limits::{MAX_MISTAKES, Usage};
+use limits::Usage;
 pub use watch::Watcher;
 
 use crate::output;

@@ -32,9 +32,7 @@ pub(super) fn format_of(path: &Path, head: &[u8]) -> Option<Format> {
     let key = key
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .next()?;
-    OverlayFile::KEYS
-        .contains(&key)
-        .then_some(OverlayFile::from_toml)
+    OverlayFile::is_top_level_key(key).then_some(OverlayFile::from_toml)
 }
 
 fn skip_comments(mut text: &str) -> Option<&str> {

@@ -2,9 +2,9 @@
 
 use super::Value;
 use super::prelude::*;
+use crate::field::write_port;
 use crate::field::{ValueBytes, ones};
 use crate::lex::Quoted;
-use crate::port::write_port;
 
 /// The `key=value` items inside an action's parentheses.
 pub(super) fn options(text: &str) -> impl Iterator<Item = Parsed<Pair<'_>>> {

@@ -10,6 +10,7 @@
 //! ```
 
 mod header;
+mod port_text;
 mod prerequisite;
 mod subfield;
 mod table;
@@ -26,6 +27,7 @@ use hashbrown::HashMap;
 use crate::lex::ParseError;
 use header::Code;
 pub(crate) use header::Header;
+pub(crate) use port_text::write_port;
 pub(crate) use prerequisite::{Layers, Prerequisite, eth_type, ip_proto};
 pub use subfield::Subfield;
 pub use table::*;

@@ -4,9 +4,10 @@ use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 
+use super::write_port;
 use super::{Field, ValueBytes, ones, to_number, trim_zeros};
 use crate::lex::{self, ParseError, Quoted};
-use crate::port::{PortNames, parse_port, write_port};
+use crate::port::{PortNames, parse_port};
 use crate::{MacAddr, Port};
 
 /// How a field's values are written.

@@ -8,9 +8,10 @@ use bytes::BytesMut;
 use super::{ACTIONS_AT, Group, watch_place};
 use crate::action::parse_bucket_actions;
 use crate::field::Field;
+use crate::field::write_port;
 use crate::lex::{self, Pair, ParseError, parse_line};
 use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView};
-use crate::port::{NamedPort, NoNames, PortNames, parse_port, write_port};
+use crate::port::{NamedPort, NoNames, PortNames, parse_port};
 use crate::wire::MAX_BUNDLED_LEN;
 use crate::{ActionsView, Port, PortNo};
 

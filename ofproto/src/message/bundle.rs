@@ -2,9 +2,9 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::frame::{HEADER_LEN, LENGTH_AT};
 use super::macros::{record, wire_enum};
 use super::{Entry, Message};
+use super::{HEADER_LEN, LENGTH_AT};
 use crate::wire::{DecodeError, EncodeError, Reader};
 
 bitflags::bitflags! {

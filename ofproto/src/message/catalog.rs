@@ -2,10 +2,10 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::frame::{HEADER_LEN, LENGTH_AT};
 use super::layout::{Code, catalog};
 use super::macros::record;
 use super::*;
+use super::{HEADER_LEN, LENGTH_AT};
 use crate::PortNo;
 use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader};
 

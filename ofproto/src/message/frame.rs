@@ -4,11 +4,9 @@ use std::fmt;
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Message, kind, name, style};
+use super::{HEADER_LEN, LENGTH_AT, Message, kind, name, style};
 use crate::wire::{DecodeError, Reader};
 
-pub(super) const HEADER_LEN: usize = 8;
-pub(super) const LENGTH_AT: usize = 2;
 /// OpenFlow 1.0 to 1.5.
 const KNOWN_VERSIONS: std::ops::RangeInclusive<u8> = 1..=6;
 

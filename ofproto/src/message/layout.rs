@@ -4,7 +4,7 @@
 
 use bytes::{BufMut, BytesMut};
 
-use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader, padding};
+use crate::wire::{DecodeError, EncodeError, Reader, padding, with_length};
 
 /// Declares a record whose fields follow one another.
 ///
@@ -70,7 +70,7 @@ macro_rules! layout {
                         )*
                         Ok(())
                     };
-                    $(let fields = |out| $crate::message::layout::with_length(out, $length_at, fields);)?
+                    $(let fields = |out| $crate::wire::with_length(out, $length_at, fields);)?
                     fields(out)
                 }
             }
@@ -285,16 +285,6 @@ impl Code {
             out.put_u64(u64::from(id) << 32 | u64::from(subtype));
         }
     }
-}
-
-pub(super) fn with_length(
-    out: &mut BytesMut,
-    length_at: usize,
-    write: impl FnOnce(&mut BytesMut) -> Result<(), EncodeError>,
-) -> Result<(), EncodeError> {
-    let mut record = LengthPrefixed::new(out, length_at);
-    write(&mut record)?;
-    record.finish()
 }
 
 pub(super) fn take_property<'a>(reader: &mut Reader<'a>) -> Result<(u16, Reader<'a>), DecodeError> {

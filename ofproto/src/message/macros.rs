@@ -26,6 +26,23 @@ macro_rules! record {
     };
 }
 
+/// Gives `$type` the wire form of `$repr`.
+macro_rules! convert {
+    ($type:ty, $repr:ty, $from:expr, $into:expr) => {
+        impl $crate::message::Entry<'_> for $type {
+            #[inline]
+            fn decode(reader: &mut $crate::wire::Reader<'_>) -> Result<Self, $crate::DecodeError> {
+                <$repr as $crate::message::Entry>::decode(reader).map($from)
+            }
+
+            #[inline]
+            fn encode(&self, out: &mut bytes::BytesMut) -> Result<(), $crate::EncodeError> {
+                <$repr as $crate::message::Entry>::encode(&$into(*self), out)
+            }
+        }
+    };
+}
+
 /// Declares an enum for a number on the wire, which keeps the values that it does not know.
 macro_rules! wire_enum {
     (
@@ -63,7 +80,7 @@ macro_rules! wire_enum {
             }
         }
 
-        $crate::message::value::convert!($name, $repr, Self::from, <$repr>::from);
+        $crate::message::macros::convert!($name, $repr, Self::from, <$repr>::from);
     };
 }
 
@@ -78,7 +95,7 @@ macro_rules! dump_entry {
             }
 
             fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-                $crate::message::layout::with_length(out, 0, |out| {
+                $crate::wire::with_length(out, 0, |out| {
                     out.put_u16(0);
                     self.encode_body(out)
                 })
@@ -87,4 +104,4 @@ macro_rules! dump_entry {
     };
 }
 
-pub(crate) use {dump_entry, record, wire_enum};
+pub(crate) use {convert, dump_entry, record, wire_enum};

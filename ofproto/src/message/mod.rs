@@ -6,7 +6,7 @@
 //! [`Experimenter`] or [`Opaque`]. A message displays much as `ovs-ofctl ofp-parse` prints it.
 //!
 //! ```
-//! use bytes::BytesMut;
+//! use ofproto::bytes::BytesMut;
 //! use ofproto::message::{Frame, Message};
 //!
 //! let mut stream = BytesMut::new();
@@ -89,6 +89,9 @@ pub const ALL_METERS: u32 = 0xffff_ffff;
 pub const ALL_QUEUES: u32 = 0xffff_ffff;
 /// The buffer id of a packet that the switch has not kept.
 pub const NO_BUFFER: u32 = 0xffff_ffff;
+
+const HEADER_LEN: usize = 8;
+const LENGTH_AT: usize = 2;
 
 /// The values of the header's type field that need more than a row of the catalog.
 mod kind {

@@ -6,7 +6,7 @@ use bytes::{BufMut, BytesMut};
 
 use super::Entry;
 use super::layout::layout;
-use super::macros::{record, wire_enum};
+use super::macros::{convert, record, wire_enum};
 use crate::wire::{DecodeError, EncodeError, Reader};
 use crate::{MacAddr, PortNo};
 
@@ -192,3 +192,10 @@ layout! {
     }
     new(port: PortNo, address: MacAddr, config: PortConfig, mask: PortConfig)
 }
+
+convert!(
+    PortConfig,
+    u32,
+    Self::from_bits_retain,
+    |config: PortConfig| config.bits()
+);

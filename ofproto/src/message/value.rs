@@ -7,28 +7,10 @@ use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 
-use super::macros::record;
-use super::{Entries, Entry, PortConfig};
+use super::macros::{convert, record};
+use super::{Entries, Entry};
 use crate::wire::{DecodeError, EncodeError, Reader};
 use crate::{Cookie, MacAddr, MatchView, PortNo};
-
-/// Gives `$type` the wire form of `$repr`.
-macro_rules! convert {
-    ($type:ty, $repr:ty, $from:expr, $into:expr) => {
-        impl $crate::message::Entry<'_> for $type {
-            #[inline]
-            fn decode(reader: &mut $crate::wire::Reader<'_>) -> Result<Self, $crate::DecodeError> {
-                <$repr as $crate::message::Entry>::decode(reader).map($from)
-            }
-
-            #[inline]
-            fn encode(&self, out: &mut bytes::BytesMut) -> Result<(), $crate::EncodeError> {
-                <$repr as $crate::message::Entry>::encode(&$into(*self), out)
-            }
-        }
-    };
-}
-pub(super) use convert;
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
@@ -53,12 +35,6 @@ convert!(Cookie, u64, Self::new, Cookie::get);
 convert!(Ipv6Addr, u128, Self::from, u128::from);
 convert!(MacAddr, [u8; 6], Self::from, |address: MacAddr| address
     .octets());
-convert!(
-    PortConfig,
-    u32,
-    Self::from_bits_retain,
-    |config: PortConfig| config.bits()
-);
 
 impl<'a, T: Entry<'a> + Default, const N: usize> Entry<'a> for [T; N] {
     fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {

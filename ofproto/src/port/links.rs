@@ -9,6 +9,7 @@ use super::{NamedPort, PortNo, PortPlace, PortUse};
 /// part or nothing. There will be no other outcome, so a `match` needs no wildcard.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
+#[non_exhaustive]
 pub enum Link<T> {
     /// Every named port has its number.
     Complete,

@@ -11,7 +11,7 @@ pub use links::Link;
 pub(crate) use links::PortLinks;
 pub(crate) use place::{NamedPort, PortPlace, PortUse};
 pub use text::PortNames;
-pub(crate) use text::{NoNames, parse_port, write_port};
+pub(crate) use text::{NoNames, parse_port};
 
 /// An OpenFlow 1.3 port number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -157,15 +157,6 @@ impl Port {
 impl From<PortNo> for Port {
     fn from(number: PortNo) -> Self {
         Self::Number(number)
-    }
-}
-
-impl fmt::Display for Port {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Name(name) => text::write_port_name(f, name),
-        }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Ports in text: numbers, reserved words and names.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt::{self, Write};
 use std::hash::BuildHasher;
 
 use super::{Port, PortNo};
@@ -104,42 +103,6 @@ fn unquote(token: &str) -> Option<String> {
         units.extend_from_slice(c.encode_utf16(&mut [0; 2]));
     }
     String::from_utf16(&units).ok()
-}
-
-/// Writes the port's name if `names` has one, and else its number or reserved word.
-pub(crate) fn write_port(
-    f: &mut fmt::Formatter<'_>,
-    port: PortNo,
-    names: &dyn PortNames,
-) -> fmt::Result {
-    match names.name(port).filter(|_| !port.is_reserved()) {
-        Some(name) => write_port_name(f, name),
-        None => write!(f, "{port}"),
-    }
-}
-
-/// Writes a name, in quotes unless it is a plain word that can mean nothing else.
-pub(super) fn write_port_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
-    let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        && PortNo::from_keyword(name).is_none()
-        && crate::field::Field::from_name(name).is_none();
-    if is_plain {
-        return f.write_str(name);
-    }
-    f.write_char('"')?;
-    let mut previous = '"';
-    for c in name.chars() {
-        // ovs-ofctl cuts a line at these, and at `->`, without regard to quotes.
-        let cuts = " ,()#\"[=:".contains(c) || (previous, c) == ('-', '>');
-        match c {
-            '\\' => f.write_str("\\\\")?,
-            _ if cuts || c.is_control() => write!(f, "\\u{:04x}", u32::from(c))?,
-            _ => f.write_char(c)?,
-        }
-        previous = c;
-    }
-    f.write_char('"')
 }
 
 #[cfg(test)]

@@ -11,22 +11,8 @@ use ovsdb_proto::{
 use tokio::sync::{broadcast, oneshot, watch};
 
 use super::shared::{Observer, Shared, State};
-use super::{Changes, ChangesError, Driver};
+use super::{Changes, ChangesError, Driver, Status};
 use crate::Remote;
-
-/// How a [`Client`] stands with its server.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Status {
-    /// The first attempt is under way.
-    Connecting,
-    /// The replica is following the server.
-    Synced,
-    /// It is not, for this reason. The replica keeps its last state while the driver tries again.
-    Interrupted(Arc<str>),
-    /// The driver was dropped.
-    Stopped,
-}
 
 /// A handle on one database. Clones share the connection and the replica.
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 //! ```no_run
 //! use flow_programmer::Remote;
 //! use flow_programmer::database::Client;
-//! use ovsdb_proto::{Monitor, Session, TableMonitor};
+//! use flow_programmer::ovsdb_proto::{Monitor, Session, TableMonitor};
 //!
 //! # async fn watch() -> Result<(), Box<dyn std::error::Error>> {
 //! let monitor = Monitor::new("Open_vSwitch").table(TableMonitor::new("Port").columns(["name"]));
@@ -23,13 +23,15 @@ mod changes;
 mod client;
 mod driver;
 mod shared;
+mod status;
 #[cfg(test)]
 mod tests;
 mod vswitch;
 
 pub use changes::{Changes, ChangesError};
-pub use client::{Client, Status};
+pub use client::Client;
 pub use driver::Driver;
+pub use status::Status;
 #[cfg(any(test, feature = "fuzzing"))]
 pub(crate) use vswitch::{InventoryReader, monitor};
 pub(crate) use vswitch::{Vswitch, VswitchState};

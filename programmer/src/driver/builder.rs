@@ -35,10 +35,12 @@ pub struct Builder {
     config: Config,
 }
 
-impl Builder {
-    pub(super) fn new(bridge: String) -> Self {
-        Self {
-            bridge,
+impl Programmer {
+    /// Starts on the settings for a bridge, given by name or by a connection string such as
+    /// `tcp:192.0.2.1:6653`.
+    pub fn builder(bridge: impl Into<String>) -> Builder {
+        Builder {
+            bridge: bridge.into(),
             run_dir: None,
             database: None,
             shared: None,
@@ -50,7 +52,9 @@ impl Builder {
             config: Config::default(),
         }
     }
+}
 
+impl Builder {
     /// Where Open vSwitch's sockets are. The default is `$OVS_RUNDIR`, or `/var/run/openvswitch`.
     pub fn run_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.run_dir = Some(dir.into());

@@ -6,10 +6,8 @@ use ofproto::Cookie;
 use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Semaphore, broadcast, mpsc, oneshot, watch};
 
-use super::Builder;
 use super::mailbox::{Command, Mailbox, QUEUE_DEPTH};
 use super::subscription::Change;
-use super::traffic::REQUEST_WINDOW;
 use crate::desired::{Batch, Contents};
 use crate::error::Error;
 use crate::event::Event;
@@ -18,6 +16,9 @@ use crate::report::Report;
 use crate::status::Progress;
 
 const EVENT_BACKLOG: usize = 256;
+/// How many bytes of requests may await the switch. It is less than the chunk in which a bundle is
+/// encoded, so every write has room for some of the bundle.
+pub(super) const REQUEST_WINDOW: usize = 96 << 10;
 
 /// A handle on one bridge. Its clones share one desired state.
 #[derive(Clone, Debug)]
@@ -32,12 +33,6 @@ pub struct Programmer {
 }
 
 impl Programmer {
-    /// Starts on the settings for a bridge, given by name or by a connection string such as
-    /// `tcp:192.0.2.1:6653`.
-    pub fn builder(bridge: impl Into<String>) -> Builder {
-        Builder::new(bridge.into())
-    }
-
     pub(super) fn new(ownership: Ownership) -> (Self, Mailbox) {
         let (commands, inbox) = mpsc::channel(QUEUE_DEPTH);
         let (started, start_signal) = watch::channel(false);

@@ -4,15 +4,15 @@ use tracing::{debug, info, warn};
 
 use crate::event::Event;
 use crate::report::{Cause, Held, Report};
-use crate::status::Link;
+use crate::status::Connectivity;
 
 #[derive(Debug)]
 pub(super) struct Log {
     bridge: String,
     observe: bool,
     /// These are remembered so that a lasting condition is logged once.
-    switch: Link,
-    database: Option<Link>,
+    switch: Connectivity,
+    database: Option<Connectivity>,
     holds: Vec<Held>,
 }
 
@@ -21,21 +21,21 @@ impl Log {
         Self {
             bridge,
             observe,
-            switch: Link::Connecting,
-            database: uses_database.then_some(Link::Connecting),
+            switch: Connectivity::Connecting,
+            database: uses_database.then_some(Connectivity::Connecting),
             holds: Vec::new(),
         }
     }
 
     /// The connections to the switch and to its database.
-    pub(super) fn links(&self) -> (Link, Option<Link>) {
+    pub(super) fn links(&self) -> (Connectivity, Option<Connectivity>) {
         (self.switch.clone(), self.database.clone())
     }
 
     pub(super) fn waiting(&mut self, reason: String) {
-        if !matches!(&self.switch, Link::Down(known) if *known == reason) {
+        if !matches!(&self.switch, Connectivity::Down(known) if *known == reason) {
             warn!(bridge = self.bridge, "waiting for the switch: {reason}");
-            self.switch = Link::Down(reason);
+            self.switch = Connectivity::Down(reason);
         }
     }
 
@@ -46,22 +46,22 @@ impl Log {
         };
         if let Some(error) = &error
             && needed
-            && !matches!(link, Link::Down(_))
+            && !matches!(link, Connectivity::Down(_))
         {
             warn!(bridge = self.bridge, "waiting for the database: {error}");
         }
-        *link = error.map_or(Link::Up, Link::Down);
+        *link = error.map_or(Connectivity::Up, Connectivity::Down);
     }
 
     pub(super) fn event(&mut self, event: &Event) {
         let bridge = &self.bridge;
         match event {
             Event::Connected => {
-                self.switch = Link::Up;
+                self.switch = Connectivity::Up;
                 debug!(bridge, "connected");
             }
             Event::Disconnected(reason) => {
-                self.switch = Link::Down(reason.clone());
+                self.switch = Connectivity::Down(reason.clone());
                 warn!(bridge, "lost the switch: {reason}");
             }
             Event::Guarding { flows } => info!(bridge, "guarding {flows} flows"),

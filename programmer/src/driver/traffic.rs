@@ -6,16 +6,13 @@ use ofproto::action::Action;
 use ofproto::message::FlowFilter;
 use tokio::sync::oneshot;
 
-use super::Programmer;
+use super::handle::{Programmer, REQUEST_WINDOW};
 use super::mailbox::Command;
 use super::subscription::{Change, Subscription};
 use crate::reconciler::{
     Answer, FlowCounters, FlowRemoved, PacketIn, PortEvent, Request, RequestError,
 };
 
-/// How many bytes of requests may await the switch. It is less than the chunk in which a bundle is
-/// encoded, so every write has room for some of the bundle.
-pub(super) const REQUEST_WINDOW: usize = 96 << 10;
 /// What a request counts for beside the caller's bytes.
 const REQUEST_OVERHEAD: usize = 256;
 

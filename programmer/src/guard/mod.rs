@@ -44,10 +44,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use journal::Dump;
-pub(crate) use snapshot::BridgeId;
+pub(crate) use snapshot::{BridgeId, Memo};
 pub use snapshot::{Snapshot, SnapshotError};
 pub(crate) use store::Store;
-pub(crate) use watch::{Memo, Surroundings, Watch};
+pub(crate) use watch::{Surroundings, Watch};
 
 /// Neutron's agent learns that the switch has restarted by finding this table empty.
 const CANARY: (&str, u8) = ("br-int", 23);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,7 +11,6 @@ use ofproto::text::PortNames;
 use ofproto::{Flow, PortNo};
 use serde::{Deserialize, Serialize};
 
-use super::{format, store};
 use crate::ports::{PortMap, vacant_number};
 use crate::resource::Resource;
 
@@ -65,6 +64,14 @@ pub struct Snapshot {
     pub(super) flows: Vec<SavedFlow>,
 }
 
+/// Something for the store.
+#[derive(Debug)]
+pub(crate) enum Memo {
+    Changed(Box<Snapshot>),
+    /// The last snapshot was still right at this time.
+    StillRight(Instant),
+}
+
 /// Why a snapshot cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {problem}", path.display())]
@@ -86,28 +93,6 @@ pub(super) enum Problem {
 }
 
 impl Snapshot {
-    /// Reads a snapshot file, of whatever boot and age.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read, is damaged, or has a later format.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, SnapshotError> {
-        let path = path.as_ref();
-        let decoded =
-            store::read_file(path).and_then(|bytes| format::decode(&bytes, &store::clock()));
-        decoded
-            .map(|decoded| decoded.snapshot)
-            .map_err(|problem| SnapshotError {
-                path: path.to_owned(),
-                problem,
-            })
-    }
-
-    /// Where a guard keeps a bridge's latest snapshot.
-    pub fn path(state_dir: impl AsRef<Path>, bridge: &str) -> PathBuf {
-        store::Files::new(state_dir.as_ref(), bridge).generation(0)
-    }
-
     pub(super) fn new(
         bridge: BridgeId,
         verified: Instant,

@@ -17,8 +17,7 @@ use tokio::sync::watch;
 use tracing::{error, info, warn};
 
 use super::format::{self, Checksum, Clock, Decoded};
-use super::snapshot::{Problem, Snapshot, SnapshotError};
-use super::watch::Memo;
+use super::snapshot::{Memo, Problem, Snapshot, SnapshotError};
 
 const GENERATIONS: usize = 4;
 const EXTENSION: &str = "snapshot";
@@ -28,8 +27,31 @@ const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 /// Several times the snapshot of a million flows.
 const LARGEST_FILE: u64 = 512 << 20;
 
+impl Snapshot {
+    /// Reads a snapshot file, of whatever boot and age.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is damaged, or has a later format.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, SnapshotError> {
+        let path = path.as_ref();
+        let decoded = read_file(path).and_then(|bytes| format::decode(&bytes, &clock()));
+        decoded
+            .map(|decoded| decoded.snapshot)
+            .map_err(|problem| SnapshotError {
+                path: path.to_owned(),
+                problem,
+            })
+    }
+
+    /// Where a guard keeps a bridge's latest snapshot.
+    pub fn path(state_dir: impl AsRef<Path>, bridge: &str) -> PathBuf {
+        Files::new(state_dir.as_ref(), bridge).generation(0)
+    }
+}
+
 /// Refuses what could fill the memory, or never end.
-pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
+fn read_file(path: &Path) -> Result<Vec<u8>, Problem> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(Problem::Damaged("it is not a regular file"));

@@ -9,7 +9,7 @@ use super::Guard;
 use super::journal::{Dump, Entry, Journal};
 use super::mirror::Mirror;
 use super::resources::ResourceMirror;
-use super::snapshot::{BridgeId, Snapshot};
+use super::snapshot::{BridgeId, Memo, Snapshot};
 use crate::desired::Desired;
 use crate::event::{Event, Warning};
 use crate::flow_map::{FlowMap, has_timeout, key_hash};
@@ -28,14 +28,6 @@ const DUMP_PAUSE_PER_FLOW: Duration = Duration::from_micros(30);
 const FIRST_STALE_REPORT: Duration = Duration::from_secs(2);
 const STALE_REPORT_INTERVAL: Duration = Duration::from_secs(60);
 const STALE_EXAMPLES: usize = 5;
-
-/// Something for the store.
-#[derive(Debug)]
-pub(crate) enum Memo {
-    Changed(Box<Snapshot>),
-    /// The last snapshot was still right at this time.
-    StillRight(Instant),
-}
 
 /// What the guard works on.
 pub(crate) struct Surroundings<'a> {

@@ -49,7 +49,7 @@ pub use entry::{FdbEntry, Network};
 use entry::{check_remote, quoted};
 use fdb::{Effect, Effects, Fdb};
 pub use file::{FileError, OverlayFile};
-pub use fleet::Fleet;
+pub use fleet::{Fleet, FleetDriver};
 pub use message::{FdbEntries, FdbUpdate};
 use pieces::Piece;
 
@@ -59,7 +59,7 @@ use crate::tunnel::{Tunnel, TunnelOptions, TunnelType};
 pub const DEFAULT_COOKIE: Cookie = Cookie::new(0x666c_6f77_7379_6e63);
 
 /// The most hosts that one network can flood to: a flow with more outputs fits in no message.
-pub const MAX_FLOOD_HOSTS: usize = 4088;
+const MAX_FLOOD_HOSTS: usize = 4088;
 
 /// Why a change to an overlay was refused. The overlay is as it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -208,7 +208,7 @@ impl Overlay {
     /// # Errors
     ///
     /// If there is no such network, the remote or the MAC is not unicast, or the network already
-    /// floods to [`MAX_FLOOD_HOSTS`].
+    /// floods to 4,088 hosts, which is all that one message holds.
     pub fn add(
         &mut self,
         network: &str,

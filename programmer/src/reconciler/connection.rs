@@ -6,10 +6,9 @@ use ofproto::message::{Hello, Message};
 
 use super::Fault;
 use super::commit::Commit;
-use super::guarding::WipeSigns;
+use super::exchange::Unanswered;
+use super::interest::Asked;
 use super::outbox::Outbox;
-use super::relay::Asked;
-use super::requests::Unanswered;
 use super::survey::Survey;
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(5);
@@ -39,6 +38,18 @@ pub(super) enum Monitor {
     Paused,
     /// The switch lacks it, or the caller turned it off.
     Off,
+}
+
+/// What the monitor's latest batches of updates looked like.
+#[derive(Debug, Default)]
+pub(super) struct WipeSigns {
+    /// Whether the last update deleted the last flow.
+    pub(super) emptied: bool,
+    pub(super) batch_wrote: bool,
+    /// Whether the batch before only deleted, as each of a flush's batches does.
+    pub(super) follows_deletes: bool,
+    /// Whether the bridge looked empty while the monitor was holding back new flows.
+    pub(super) undecided: bool,
 }
 
 #[derive(Debug)]

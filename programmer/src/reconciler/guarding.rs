@@ -13,18 +13,6 @@ use crate::plan::is_default_normal;
 use crate::report::Cause;
 use crate::resource::Resources;
 
-/// What the monitor's latest batches of updates looked like.
-#[derive(Debug, Default)]
-pub(super) struct WipeSigns {
-    /// Whether the last update deleted the last flow.
-    emptied: bool,
-    batch_wrote: bool,
-    /// Whether the batch before only deleted, as each of a flush's batches does.
-    follows_deletes: bool,
-    /// Whether the bridge looked empty while the monitor was holding back new flows.
-    undecided: bool,
-}
-
 impl Reconciler {
     /// Runs `work` if there is a guard and the ports have been known.
     pub(super) fn with_guard<T>(

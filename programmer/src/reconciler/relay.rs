@@ -4,33 +4,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use ofproto::PortNo;
-use ofproto::message::{AsyncConfig, Frame, Message, PortDescription};
+use ofproto::message::{Frame, Message, PortDescription};
 
 use super::connection::Connection;
+use super::interest::Interest;
 use super::notice::{BridgePort, FlowRemoved, Notice, PacketIn, PortEvent};
 use super::{Fault, Output, Reconciler};
 use crate::inventory::BridgeRecord;
 use crate::ports::{OPENFLOW_NAME_BYTES, PortMap};
-
-/// The kinds of event that are wanted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Interest {
-    pub(crate) packets: bool,
-    pub(crate) ports: bool,
-    pub(crate) removals: bool,
-}
-
-impl Interest {
-    /// Every reason that OpenFlow 1.3 has for each wanted kind, in every role.
-    fn config(self) -> AsyncConfig {
-        let mask = |wanted: bool, reasons: u32| [if wanted { reasons } else { 0 }; 2];
-        AsyncConfig::new(
-            mask(self.packets, 0b111),
-            mask(self.ports, 0b111),
-            mask(self.removals, 0b1111),
-        )
-    }
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Relay {
@@ -46,15 +27,6 @@ impl Relay {
     pub(super) fn has_subscribers(&self) -> bool {
         self.interest != Interest::default()
     }
-}
-
-/// What one connection has asked for.
-#[derive(Debug, Default)]
-pub(super) struct Asked {
-    /// Whether the sync itself needs port events.
-    pub(super) ports_for_sync: bool,
-    interest: Interest,
-    xid: Option<u32>,
 }
 
 impl Reconciler {

@@ -134,7 +134,7 @@ impl Request {
         match self {
             Self::PacketOut {
                 actions, packet, ..
-            } => super::requests::applied(actions).as_bytes().len() + packet.len(),
+            } => actions.view().instructions().applied().as_bytes().len() + packet.len(),
             Self::ScopeCounters(_) => 0,
             Self::Counters(frame) => frame.as_bytes().len(),
         }

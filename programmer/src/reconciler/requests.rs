@@ -2,13 +2,11 @@
 //!
 //! A commit blames any stray error on its bundle, and a survey keeps any stray flows.
 
-use std::collections::VecDeque;
-
-use ofproto::action::Instruction;
-use ofproto::message::{ErrorCode, FlowFilter, Message, PacketOut, ReplyBody, RequestBody};
-use ofproto::{ActionsView, Flow, FlowView, Port};
+use ofproto::message::{FlowFilter, Message, PacketOut, ReplyBody, RequestBody};
+use ofproto::{Flow, Port};
 
 use super::connection::Connection;
+use super::exchange::{Exchange, RequestId};
 use super::outbox::Outbox;
 use super::request::{FlowCounters, Request, RequestError};
 use super::{Fault, Output, Reconciler};
@@ -17,39 +15,6 @@ use crate::ports::PortMap;
 
 /// Each request has the switch search a table, so a scope with more flows is read in one.
 const MAX_SINGLE_READS: usize = 16;
-
-pub(crate) type RequestId = u64;
-/// A packet-out has no counters.
-pub(crate) type Answer = Result<Vec<FlowCounters>, RequestError>;
-
-/// The requests that await their barriers, oldest first.
-pub(super) type Unanswered = VecDeque<Exchange>;
-
-/// Messages with consecutive transaction ids, the last of them a barrier.
-#[derive(Debug)]
-pub(super) struct Exchange {
-    id: RequestId,
-    first_xid: u32,
-    barrier: u32,
-    /// The flows still to be found, unless all that the switch sends are wanted.
-    sought: Option<FlowMap>,
-    found: Vec<FlowCounters>,
-    refusal: Option<ErrorCode>,
-}
-
-impl Exchange {
-    fn covers(&self, xid: u32) -> bool {
-        xid.wrapping_sub(self.first_xid) <= self.barrier.wrapping_sub(self.first_xid)
-    }
-
-    /// Whether the flow belongs in the answer. Requests may overlap, so it does only once.
-    fn claims(&mut self, flow: FlowView<'_>) -> bool {
-        self.sought.as_mut().is_none_or(|sought| {
-            let ours = sought.get(flow).map(|(ours, ())| ours.view().cookie());
-            ours == Some(flow.cookie()) && sought.remove(flow).is_some()
-        })
-    }
-}
 
 impl Reconciler {
     /// The result comes as an [`Output::Answer`].
@@ -184,17 +149,9 @@ fn send_packet(
     };
     (actions.port_names()).try_for_each(|name| resolve(name).map(drop))?;
     let _ = actions.link(|name| ports.resolve(name));
-    let message = Message::PacketOut(PacketOut::new(in_port, applied(&actions), packet));
+    let actions = actions.view().instructions().applied();
+    let message = Message::PacketOut(PacketOut::new(in_port, actions, packet));
     outbox.send(message).map(drop).map_err(unsendable)
-}
-
-pub(super) fn applied(flow: &Flow) -> ActionsView<'_> {
-    let mut instructions = flow.view().instructions().iter();
-    let actions = instructions.find_map(|instruction| match instruction {
-        Instruction::ApplyActions(actions) => Some(actions),
-        _ => None,
-    });
-    actions.unwrap_or_default()
 }
 
 /// Filters that between them select all of the flows, and few others.

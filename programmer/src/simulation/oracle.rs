@@ -11,22 +11,10 @@ use super::rules::{
 };
 use super::script::{Owner, Point};
 use super::switch::Change;
-use super::verdict::{Broken, Verdict};
+use super::verdict::{Broken, Promise, Verdict};
 use super::wanted::{State, Wanted, wanted};
 use crate::error::Error;
 use crate::reconciler::RevisionId;
-
-/// What a write may leave on the bridge, as of when it was sent.
-#[derive(Debug)]
-pub(super) struct Promise {
-    states: Vec<State>,
-    process: u32,
-    horizon: Horizon,
-    planned: Horizon,
-    /// Another owner's flow that was written by now must survive.
-    warned_until: Tick,
-    may_spare: bool,
-}
 
 #[derive(Debug)]
 pub(super) struct Oracle {

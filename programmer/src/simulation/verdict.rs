@@ -1,5 +1,20 @@
 //! The promises that a run is held to.
 
+use super::knowledge::{Horizon, Tick};
+use super::wanted::State;
+
+/// What a write may leave on the bridge, as of when it was sent.
+#[derive(Debug)]
+pub(super) struct Promise {
+    pub(super) states: Vec<State>,
+    pub(super) process: u32,
+    pub(super) horizon: Horizon,
+    pub(super) planned: Horizon,
+    /// Another owner's flow that was written by now must survive.
+    pub(super) warned_until: Tick,
+    pub(super) may_spare: bool,
+}
+
 /// A promise that was not kept.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum Broken {

@@ -7,8 +7,8 @@ use bytes::{Bytes, BytesMut};
 use ofproto::message::{BundleStep, Frame, Message, RequestBody};
 
 use super::knowledge::Tick;
-use super::oracle::Promise;
 use super::script::Point;
+use super::verdict::Promise;
 
 /// A server reads what an old connection left before it serves a new one.
 #[derive(Debug)]

@@ -27,15 +27,10 @@ pub struct OverlayFile {
 }
 
 impl OverlayFile {
-    /// The keys at the top of a file. No flow starts with one, so they tell the two apart.
-    pub const KEYS: [&str; 6] = [
-        "local_ip",
-        "patch_port",
-        "arp_responder",
-        "fdb",
-        "tunnels",
-        "networks",
-    ];
+    /// Whether a file can start with this key. No flow does, so this tells the two apart.
+    pub fn is_top_level_key(key: &str) -> bool {
+        read::KEYS.contains(&key)
+    }
 
     /// Reads JSON. `beside` holds the bridge's other overlays, whose VLANs and segments are taken.
     ///

@@ -12,6 +12,15 @@ use crate::overlay::{FdbEntry, Network, Overlay, Settings};
 use crate::transport::Remote;
 use crate::tunnel::{Tos, TunnelOptions, TunnelType};
 
+pub(super) const KEYS: [&str; 6] = [
+    "local_ip",
+    "patch_port",
+    "arp_responder",
+    "fdb",
+    "tunnels",
+    "networks",
+];
+
 /// Each warning costs a pass over the text, and nobody reads more.
 const MAX_WARNINGS: usize = 100;
 const MAX_NAME_LEN: usize = 1024;
@@ -21,8 +30,7 @@ const MAX_TUNNELS: usize = 65_279;
 const ENTRY: &str = r#""flood" or a pair such as ["fa:16:3e:01:02:03", "10.0.0.5"]"#;
 
 pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFile> {
-    let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] =
-        root.record(OverlayFile::KEYS)?;
+    let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] = root.record(KEYS)?;
     let local_ip = root.require("local_ip", local_ip)?;
     let mut settings = Settings::new(local_ip.parse(parse_address)?);
     if settings.local_ip.is_unspecified() || settings.local_ip.is_multicast() {

@@ -1,5 +1,6 @@
 //! One forwarding database for many hosts, which each of them pulls.
 
+mod driver;
 mod vtep;
 
 use std::collections::BTreeSet;
@@ -7,12 +8,12 @@ use std::sync::Arc;
 
 use ovsdb_proto::Session;
 use tokio::sync::watch;
-use tracing::{info, warn};
 
 use super::Overlay;
 use crate::database::{Client, Status};
 use crate::transport::Remote;
-use vtep::{Reading, Selection};
+pub use driver::FleetDriver;
+use vtep::Reading;
 
 /// Fills an overlay's VXLAN networks from a `hardware_vtep` database.
 ///
@@ -23,8 +24,8 @@ use vtep::{Reading, Selection};
 /// # use flow_programmer::overlay::{Fleet, Overlay};
 /// # use flow_programmer::{Programmer, Remote};
 /// # async fn agent(bridge: Programmer, mut overlay: Overlay, servers: Vec<Remote>) -> Result<(), Box<dyn std::error::Error>> {
-/// let (mut fleet, connection) = Fleet::new(servers);
-/// tokio::spawn(connection);
+/// let (mut fleet, driver) = Fleet::new(servers);
+/// tokio::spawn(driver.run());
 /// loop {
 ///     fleet.update(&mut overlay).await?;
 ///     overlay.submit(&bridge)?;
@@ -41,10 +42,9 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// `servers` are those of one cluster. The future runs the connection until every clone of
-    /// the fleet is dropped.
-    pub fn new(servers: impl Into<Vec<Remote>>) -> (Self, impl Future<Output = ()> + Send) {
-        let (client, driver) = Client::new(servers.into(), Session::new(vtep::monitor()));
+    /// `servers` are those of one cluster. Nothing is read until the driver runs.
+    pub fn new(servers: impl Into<Vec<Remote>>) -> (Self, FleetDriver) {
+        let (client, database) = Client::new(servers.into(), Session::new(vtep::monitor()));
         let (segments, wanted) = watch::channel(BTreeSet::new());
         let (publisher, reading) = watch::channel(None);
         let fleet = Self {
@@ -52,15 +52,15 @@ impl Fleet {
             reading,
             status: client.status(),
         };
-        let connection = async move {
-            tokio::select! {
-                () = driver.run() => {}
-                _ = follow(&client, wanted, &publisher) => {}
-                () = log_outages(client.status()) => {}
-                () = publisher.closed() => {}
-            }
-        };
-        (fleet, connection)
+        (
+            fleet,
+            FleetDriver {
+                client,
+                database,
+                wanted,
+                publisher,
+            },
+        )
     }
 
     /// Replaces the entries of the overlay's VXLAN networks, once they have been read.
@@ -68,7 +68,7 @@ impl Fleet {
     ///
     /// # Errors
     ///
-    /// [`Error::Stopped`](crate::Error::Stopped) if the connection's future has ended.
+    /// [`Error::Stopped`](crate::Error::Stopped) if the driver has ended.
     pub async fn update(&mut self, overlay: &mut Overlay) -> Result<(), crate::Error> {
         let segments: BTreeSet<u32> = overlay.vxlan_segments().collect();
         self.segments
@@ -114,73 +114,5 @@ impl Fleet {
     /// The state of the connection.
     pub fn status(&self) -> Status {
         self.status.borrow().clone()
-    }
-}
-
-/// Publishes a reading only when the replica holds every row that it refers to, so that a flood
-/// list which is being replaced never looks empty.
-async fn follow(
-    client: &Client,
-    mut wanted: watch::Receiver<BTreeSet<u32>>,
-    publisher: &watch::Sender<Option<Arc<Reading>>>,
-) -> Option<()> {
-    let mut updates = client.updates();
-    let mut selection = Selection::default();
-    loop {
-        let segments = wanted.borrow_and_update().clone();
-        updates.mark_unchanged();
-        let whole = client.read(|replica| match Selection::needed(&segments, replica) {
-            needed if needed == selection => Ok(Reading::of(&segments, replica)),
-            needed => Err(needed),
-        });
-        match whole {
-            Ok(reading) => publish(reading, publisher),
-            Err(needed) => {
-                let asked = needed
-                    .changes(&selection)
-                    .into_iter()
-                    .map(|(table, rows)| client.set_conditions(table, rows));
-                for done in asked.collect::<Vec<_>>() {
-                    done.await
-                        .inspect_err(|error| warn!("cannot follow the FDB: {error}"))
-                        .ok()?;
-                }
-                selection = needed;
-                continue;
-            }
-        }
-        tokio::select! {
-            changed = updates.changed() => changed.ok()?,
-            changed = wanted.changed() => changed.ok()?,
-        }
-    }
-}
-
-fn publish(reading: Reading, publisher: &watch::Sender<Option<Arc<Reading>>>) {
-    publisher.send_if_modified(|last| {
-        let known: BTreeSet<&String> = last.iter().flat_map(|last| &last.warnings).collect();
-        (reading.warnings.iter())
-            .filter(|warning| !known.contains(warning))
-            .for_each(|warning| warn!("FDB: {warning}"));
-        let differs = last
-            .as_ref()
-            .is_none_or(|last| last.entries != reading.entries);
-        *last = Some(Arc::new(reading));
-        differs
-    });
-}
-
-async fn log_outages(mut status: watch::Receiver<Status>) {
-    let mut away = false;
-    while status.changed().await.is_ok() {
-        let now = status.borrow_and_update().clone();
-        match now {
-            Status::Interrupted(reason) if !away => {
-                warn!("waiting for the FDB, and keeping what is known of it: {reason}");
-                away = true;
-            }
-            Status::Synced if std::mem::take(&mut away) => info!("following the FDB again"),
-            _ => {}
-        }
     }
 }

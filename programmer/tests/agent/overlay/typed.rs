@@ -1,14 +1,14 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use flow_programmer::TunnelType;
-use flow_programmer::overlay::{
-    DEFAULT_COOKIE, FdbEntry, MAX_FLOOD_HOSTS, Network, Overlay, Settings,
-};
+use flow_programmer::overlay::{DEFAULT_COOKIE, FdbEntry, Network, Overlay, Settings};
 use ofproto::{Flow, MacAddr, PortNo};
 use serde_json::json;
 
 use super::{agent, ports, receive, settle};
 use crate::support::{Agent, BRIDGE};
+
+const MAX_FLOOD_HOSTS: usize = 4088;
 
 fn ip(number: u32) -> IpAddr {
     Ipv4Addr::from_bits(0x0a00_0000 + number).into()
