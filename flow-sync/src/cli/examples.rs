@@ -7,6 +7,9 @@ Examples:
   flow-sync guard br-tun --state-dir /var/lib/flow-sync
   flow-sync status br-tun
 
+Environment:
+  OVS_RUNDIR  The folder of Open vSwitch's sockets (default: /var/run/openvswitch)
+
 Exit codes:
   0  The switch is as desired (check: the files are valid)
   1  diff, status: the switch differs. apply: done, but some flows are held back

@@ -64,13 +64,13 @@ pub enum Command {
     /// Remember another program's flows, and put them back when the switch loses them
     #[command(after_help = examples::GUARD)]
     Guard(Guard),
-    /// Ask the bridge's run or guard how it stands
+    /// Show how a bridge stands, as its running daemon sees it
     #[command(after_help = examples::STATUS)]
     Status(Control),
-    /// Stop its repairs, for maintenance
+    /// Stop the daemon's repairs, for maintenance
     #[command(after_help = examples::PAUSE)]
     Pause(Control),
-    /// Start its repairs again
+    /// Start the daemon's repairs again
     #[command(after_help = examples::PAUSE)]
     Resume(Control),
     /// Print a bridge's or a snapshot's flows, groups, meters and TLV map as a file for apply

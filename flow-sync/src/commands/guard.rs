@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use flow_programmer::guard::Guard;
+use tracing::info;
 
 use super::Verdict;
 use crate::cli;
@@ -30,9 +31,17 @@ pub fn guard(args: &cli::Guard) -> Result<Verdict> {
         .build()?;
     let role = Role::new(Owner::Guard, args.observe);
     let daemon = Daemon::new(bridge, &args.switch.bridge, role)?;
-    daemon::serve(daemon, driver, &args.metrics, async |daemon, _hangup| {
+    daemon::serve(daemon, driver, &args.metrics, async |daemon, mut hangup| {
         daemon.set_ready();
-        std::future::pending().await
+        loop {
+            hangup.recv().await;
+            let standing = daemon.standing().await?;
+            let (verdict, counts) = (standing.verdict(), standing.counts());
+            info!(
+                bridge = args.switch.bridge,
+                "checked the bridge: {verdict}: {counts}"
+            );
+        }
     })?;
     Ok(Verdict::AsDesired)
 }

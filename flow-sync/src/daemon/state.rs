@@ -92,7 +92,7 @@ impl Daemon {
         Err(Error::Stopped.into())
     }
 
-    pub(super) async fn standing(&self) -> Result<Standing, Error> {
+    pub async fn standing(&self) -> Result<Standing, Error> {
         let status = self.bridge.status().await?;
         let (record, sources) = (self.record.borrow(), self.sources.borrow());
         let fdb = |(file, fleet): &(String, Fleet)| (file.clone(), connection(fleet));

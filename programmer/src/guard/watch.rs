@@ -404,13 +404,14 @@ impl Watch {
         let stale = || self.flows.unconfirmed(around.desired);
         let count = stale().count();
         if count > 0 && count != self.reported_stale {
-            let examples = stale()
+            let mut examples: Vec<String> = stale()
                 .take(STALE_EXAMPLES)
-                .map(|(flow, _)| flow.view().display_with(around.ports).to_string());
-            around.events.push(Event::Warning(Warning::Unconfirmed {
-                count,
-                examples: examples.collect(),
-            }));
+                .map(|(flow, _)| flow.view().display_with(around.ports).to_string())
+                .collect();
+            examples.sort();
+            around
+                .events
+                .push(Event::Warning(Warning::Unconfirmed { count, examples }));
         }
         self.reported_stale = count;
         self.next_stale_report = (count > 0).then(|| now + STALE_REPORT_INTERVAL);

@@ -6,7 +6,7 @@ use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{GUARD, checked_status};
+use super::{GUARD, checked_status, guard};
 use crate::support::{BASE, Lab};
 
 #[test]
@@ -41,6 +41,14 @@ fn systemd_hears_ready_and_the_watchdog_while_the_switch_is_down() {
         hear("STOPPING=1");
         daemon.finish().exits(0);
     }
+}
+
+#[test]
+fn a_guard_answers_a_reload_with_its_standing() {
+    let lab = Lab::new();
+    let mut daemon = guard(&lab, "");
+    daemon.signal(Signal::HUP);
+    daemon.wait_for_log("3 desired");
 }
 
 #[test]
