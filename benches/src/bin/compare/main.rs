@@ -119,7 +119,15 @@ fn main() -> Result<()> {
 
 /// Brings the release binary up to date, and says where Cargo keeps it.
 fn build_flow_sync() -> Result<PathBuf> {
-    let build = Command::new(env!("CARGO"))
+    let mut cargo = Command::new(env!("CARGO"));
+    // `cargo run` sets these for us, and build scripts that watch them would all run again.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    let build = cargo
         .args(["build", "--release", "-p", "ovs-flow-sync"])
         .arg("--message-format=json-render-diagnostics")
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
