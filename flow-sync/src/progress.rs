@@ -87,6 +87,7 @@ fn paint(bar: ProgressBar) -> Option<(mpsc::Sender<()>, JoinHandle<()>)> {
 }
 
 fn show(bar: &ProgressBar, what: &'static str, count: Option<(usize, usize)>) {
+    bar.set_message(what);
     if let Ok(style) = ProgressStyle::with_template(count.map_or(SPINNER, |_| BAR)) {
         bar.set_style(style.progress_chars("=> "));
     }
@@ -94,5 +95,4 @@ fn show(bar: &ProgressBar, what: &'static str, count: Option<(usize, usize)>) {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     }
-    bar.set_message(what);
 }
