@@ -25,6 +25,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+      # This peer takes minutes to build, so .ci/run leaves it out.
+      - run: cargo run -p flow-sync-benches --features rovs --bin peers -- --smoke
 
   packages:
     runs-on: ubuntu-24.04

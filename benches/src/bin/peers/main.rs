@@ -4,6 +4,8 @@ mod openflow;
 mod ovsdb;
 mod python;
 mod race;
+#[cfg(feature = "rovs")]
+mod rovs;
 
 use std::path::PathBuf;
 

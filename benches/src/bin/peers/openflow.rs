@@ -9,19 +9,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use flow_sync_benches::Workload;
 use flow_sync_benches::unicast::{self, Unicast};
 use ofproto::MacAddr;
 use ovs_sandbox::Sandbox;
-use rovs_openflow as rovs;
 
 use crate::python;
 use crate::race::{Race, tallied, timed};
+#[cfg(feature = "rovs")]
+use crate::rovs;
 
 /// A Rust contender's time is the mean of this many passes, as one is over in microseconds.
 const PASSES: u32 = 50;
-const MULTIPART_HEADER_LEN: usize = 8;
 
 pub fn compare(count: u16, rounds: u16, interpreters: &[PathBuf]) -> Result<()> {
     let ovs = Sandbox::start()?;
@@ -37,8 +37,9 @@ pub fn compare(count: u16, rounds: u16, interpreters: &[PathBuf]) -> Result<()> 
     race.enter("flow-sync", || {
         witness.encoder(&unicasts, |one, out| unicast::encode(&one.build()?, out))
     });
+    #[cfg(feature = "rovs")]
     race.enter("rovs-openflow", || {
-        witness.encoder(&unicasts, |one, out| rovs_encode(&rovs_build(one), out))
+        witness.encoder(&unicasts, |one, out| rovs::encode(&rovs::build(one), out))
     });
     let row = |one: &Unicast| {
         (
@@ -62,11 +63,13 @@ pub fn compare(count: u16, rounds: u16, interpreters: &[PathBuf]) -> Result<()> 
     )?;
     race.run("Build and encode a flow-mod", count, rounds)?;
 
-    let rovs_flows: Vec<_> = unicasts.iter().map(rovs_build).collect();
+    #[cfg(feature = "rovs")]
+    let rovs_flows: Vec<_> = unicasts.iter().map(rovs::build).collect();
     let mut race = Race::default();
     race.enter("flow-sync", || witness.encoder(&flows, unicast::encode));
+    #[cfg(feature = "rovs")]
     race.enter("rovs-openflow", || {
-        witness.encoder(&rovs_flows, rovs_encode)
+        witness.encoder(&rovs_flows, rovs::encode)
     });
     race.run("Encode a stored flow", count, rounds)?;
 
@@ -83,8 +86,9 @@ pub fn compare(count: u16, rounds: u16, interpreters: &[PathBuf]) -> Result<()> 
     let mut race = Race::default();
     race.enter("flow-sync", || decoder(unicast::walk, tally));
     // It leaves out a `set_field` of the tunnel id, in the form in which the switch dumps that.
+    #[cfg(feature = "rovs")]
     race.enter("rovs-openflow, which skips one action of three", || {
-        decoder(rovs_walk, tally - u64::from(count))
+        decoder(rovs::walk, tally - u64::from(count))
     });
     let input = ovs.dir().join("dump.bin");
     fs::write(&input, &dump)?;
@@ -160,51 +164,5 @@ impl<'a> Witness<'a> {
             Ok(timed(pass)?.0)
         })?;
         self.check(&out).map(|()| time)
-    }
-}
-
-fn rovs_build(one: &Unicast) -> rovs::Flow {
-    let actions = rovs::ActionList::new().pop_vlan().set_tunnel_id(one.vni);
-    rovs::Flow::add()
-        .table(20)
-        .priority(2)
-        .cookie(0x5eed)
-        .match_fields(rovs::Match::new().vlan_vid(one.vlan).eth_dst(one.mac))
-        .actions(actions.output(one.port))
-}
-
-fn rovs_encode(flow: &rovs::Flow, out: &mut BytesMut) -> Result<()> {
-    let message = flow.to_message(rovs::Version::Of13, 1);
-    message.header.encode(out);
-    out.extend_from_slice(&message.body);
-    Ok(())
-}
-
-/// As [`unicast::walk`].
-fn rovs_walk(stream: BytesMut) -> Result<u64> {
-    let (mut stream, mut tally): (Bytes, _) = (stream.freeze(), 0);
-    while !stream.is_empty() {
-        let header = rovs::Header::decode(&mut stream)?;
-        let body = stream.split_to(usize::from(header.length) - rovs::Header::SIZE);
-        let mut entries = &body[MULTIPART_HEADER_LEN..];
-        while !entries.is_empty() {
-            let (entry, length) = rovs::FlowStatsEntry::decode(entries)?;
-            entries = &entries[length..];
-            let fields = black_box(&entry.match_fields);
-            tally += u64::from(fields.vlan_vid.is_some()) + u64::from(fields.eth_dst.is_some());
-            for instruction in entry.decoded_instructions()?.instructions() {
-                if let rovs::Instruction::ApplyActions(actions) = instruction {
-                    tally += actions.actions().iter().map(rovs_tally).sum::<u64>();
-                }
-            }
-        }
-    }
-    Ok(tally)
-}
-
-fn rovs_tally(action: &rovs::Action) -> u64 {
-    match black_box(action) {
-        rovs::Action::Output(rovs::OutputPort::Port(port)) => 1 + u64::from(*port),
-        _ => 1,
     }
 }
