@@ -61,7 +61,7 @@ pub struct Status {
     pub(crate) in_place: usize,
     pub(crate) held: usize,
     pub(crate) extra: usize,
-    pub(crate) port_changes: usize,
+    pub(crate) ports_pending: usize,
     pub(crate) holds: Vec<Held>,
     pub(crate) snapshot_age: Option<Duration>,
 }
@@ -113,8 +113,8 @@ impl Status {
     }
 
     /// How many tunnel ports have yet to be made, put right or deleted.
-    pub fn port_changes(&self) -> usize {
-        self.port_changes
+    pub fn ports_pending(&self) -> usize {
+        self.ports_pending
     }
 
     /// What is held back, and why, up to [`Builder::report_limit`](crate::Builder::report_limit).

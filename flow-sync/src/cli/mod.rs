@@ -20,7 +20,7 @@ use crate::control::Owner;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print one JSON object on standard output
+    /// Print one JSON object on standard output (run and guard: log JSON)
     #[arg(long, global = true)]
     pub json: bool,
     /// Log every connection and every change

@@ -62,8 +62,8 @@ fn write_status(out: &mut dyn Write, bridge: &str, daemon: &Standing) -> io::Res
         row("files", &format!("not in force: {problem}"))?;
     }
     row("flows", &daemon.counts())?;
-    if daemon.port_changes > 0 {
-        row("tunnels", &format!("{} to change", daemon.port_changes))?;
+    if daemon.ports_pending > 0 {
+        row("tunnels", &format!("{} to change", daemon.ports_pending))?;
     }
     if let Some(age) = daemon.snapshot_age_seconds {
         row("snapshot", &format!("right as of {age:.1} s ago"))?;

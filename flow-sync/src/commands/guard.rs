@@ -38,7 +38,7 @@ pub fn guard(args: &cli::Guard) -> Result<Verdict> {
             let standing = daemon.standing().await?;
             let (verdict, counts) = (standing.verdict(), standing.counts());
             info!(
-                bridge = args.switch.bridge,
+                bridge = daemon.name(),
                 "checked the bridge: {verdict}: {counts}"
             );
         }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use flow_programmer::CookieRange;
+use flow_programmer::overlay::DEFAULT_COOKIE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
@@ -36,8 +37,8 @@ impl Role {
     pub fn tag(self) -> String {
         let owner = match self.owner {
             Owner::Files => "run".to_owned(),
-            Owner::Cookies(range) => format!("cookie-{range}").replace('/', "-"),
-            Owner::Exclusive => "exclusive".to_owned(),
+            Owner::Cookies(range) => format!("run-cookie-{range}").replace('/', "-"),
+            Owner::Exclusive => "run-exclusive".to_owned(),
             Owner::Guard => "guard".to_owned(),
         };
         match self.observe {
@@ -50,11 +51,11 @@ impl Role {
         let observed = tag.strip_prefix("observe-");
         let owner = match observed.unwrap_or(tag) {
             "run" => Owner::Files,
-            "exclusive" => Owner::Exclusive,
+            "run-exclusive" => Owner::Exclusive,
             "guard" => Owner::Guard,
             other => Owner::Cookies(
                 other
-                    .strip_prefix("cookie-")?
+                    .strip_prefix("run-cookie-")?
                     .replace('-', "/")
                     .parse()
                     .ok()?,
@@ -73,7 +74,11 @@ impl Role {
             (Owner::Cookies(one), Owner::Cookies(other)) => {
                 (one.value().get() ^ other.value().get()) & one.mask() & other.mask() == 0
             }
-            _ => false,
+            // A reload can give the files an overlay at any time.
+            (Owner::Files, Owner::Cookies(range)) | (Owner::Cookies(range), Owner::Files) => {
+                range.contains(DEFAULT_COOKIE)
+            }
+            (Owner::Files, Owner::Files) => true,
         }
     }
 }
@@ -100,14 +105,15 @@ mod tests {
             ("run", "run", true),
             ("guard", "guard", true),
             ("observe-run", "observe-run", true),
-            ("exclusive", "run", true),
-            ("exclusive", "cookie-0x1", true),
-            ("cookie-0x1200-0xff00", "cookie-0x1234", true),
-            ("cookie-0x1-0xf", "cookie-0x20-0xf0", true),
-            ("cookie-0x1200-0xff00", "cookie-0x1334", false),
-            ("cookie-0x1", "run", false),
-            ("guard", "exclusive", false),
-            ("observe-exclusive", "exclusive", false),
+            ("run-exclusive", "run", true),
+            ("run-exclusive", "run-cookie-0x1", true),
+            ("run-cookie-0x1200-0xff00", "run-cookie-0x1234", true),
+            ("run-cookie-0x1-0xf", "run-cookie-0x20-0xf0", true),
+            ("run-cookie-0x1200-0xff00", "run-cookie-0x1334", false),
+            ("run-cookie-0x1", "run", false),
+            ("run-cookie-0x63-0xff", "run", true),
+            ("guard", "run-exclusive", false),
+            ("observe-run-exclusive", "run-exclusive", false),
         ] {
             let roles = [one, other].map(|tag| Role::from_tag(tag).unwrap());
             assert_eq!(roles.map(Role::tag), [one, other]);

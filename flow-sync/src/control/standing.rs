@@ -50,7 +50,7 @@ pub struct Standing {
     pub missing: usize,
     pub held: usize,
     pub extra: usize,
-    pub port_changes: usize,
+    pub ports_pending: usize,
     pub snapshot_age_seconds: Option<f64>,
     pub holds: Vec<JsonHeld>,
     /// The last few, oldest first.
@@ -108,7 +108,7 @@ pub struct Repair {
     pub added: usize,
     pub modified: usize,
     pub deleted: usize,
-    pub port_changes: usize,
+    pub ports_changed: usize,
 }
 
 impl fmt::Display for Repair {
@@ -118,9 +118,9 @@ impl fmt::Display for Repair {
             "{} in {:.1} ms ({}): {} added, {} modified, {} deleted",
             self.time, self.duration_ms, self.cause, self.added, self.modified, self.deleted
         )?;
-        match self.port_changes {
+        match self.ports_changed {
             0 => Ok(()),
-            count => write!(f, ", {count} tunnels changed"),
+            count => write!(f, "; ports: {count} changed"),
         }
     }
 }

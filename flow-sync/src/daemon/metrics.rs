@@ -34,7 +34,7 @@ impl Metrics {
     pub(super) fn new(bridge: &str, role: Role) -> Result<Self> {
         let labels = HashMap::from([
             ("bridge".to_owned(), bridge.to_owned()),
-            ("role".to_owned(), role.tag()),
+            ("daemon".to_owned(), role.tag()),
         ]);
         let repairs = opts("repairs_total", "Syncs that changed the switch.", &labels);
         let repairs = IntCounterVec::new(repairs, &["cause"])?;

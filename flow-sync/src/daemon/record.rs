@@ -54,7 +54,7 @@ impl Record {
                 added: report.added(),
                 modified: report.modified(),
                 deleted: report.deleted(),
-                port_changes: report.ports_added()
+                ports_changed: report.ports_added()
                     + report.ports_modified()
                     + report.ports_deleted(),
             };

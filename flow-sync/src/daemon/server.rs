@@ -28,7 +28,7 @@ pub(super) struct Server {
 impl Server {
     pub(super) async fn start(daemon: Arc<Daemon>) -> Result<Self> {
         let mut server = Self {
-            folder: Folder::of(&daemon.name)?,
+            folder: Folder::of(daemon.name())?,
             daemon,
             claim: None,
             warned: false,
@@ -61,7 +61,7 @@ impl Server {
             return Ok(());
         }
         self.claim = None;
-        let bridge = &self.daemon.name;
+        let bridge = self.daemon.name();
         match Claim::take(&self.folder, self.daemon.role).await {
             Ok(claim) => {
                 self.claim = Some(claim);

@@ -40,7 +40,7 @@ pub struct Sources {
 
 pub struct Daemon {
     bridge: Programmer,
-    pub(super) name: String,
+    name: String,
     pub(super) role: Role,
     pub(super) metrics: Metrics,
     /// It is marked changed whenever there is news of any kind.
@@ -64,6 +64,11 @@ impl Daemon {
 
     pub fn bridge(&self) -> &Programmer {
         &self.bridge
+    }
+
+    /// The bridge, as the user named it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// It has its desired state, whether or not the switch is there.
@@ -115,7 +120,7 @@ impl Daemon {
             missing: status.missing(),
             held: status.held(),
             extra: status.extra(),
-            port_changes: status.port_changes(),
+            ports_pending: status.ports_pending(),
             snapshot_age_seconds: status.snapshot_age().map(|age| age.as_secs_f64()),
             holds: status.holds().iter().map(JsonHeld::from).collect(),
             repairs: record.repairs.iter().cloned().collect(),

@@ -8,7 +8,7 @@ use super::switch_database::Shared;
 use super::target::Target;
 use super::{Driver, SwitchDatabase};
 use crate::error::Error;
-use crate::guard::{Guard, Store, Watch};
+use crate::guard::{Guard, Inheritance, Store, Watch};
 use crate::ownership::{CookieRange, Ownership};
 use crate::reconciler::{Config, Reconciler};
 use crate::transport::{Remote, Tls};
@@ -187,7 +187,7 @@ impl Builder {
         let database = (!self.no_database)
             .then(|| with_keys(self.database.unwrap_or(target.default_database), tls))
             .transpose()?;
-        let (mut store, mut inherited) = (None, None);
+        let (mut store, mut inherited) = (None, Inheritance::Nothing);
         if let Some(guard) = &self.guard {
             self.config.ownership = Ownership {
                 guarding: true,

@@ -44,11 +44,13 @@ impl Log {
         let Some(link) = &mut self.database else {
             return;
         };
-        if let Some(error) = &error
-            && needed
-            && !matches!(link, Connectivity::Down(_))
-        {
-            warn!(bridge = self.bridge, "waiting for the database: {error}");
+        match (&error, matches!(link, Connectivity::Down(_))) {
+            _ if !needed => {}
+            (Some(error), false) => {
+                warn!(bridge = self.bridge, "waiting for the database: {error}")
+            }
+            (None, true) => info!(bridge = self.bridge, "following the database"),
+            _ => {}
         }
         *link = error.map_or(Connectivity::Up, Connectivity::Down);
     }
@@ -77,27 +79,27 @@ impl Log {
     fn report(&mut self, report: &Report) {
         let (bridge, cause) = (&self.bridge, report.cause());
         let millis = report.duration().as_secs_f64() * 1e3;
-        match cause {
-            _ if self.observe && report.has_changes() => {
-                info!(bridge, "differs, and would be repaired ({cause}): {report}")
+        let verdict = match (report.has_changes(), cause) {
+            (true, _) if self.observe => "differs, and would be repaired".to_owned(),
+            (true, Cause::Start) | (false, _) if report.held() > 0 => {
+                "in sync but for what is held".to_owned()
             }
-            Cause::Revision => debug!(bridge, "updated in {millis:.1} ms: {report}"),
-            _ if cause != Cause::Start && report.has_changes() => {
-                info!(
-                    bridge,
-                    cause = cause.as_str(),
-                    duration_ms = millis,
-                    added = report.added(),
-                    modified = report.modified(),
-                    deleted = report.deleted(),
-                    held = report.held(),
-                    "repaired in {millis:.1} ms ({cause}): {report}"
-                )
-            }
-            _ if report.held() > 0 => {
-                info!(bridge, "in sync but for what is held ({cause}): {report}")
-            }
-            _ => info!(bridge, "in sync ({cause}): {report}"),
+            (true, Cause::Start) | (false, _) => "in sync".to_owned(),
+            (true, _) => format!("repaired in {millis:.1} ms"),
+        };
+        if cause == Cause::Revision && !(self.observe && report.has_changes()) {
+            debug!(bridge, "updated in {millis:.1} ms: {report}");
+        } else {
+            info!(
+                bridge,
+                cause = cause.as_str(),
+                duration_ms = millis,
+                added = report.added(),
+                modified = report.modified(),
+                deleted = report.deleted(),
+                held = report.held(),
+                "{verdict} ({cause}): {report}"
+            );
         }
         report
             .changes()

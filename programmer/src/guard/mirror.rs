@@ -280,8 +280,12 @@ impl Mirror {
             .filter_map(|(flow, unconfirmed)| Some((flow, unconfirmed?)))
     }
 
-    pub(super) fn clear(&mut self, desired: &mut Desired) {
+    pub(super) fn drop_all_lost(&mut self, desired: &mut Desired) {
         self.drop_lost_where(desired, |_, _, _| true);
+    }
+
+    pub(super) fn clear(&mut self, desired: &mut Desired) {
+        self.drop_all_lost(desired);
         *self = Self::default();
     }
 

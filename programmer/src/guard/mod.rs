@@ -44,7 +44,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub(crate) use journal::Dump;
-pub(crate) use snapshot::{BridgeId, Memo};
+pub(crate) use snapshot::{BridgeId, Inheritance, Memo};
 pub use snapshot::{Snapshot, SnapshotError};
 pub(crate) use store::Store;
 pub(crate) use watch::{Surroundings, Watch};

@@ -117,11 +117,15 @@ impl ResourceMirror {
         }
     }
 
+    pub(super) fn drop_all_lost(&mut self, desired: &mut Desired) {
+        while let Some(&key) = self.lost.keys().next() {
+            self.drop_lost(key, desired);
+        }
+    }
+
     pub(super) fn clear(&mut self, desired: &mut Desired) {
-        std::mem::take(self)
-            .lost
-            .into_values()
-            .for_each(|lost| drop(desired.remove_unscoped(lost.version)));
+        self.drop_all_lost(desired);
+        *self = Self::default();
     }
 
     /// Each resource, and whether it is lost.

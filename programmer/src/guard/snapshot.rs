@@ -64,6 +64,25 @@ pub struct Snapshot {
     pub(super) flows: Vec<SavedFlow>,
 }
 
+/// What a guard finds on disk when it starts.
+#[derive(Debug, Default)]
+pub(crate) enum Inheritance {
+    #[default]
+    Nothing,
+    /// Every generation is damaged, or from another boot.
+    Unusable,
+    Snapshot(Snapshot),
+}
+
+impl Inheritance {
+    pub(super) fn snapshot(&self) -> Option<&Snapshot> {
+        match self {
+            Self::Snapshot(snapshot) => Some(snapshot),
+            _ => None,
+        }
+    }
+}
+
 /// Something for the store.
 #[derive(Debug)]
 pub(crate) enum Memo {

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tracing::{error, info, warn};
 
 use super::format::{self, Checksum, Clock, Decoded};
-use super::snapshot::{Memo, Problem, Snapshot, SnapshotError};
+use super::snapshot::{Inheritance, Memo, Problem, Snapshot, SnapshotError};
 
 const GENERATIONS: usize = 4;
 const EXTENSION: &str = "snapshot";
@@ -107,14 +107,16 @@ impl Files {
     }
 
     /// The newest generation that is whole. Says why it passes over any.
-    fn load(&self, clock: &Clock) -> Option<Snapshot> {
+    fn load(&self, clock: &Clock) -> Inheritance {
         let mut any = false;
         for path in (0..GENERATIONS).map(|age| self.generation(age)) {
             let problem = match read_file(&path).and_then(|bytes| format::decode(&bytes, clock)) {
                 Ok(decoded) if decoded.boot_id.is_empty() || decoded.boot_id != clock.boot_id => {
                     Problem::AnotherBoot
                 }
-                Ok(decoded) => return Some(self.brought_up_to_date(decoded, clock)),
+                Ok(decoded) => {
+                    return Inheritance::Snapshot(self.brought_up_to_date(decoded, clock));
+                }
                 Err(Problem::Unreadable(error)) if error.kind() == io::ErrorKind::NotFound => {
                     continue;
                 }
@@ -127,21 +129,23 @@ impl Files {
                 break;
             }
         }
+        if any {
+            return Inheritance::Unusable;
+        }
         let mut others = fs::read_dir(&self.dir)
             .into_iter()
             .flatten()
             .flatten()
             .map(|entry| entry.path());
         if let Some(other) = others.find(|path| {
-            !any && path
-                .extension()
+            path.extension()
                 .is_some_and(|extension| extension == EXTENSION)
         }) {
             info!(
                 "no snapshot of this bridge yet; refused {other:?}, which is from another bridge"
             );
         }
-        None
+        Inheritance::Nothing
     }
 
     /// The `seen` file says until when the snapshot with a given checksum stayed right.
@@ -277,7 +281,7 @@ pub(crate) struct Store {
 
 impl Store {
     /// Also returns the bridge's newest snapshot from this boot.
-    pub(crate) fn open(dir: &Path, bridge: &str) -> io::Result<(Self, Option<Snapshot>)> {
+    pub(crate) fn open(dir: &Path, bridge: &str) -> io::Result<(Self, Inheritance)> {
         let files = Files::new(dir, bridge);
         // A full disk may pass, and is reported when a snapshot is due. A wrong path will not.
         files.create_dir().or_else(|error| {
@@ -288,9 +292,9 @@ impl Store {
             }
         })?;
         let _lock = files.lock()?;
-        let snapshot = files.load(&clock());
+        let inherited = files.load(&clock());
         let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
-        let (publisher, saved) = watch::channel(snapshot.as_ref().map(|it| it.verified));
+        let (publisher, saved) = watch::channel(inherited.snapshot().map(|it| it.verified));
         let (shared, writer) = (
             inbox.clone(),
             Writer {
@@ -311,7 +315,7 @@ impl Store {
                 saved,
                 _lock,
             },
-            snapshot,
+            inherited,
         ))
     }
 

@@ -14,7 +14,7 @@ const EXPIRY_SLACK: Duration = Duration::from_secs(1);
 /// What became of a desired flow that has a timeout.
 #[derive(Clone, Copy, Debug)]
 enum Lifetime {
-    /// It was on the switch before we came, so it may expire at any moment.
+    /// It is on the switch and its age is unknown, so it may expire at any moment.
     Found,
     Written(Instant),
     Expired,
@@ -44,6 +44,13 @@ impl History {
     pub(crate) fn found(&mut self, flow: FlowView<'_>) {
         if !matches!(self.timed.get_exact(flow), Some(Lifetime::Written(_))) {
             self.timed.insert(flow.to_flow(), Lifetime::Found);
+        }
+    }
+
+    /// A dump gave the age of a flow that may have been written before we came.
+    pub(crate) fn dated(&mut self, flow: FlowView<'_>, added: Instant) {
+        if !matches!(self.timed.get_exact(flow), Some(Lifetime::Written(_))) {
+            self.written(flow, added);
         }
     }
 

@@ -50,12 +50,11 @@ impl<'a> Planner<'a> {
                 }
             }
             if let Some((kind, reason)) = hold {
-                let text = || resource.text(self.ports);
                 listing.hold(|| Held {
                     subject: key.0,
                     kind,
                     place: place.clone(),
-                    text: text(),
+                    text: resource.to_string(),
                     reason,
                 });
             }

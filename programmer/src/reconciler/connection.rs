@@ -25,7 +25,7 @@ pub(super) enum Phase {
     AwaitingFeatures,
     Idle,
     /// Reading the switch.
-    Surveying(Survey),
+    Surveying(Box<Survey>),
     /// Carrying out a plan, during which the desired state stands still.
     Committing(Box<Commit>),
 }

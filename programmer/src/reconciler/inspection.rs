@@ -34,11 +34,11 @@ impl Reconciler {
         let mut status = self.status(State::InSync, plan.counts.unchanged);
         status.held = plan.counts.held;
         status.extra = plan.counts.deleted + plan.counts.spared;
-        status.port_changes = self.tunnels.describe(&plan.unused_ports).len();
+        status.ports_pending = self.tunnels.describe(&plan.unused_ports).len();
         status.holds = plan.holds;
         if !self.is_complete() {
             status.state = State::Incomplete;
-        } else if status.missing() + status.held + status.extra + status.port_changes > 0 {
+        } else if status.missing() + status.held + status.extra + status.ports_pending > 0 {
             status.state = State::Differs;
         }
         self.outputs.push_back(Output::Status(Box::new(status)));

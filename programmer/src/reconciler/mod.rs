@@ -378,7 +378,7 @@ impl Reconciler {
                     && let Phase::Surveying(survey) =
                         std::mem::replace(&mut connection.phase, Phase::Idle)
                 {
-                    self.finish_survey(connection, survey, now);
+                    self.finish_survey(connection, *survey, now);
                 }
             }
             Phase::Committing(commit) => {

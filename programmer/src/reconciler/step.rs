@@ -103,8 +103,11 @@ impl Reconciler {
             (connection.flows_known, connection.resources_known) = (true, true);
             connection.asked.ports_for_sync |= follows_ports;
             self.ask_for_events(connection)?;
-            connection.phase =
-                Phase::Surveying(Survey::start(questions, &probes, &mut connection.outbox)?);
+            connection.phase = Phase::Surveying(Box::new(Survey::start(
+                questions,
+                &probes,
+                &mut connection.outbox,
+            )?));
         } else if matches!(ports, Ports::Unchanged) {
             if std::mem::take(&mut self.dump_requested) {
                 self.outputs
@@ -216,6 +219,9 @@ impl Reconciler {
             connection.has_read_flows = true;
             if connection.monitor == Monitor::Running && !survey.asked.monitor {
                 self.review_read_back();
+            }
+            for (flow, added) in &survey.timed {
+                self.history.dated(flow.view(), *added);
             }
             self.review_timeouts(now);
             let monitored = connection.monitor != Monitor::Off;

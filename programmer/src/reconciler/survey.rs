@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
 use ofproto::message::{
-    ALL_METERS, Entries, FlowFilter, Message, MonitorFlags, MonitorRequest, ReplyBody, RequestBody,
+    ALL_METERS, Entries, FlowFilter, FlowStats, Message, MonitorFlags, MonitorRequest, ReplyBody,
+    RequestBody,
 };
 use ofproto::{Flow, PortNo};
 
 use super::Fault;
 use super::outbox::Outbox;
 use crate::desired::FlowTable;
-use crate::flow_map::key_hash;
+use crate::flow_map::{has_timeout, key_hash};
 use crate::resource::{Resource, Resources};
 
 const MONITOR_ID: u32 = 1;
@@ -43,6 +44,8 @@ pub(super) struct Survey {
     pub(super) born: Option<Instant>,
     /// The key hashes of the flows that are younger than [`Questions::ages`].
     pub(super) rewritten: HashSet<u64>,
+    /// Desired flows with timeouts, and when each was added.
+    pub(super) timed: Vec<(Flow, Instant)>,
     dump_xid: Option<u32>,
     /// The requests without whose answers we cannot go on. A switch may lack the others.
     essential: Vec<u32>,
@@ -102,6 +105,7 @@ impl Survey {
             probed: Vec::new(),
             born: None,
             rewritten: HashSet::new(),
+            timed: Vec::new(),
             dump_xid,
             essential,
             dump_begun: false,
@@ -148,6 +152,12 @@ impl Survey {
 
                 for entry in entries.iter() {
                     table.saw_dumped(entry.flow());
+                    if has_timeout(entry.flow()) {
+                        let wanted = table.find(entry.flow()).and_then(|id| table.wanted(id));
+                        let wanted = wanted.filter(|&wanted| wanted == entry.flow());
+                        let timed = wanted.map(|flow| flow.to_flow()).zip(added(&entry, now));
+                        self.timed.extend(timed);
+                    }
                     if self
                         .asked
                         .ages
@@ -162,11 +172,7 @@ impl Survey {
                 for entry in entries.iter() {
                     match entry.flow().table() {
                         INTERNAL_TABLE => {
-                            self.born = self
-                                .born
-                                .into_iter()
-                                .chain(entry.age().duration().and_then(|age| now.checked_sub(age)))
-                                .min()
+                            self.born = self.born.into_iter().chain(added(&entry, now)).min()
                         }
                         _ => self.probed.push(entry.flow().canonical()),
                     }
@@ -189,4 +195,8 @@ impl Survey {
         self.resources
             .extend(found.map(|resource| (resource.key(), resource)));
     }
+}
+
+fn added(entry: &FlowStats<'_>, now: Instant) -> Option<Instant> {
+    now.checked_sub(entry.age().duration()?)
 }

@@ -76,7 +76,7 @@ impl TunnelWork {
                 Some(interface) => ports.alias(name.clone(), interface),
                 None => ports.withhold(
                     name.clone(),
-                    self.error.as_deref().unwrap_or("it is being created"),
+                    self.error.as_deref().unwrap_or("it has yet to be created"),
                 ),
             }
         }

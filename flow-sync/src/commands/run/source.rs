@@ -142,7 +142,7 @@ impl Source {
         if self.complaint.is_none() {
             input::warnings(&inputs)
                 .iter()
-                .for_each(|warning| warn!("{warning}"));
+                .for_each(|warning| warn!(bridge = self.daemon.name(), "{warning}"));
         }
         self.scopes
             .extend(inputs.iter().map(|input| input.name.clone()));
@@ -172,21 +172,25 @@ impl Source {
         let mut transaction = input::transaction(self.daemon.bridge(), inputs, []);
         transaction.incomplete();
         let revision = transaction.submit()?;
-        warn!("the FDB is not loaded yet, so nothing will be deleted until it is");
+        warn!(
+            bridge = self.daemon.name(),
+            "the FDB is not loaded yet, so nothing will be deleted until it is"
+        );
         self.sequel = Box::pin(async { Step::Settled(revision.settled().await) });
         Ok(())
     }
 
     async fn follow_fleets(&mut self) -> Result<()> {
         if let Some(revision) = self.fleets.submit(self.daemon.bridge()).await? {
-            tokio::spawn(async {
+            let daemon = self.daemon.clone();
+            tokio::spawn(async move {
                 if let Some(report) = revision
                     .settled()
                     .await
                     .ok()
                     .filter(|report| report.has_changes())
                 {
-                    info!("followed the FDB: {report}");
+                    log_change(&daemon, "followed the FDB", &report);
                 }
             });
         }
@@ -200,8 +204,10 @@ impl Source {
             Ok(report) => {
                 match (self.accepted_once, report.cause()) {
                     (false, Cause::Start) => {}
-                    (false, _) => info!("loaded the files, and in sync: {report}"),
-                    (true, _) => info!("reloaded: {report}"),
+                    (false, _) => {
+                        log_change(&self.daemon, "loaded the files, and in sync", &report)
+                    }
+                    (true, _) => log_change(&self.daemon, "reloaded", &report),
                 }
                 (self.accepted_once, self.complaint, self.problem) = (true, None, None);
                 return Ok(());
@@ -232,7 +238,10 @@ impl Source {
             } else {
                 ", which is the bridge as it was"
             };
-            error!("keeping the last good state{state}: {reason}");
+            error!(
+                bridge = self.daemon.name(),
+                "keeping the last good state{state}: {reason}"
+            );
             self.complaint = Some(reason);
         }
     }
@@ -243,4 +252,15 @@ async fn fill(staged: &mut Option<(Vec<Input>, Fleets)>) -> Result<()> {
         Some((inputs, fleets)) => fleets.fill(inputs).await,
         None => pending().await,
     }
+}
+
+fn log_change(daemon: &Daemon, what: &str, report: &Report) {
+    info!(
+        bridge = daemon.name(),
+        added = report.added(),
+        modified = report.modified(),
+        deleted = report.deleted(),
+        held = report.held(),
+        "{what}: {report}"
+    );
 }

@@ -86,7 +86,7 @@ fn the_file_has_all_that_the_alerts_use_and_stops_claiming_health_at_the_exit() 
     let lab = Lab::new();
     let daemon = guard(&lab, "--metrics-file guard.prom");
     let read = || fs::read_to_string(lab.path("guard.prom")).unwrap();
-    wait_for(read, &[("in_sync", "role=\"guard\"", 1)]);
+    wait_for(read, &[("in_sync", "daemon=\"guard\"", 1)]);
     wait_until("the age", || read().contains("snapshot_age_seconds{")).unwrap();
 
     let (text, alerts) = (read(), include_str!("../../../../packaging/alerts.yml"));

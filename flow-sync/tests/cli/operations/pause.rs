@@ -2,7 +2,7 @@
 
 use ovs_sandbox::Daemon;
 
-use super::{checked_status, counts, guard, status_when};
+use super::{GUARD, checked_status, counts, guard, status_when};
 use crate::support::{BASE, EXTRA, Lab, base_and};
 
 const NOTHING: [&str; 0] = [];
@@ -52,4 +52,25 @@ fn a_paused_guard_follows_the_owner_and_restores_after_the_resume() {
 
     lab.flow_sync("resume br0").exits(0);
     lab.wait_for_flows(&base_and(&[EXTRA]));
+}
+
+#[test]
+fn lost_flows_grow_too_old_while_a_guard_is_paused_or_observes() {
+    for (flags, verb) in [("", "pause"), ("--observe", "resume")] {
+        let lab = Lab::new();
+        let mut daemon = guard(&lab, &format!("--max-age 2s {flags}"));
+        status_when(&lab, |status| status["snapshot_age_seconds"].is_number());
+        lab.flow_sync(&format!("{verb} br0")).exits(0);
+        lab.ofctl("del-flows br0");
+        daemon.wait_for_log("older than the limit");
+        lab.flow_sync("resume br0").exits(0);
+        assert_eq!(checked_status(&lab)["state"], "incomplete");
+        assert!(!daemon.log().contains("unconfirmed"));
+        drop(daemon);
+
+        let mut next = lab.spawn(&format!("{GUARD} --max-age 2s"));
+        next.wait_for_log("older than the limit");
+        checked_status(&lab);
+        lab.assert_flows(&NOTHING);
+    }
 }

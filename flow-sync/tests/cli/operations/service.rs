@@ -60,9 +60,9 @@ fn a_json_log_is_quiet_and_has_one_object_for_each_repair() {
     daemon.wait_for_log("repaired");
     let log = daemon.log();
     let lines = log.lines().map(|line| serde_json::from_str(line).unwrap());
-    let [_, repair]: [Value; 2] = lines.collect::<Vec<Value>>().try_into().unwrap();
+    let [start, repair]: [Value; 2] = lines.collect::<Vec<Value>>().try_into().unwrap();
     assert_eq!([&repair["bridge"], &repair["cause"]], ["br0", "drift"]);
-    assert_eq!(repair["added"], BASE.len());
+    assert_eq!([&start["added"], &repair["added"]], [BASE.len(); 2]);
     assert!(repair["duration_ms"].is_number() && repair["timestamp"].is_string());
 }
 

@@ -1,10 +1,12 @@
 //! `status` tells the truth.
 
+use std::fs;
+
 use ovs_sandbox::Daemon;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{checked_status, counts, guard, status, status_when};
+use super::{GUARD, checked_status, counts, guard, status, status_when};
 use crate::support::{BASE, EXTRA, Lab, base_and};
 
 #[test]
@@ -126,4 +128,49 @@ fn no_daemon_a_dead_one_and_a_stalled_one_are_errors() {
     outcome.fails_with("did not answer");
     drop(daemon);
     lab.flow_sync("status br0").fails_with("is running");
+}
+
+#[test]
+fn a_held_group_is_shown_with_its_ports_names() {
+    let lab = Lab::new();
+    lab.add_port("vm4", 4);
+    let group = "group_id=5,type=all,bucket=actions=output:gone,bucket=actions=output:vm4";
+    lab.write("main.flows", &[group]);
+    let _daemon = lab.run("main.flows");
+    assert_eq!(checked_status(&lab)["holds"][0]["text"], group);
+}
+
+#[test]
+fn a_timed_flow_from_an_earlier_run_is_not_taken_for_expired_when_it_is_deleted() {
+    let lab = Lab::new();
+    let timed = [
+        "hard_timeout=900, udp actions=drop",
+        "idle_timeout=900, tcp actions=drop",
+    ];
+    lab.write("main.flows", &base_and(&timed));
+    lab.flow_sync("apply br0 main.flows").exits(0);
+    let _daemon = lab.run("main.flows --no-monitor --audit-interval 1h");
+    lab.ofctl("del-flows br0 udp");
+    lab.ofctl("del-flows br0 tcp");
+    status_when(&lab, |status| status["state"] == "in_sync");
+    lab.assert_flows(&base_and(&timed));
+}
+
+#[test]
+fn an_empty_bridge_whose_snapshot_was_refused_is_no_health_until_its_owner_writes() {
+    for (flags, damage) in [("--max-age 1ms", false), ("", true)] {
+        let lab = Lab::new();
+        let first = guard(&lab, "");
+        status_when(&lab, |status| status["snapshot_age_seconds"].is_number());
+        drop(first);
+        lab.ofctl("del-flows br0");
+        for file in fs::read_dir(lab.path("state")).unwrap().filter(|_| damage) {
+            fs::write(file.unwrap().path(), "damaged").unwrap();
+        }
+        let mut daemon = lab.spawn(&format!("{GUARD} {flags}"));
+        daemon.wait_for_log("guarding 0 flows");
+        assert_eq!(checked_status(&lab)["state"], "incomplete");
+        lab.add_flows(&[EXTRA]);
+        status_when(&lab, |status| status["state"] == "in_sync");
+    }
 }

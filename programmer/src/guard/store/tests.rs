@@ -110,8 +110,11 @@ fn a_snapshot_from_another_boot_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     let files = Files::new(dir.path(), "br0");
     files.write_snapshot(FORMAT_1).unwrap();
-    assert!(files.load(&clock_at("boot")).is_some());
-    assert!(files.load(&clock_at("next boot")).is_none());
+    assert!(files.load(&clock_at("boot")).snapshot().is_some());
+    assert!(matches!(
+        files.load(&clock_at("next boot")),
+        Inheritance::Unusable
+    ));
 }
 
 #[test]
@@ -127,7 +130,7 @@ fn only_a_seen_file_of_the_same_snapshot_makes_it_younger() {
     ] {
         files.write_seen(&checksum, seen).unwrap();
         assert_eq!(
-            files.load(&clock).unwrap().verified,
+            files.load(&clock).snapshot().unwrap().verified,
             clock.instant(expected)
         );
     }

@@ -1,5 +1,7 @@
 //! Tells loss from intent, and decides when to read the switch and when to save. No sockets.
 
+mod trust;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
@@ -9,7 +11,7 @@ use super::Guard;
 use super::journal::{Dump, Entry, Journal};
 use super::mirror::Mirror;
 use super::resources::ResourceMirror;
-use super::snapshot::{BridgeId, Memo, Snapshot};
+use super::snapshot::{BridgeId, Inheritance, Memo, Snapshot};
 use crate::desired::Desired;
 use crate::event::{Event, Warning};
 use crate::flow_map::{FlowMap, has_timeout, key_hash};
@@ -43,7 +45,7 @@ pub(crate) struct Watch {
     observe: bool,
     bridge: BridgeId,
     /// From disk, until the first connection shows whether it fits.
-    inherited: Option<Snapshot>,
+    inherited: Inheritance,
     journal: Journal,
     flows: Mirror,
     resources: ResourceMirror,
@@ -55,6 +57,9 @@ pub(crate) struct Watch {
     restored: bool,
     /// Whether the mirror has had flows, so that its being empty is the owner's doing.
     had_flows: bool,
+    has_refused: bool,
+    /// Since when lost flows have waited for a first try at restoring them.
+    unrestored_since: Option<Instant>,
     ports_changed: bool,
     /// Flows whose flags have yet to be read.
     unflagged: Vec<Flow>,
@@ -71,7 +76,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
-    pub(crate) fn new(settings: Guard, observe: bool, inherited: Option<Snapshot>) -> Self {
+    pub(crate) fn new(settings: Guard, observe: bool, inherited: Inheritance) -> Self {
         Self {
             settings,
             observe,
@@ -83,18 +88,19 @@ impl Watch {
 
     /// On a new connection, when the switch was last seen.
     pub(crate) fn unseen_since(&self, now: Instant) -> Option<Instant> {
-        let inherited = self.inherited.as_ref().map(|snapshot| snapshot.verified);
+        let inherited = self.inherited.snapshot().map(|snapshot| snapshot.verified);
         self.fresh
             .then(|| self.verified.or(inherited).unwrap_or(now))
     }
 
+    /// After a snapshot was refused, an empty bridge is an outage until its owner writes.
     pub(crate) fn has_mirror(&self) -> bool {
-        self.verified.is_some()
+        self.verified.is_some() && (self.had_flows || !self.has_refused)
     }
 
     /// How many flows and resources it remembers that were not lost when it last looked.
     pub(crate) fn live(&self) -> usize {
-        let inherited = self.inherited.as_ref();
+        let inherited = self.inherited.snapshot();
         let inherited = inherited.map_or(0, |it| it.flows.len() + it.resources.len());
         inherited + self.flows.live() + self.resources.live()
     }
@@ -173,6 +179,7 @@ impl Watch {
             self.flows.follow_ports(around.ports, around.desired);
         }
         (self.verified, self.fresh) = (Some(sealed_at), false);
+        self.review_unrestored(around, now);
         if first {
             around.events.push(Event::Guarding {
                 flows: self.flows.len(),
@@ -190,61 +197,6 @@ impl Watch {
             self.apply(entries, around, now);
         }
         self.next_save = None;
-    }
-
-    /// Takes over the snapshot from disk if it fits, and drops a mirror that is too old.
-    fn review_inheritance(&mut self, around: &mut Surroundings<'_>, now: Instant) {
-        let mut refuse = |reason: String| {
-            around
-                .events
-                .push(Event::Warning(Warning::SnapshotRefused(reason)))
-        };
-        let too_old = |verified: Instant| {
-            let (age, limit) = (now.duration_since(verified), self.settings.max_age);
-            (age > limit).then(|| {
-                format!(
-                    "it was last known to be right {age:.1?} ago, \
-                     which is older than the limit of {limit:?}"
-                )
-            })
-        };
-        if let Some(reason) = self
-            .verified
-            .and_then(too_old)
-            .filter(|_| self.flows.len() > 0)
-        {
-            refuse(reason);
-            self.had_flows = false;
-            self.flows.clear(around.desired);
-            self.resources.clear(around.desired);
-        }
-        let Some(snapshot) = self.inherited.take() else {
-            return;
-        };
-        if let Some(reason) = snapshot
-            .bridge
-            .mismatch(&self.bridge)
-            .or_else(|| too_old(snapshot.verified))
-        {
-            return refuse(reason);
-        }
-        self.inherit(snapshot, around, now);
-    }
-
-    fn inherit(&mut self, snapshot: Snapshot, around: &mut Surroundings<'_>, now: Instant) {
-        self.verified = Some(snapshot.verified);
-        for (resource, lost) in snapshot.resources {
-            self.resources.load(resource, lost, around.desired);
-        }
-        for saved in snapshot.flows {
-            if !self
-                .settings
-                .skips(&self.bridge.name, saved.flow.view().table())
-            {
-                self.flows.load(saved, around.ports, around.desired);
-            }
-        }
-        self.expect_stale(now);
     }
 
     fn apply(&mut self, entries: Vec<Entry>, around: &mut Surroundings<'_>, now: Instant) {
@@ -368,6 +320,7 @@ impl Watch {
         self.resources
             .note_restored(on_switch, around.ports, around.desired);
         self.restored = !self.observe;
+        self.unrestored_since.take_if(|_| self.restored);
     }
 
     fn expect_stale(&mut self, now: Instant) {
@@ -398,7 +351,7 @@ impl Watch {
     }
 
     fn report_stale(&mut self, around: &mut Surroundings<'_>, now: Instant) {
-        if self.next_stale_report.take_if(|at| *at <= now).is_none() {
+        if !self.restored || self.next_stale_report.take_if(|at| *at <= now).is_none() {
             return;
         }
         let stale = || self.flows.unconfirmed(around.desired);
@@ -430,7 +383,8 @@ impl Watch {
     ) -> Option<Memo> {
         // A bridge that was empty all along must not replace a snapshot that was refused.
         let verified = self
-            .verified
+            .unrestored_since
+            .or(self.verified)
             .filter(|_| self.settings.state_dir.is_some() && self.had_flows)?;
         if !self.is_unsaved() {
             return (self.saved.replace(verified) != Some(verified))
