@@ -118,6 +118,10 @@ impl fmt::Display for PortNo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match RESERVED_NAMES.iter().find(|(_, port)| port == self) {
             Some((name, _)) => f.write_str(name),
+            // In decimal, this would read back as the 16-bit number of a reserved port.
+            None if u16::try_from(self.0).is_ok_and(|number| number >= FIRST_RESERVED_16) => {
+                write!(f, "{:#x}", self.0)
+            }
             None => self.0.fmt(f),
         }
     }
@@ -169,6 +173,14 @@ mod tests {
         assert!((0..=u16::MAX).all(|n| PortNo::from_u16(n).to_u16() == Some(n)));
         assert_eq!(PortNo::from_u16(0xfffe), PortNo::LOCAL);
         assert_eq!(PortNo::new(0xfffe).to_u16(), None);
+    }
+
+    #[test]
+    fn no_port_prints_as_another() {
+        for port in (0xfef0..0x1_0010).chain(0xffff_fef0..=u32::MAX).map(PortNo) {
+            let reread = parse_port(&port.to_string()).ok();
+            assert_eq!(reread, port.to_u16().map(|_| port.into()), "{port:?}");
+        }
     }
 
     #[test]
