@@ -155,3 +155,20 @@ fn the_witness_sees_a_table_that_lacks_one_flow_however_soon_it_is_mended() {
     let sizes: Vec<usize> = scene.converge().iter().map(Vec::len).collect();
     assert_eq!(sizes, [scene.table().len() - 1]);
 }
+
+#[test]
+fn a_guard_keeps_the_meters_and_mappings_that_an_interrupted_restore_put_back() {
+    each(&[Point::Add(3), Point::CommitReply], |point| {
+        let mut scene = Scene::new(Verb::Guard);
+        let lab = scene.lab.clone();
+        lab.ofctl("add-meter br0 meter=7,pktps,band=type=drop,rate=10");
+        lab.ofctl("add-tlv-map br0 {class=0x102,type=0x81,len=4}->tun_metadata7");
+        lab.wait_for_saved("meter=7");
+        lab.wait_for_saved("tun_metadata7");
+        scene.interrupt(|_| lab.crash(), point, Blow::Cut);
+        scene.settle();
+        lab.settle();
+        assert!(lab.ofctl("dump-meters br0").contains("meter=7"));
+        assert!(lab.ofctl("dump-tlv-map br0").contains("tun_metadata7"));
+    });
+}

@@ -273,3 +273,16 @@ fn the_bridges_controller_fail_mode_and_protocols_are_never_changed() {
     lab.catch_up();
     assert_eq!(settings(), before);
 }
+
+#[test]
+fn a_tlv_mapping_that_is_in_use_is_no_deletion() {
+    let group = "group_id=1,type=all,bucket=actions=set_field:0x1->tun_metadata0";
+    for user in ["tun_metadata0=0x1 actions=drop", group] {
+        let lab = Lab::new();
+        lab.ofctl("add-tlv-map br0 {class=0x102,type=0x80,len=4}->tun_metadata0");
+        lab.write("main.flows", &base_and(&[user]));
+        let applied = lab.flow_sync("apply br0 main.flows --exclusive --json");
+        applied.exits(0).counts(&[("added", 4), ("deleted", 0)]);
+        lab.flow_sync("diff br0 main.flows --exclusive").exits(0);
+    }
+}

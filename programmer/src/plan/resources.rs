@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ofproto::Link;
+use ofproto::{Group, Link};
 
 use super::listing::{Listing, absent_ports};
 use super::{Edit, Op, Plan, Planner, Surplus};
@@ -190,18 +190,13 @@ impl<'a> Planner<'a> {
             .chain(foreign.map(|(_, found)| found));
 
         let mut reached: Vec<ResourceKey> = flows
-            .flat_map(needs)
-            .chain(groups.flat_map(Resource::needs))
+            .flat_map(|flow| needs(flow).chain(flow.tunnel_option_lengths().map(mapping)))
+            .chain(groups.flat_map(uses))
             .collect();
         let mut used: BTreeSet<ResourceKey> = BTreeSet::new();
         while let Some(key) = reached.pop() {
             if used.insert(key) && !wanted.contains_key(&key) {
-                reached.extend(
-                    self.resources
-                        .get(&key)
-                        .into_iter()
-                        .flat_map(Resource::needs),
-                );
+                reached.extend(self.resources.get(&key).into_iter().flat_map(uses));
             }
         }
         used
@@ -218,6 +213,19 @@ impl<'a> Planner<'a> {
             place: edit.place.clone(),
         }
     }
+}
+
+fn mapping((index, _): (u8, usize)) -> ResourceKey {
+    (Subject::TlvMapping, index.into())
+}
+
+/// The groups and TLV mappings that a group uses.
+fn uses(resource: &Resource) -> impl Iterator<Item = ResourceKey> {
+    let options = resource
+        .as_group()
+        .into_iter()
+        .flat_map(Group::tunnel_option_lengths);
+    resource.needs().chain(options.map(mapping))
 }
 
 fn is_group(edit: &Edit) -> bool {

@@ -44,10 +44,12 @@ impl Reconciler {
             self.schedule.note_nothing_to_write(due);
             self.conclude(connection, plan, due, false, now);
         } else {
-            // These stay if the bundle fails, by when they may no longer be desired.
+            // These stay if the bundle fails, by when they may no longer be desired. What a guard
+            // has put back is the owner's again.
             let prepared = plan.ops[..plan.bundled.start]
                 .iter()
-                .filter_map(Op::as_edit);
+                .filter_map(Op::as_edit)
+                .filter(|_| !self.config.ownership.guarding);
             for edit in prepared.filter(|edit| edit.before.is_none()) {
                 edit.after
                     .iter()
