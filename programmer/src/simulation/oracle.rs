@@ -28,6 +28,8 @@ pub(super) struct Oracle {
     /// Scopes whose only versions in this process were rejected, so that strays may be theirs.
     unproven: BTreeSet<u8>,
     port_history: Vec<(Tick, Ports)>,
+    /// The switch's own numbers, which count when the database disagrees with them.
+    switch_history: Vec<(Tick, Ports)>,
     /// When somebody else last touched each key.
     meddled: BTreeMap<Key, Tick>,
     /// When another owner's flow last left each key.
@@ -52,6 +54,7 @@ impl Oracle {
             accepted: State::default(),
             pending: Vec::new(),
             unproven: BTreeSet::new(),
+            switch_history: vec![(0, ports.clone())],
             port_history: vec![(0, ports)],
             meddled: BTreeMap::new(),
             vacated: BTreeMap::new(),
@@ -119,6 +122,16 @@ impl Oracle {
         between.retain(|port, number| old.get(port) == Some(number));
         self.port_history.extend([(tick, between), (tick, ports)]);
         Ok(())
+    }
+
+    pub(super) fn saw_switch_ports(&mut self, ports: Ports, tick: Tick) {
+        if self
+            .switch_history
+            .last()
+            .is_none_or(|(_, old)| *old != ports)
+        {
+            self.switch_history.push((tick, ports));
+        }
     }
 
     pub(super) fn saw_meddling(&mut self, changes: Vec<Change>, tick: Tick) {
@@ -299,11 +312,17 @@ impl Oracle {
         may_hold: bool,
     ) -> Result<(), String> {
         let is_known = |(tick, _): &(Tick, Ports)| *tick <= promise.horizon.ports;
-        let oldest = self.port_history.partition_point(is_known) - 1;
+        let histories = [&self.port_history, &self.switch_history];
+        let recent = histories.map(|history| &history[history.partition_point(is_known) - 1..]);
+        let numberings: Vec<(Tick, Ports)> = recent
+            .iter()
+            .flat_map(|it| it.iter().rev())
+            .cloned()
+            .collect();
         let mut complaint = None;
         for state in promise.states.iter().rev() {
-            for index in (oldest..self.port_history.len()).rev() {
-                let wanted = wanted(state, &self.port_history[index].1);
+            for (_, ports) in &numberings {
+                let wanted = wanted(state, ports);
                 complaint.get_or_insert(
                     match self.compare(bridge, &wanted, promise, Some(meters)) {
                         Ok(true) if !may_hold => "something is held back".to_owned(),

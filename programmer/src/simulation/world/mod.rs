@@ -310,6 +310,8 @@ impl<'a> World<'a> {
             }
         }
         ports_ours.map_or(Ok(()), |ours| {
+            self.oracle
+                .saw_switch_ports(self.ovs.ports(Link::Switch), self.tick);
             let ports = self.ovs.ports(self.port_source());
             self.oracle.saw_ports(ports, self.tick, ours)
         })
