@@ -27,8 +27,8 @@ pub(super) enum Ports {
 #[derive(Debug, Default)]
 pub(super) struct PortSource {
     inventory: Option<Arc<Inventory>>,
-    /// The inventory as OVSDB gave it, if the switch has corrected it since.
-    uncorrected: Option<Arc<Inventory>>,
+    /// The inventory as OVSDB gave it, if the switch has corrected this bridge in it since.
+    uncorrected: Option<(Arc<Inventory>, Uuid)>,
     /// Whether the last map that was given out is still right.
     current: bool,
     /// The switch's answer to [`Ports::AskSwitch`].
@@ -44,7 +44,7 @@ pub(super) struct PortSource {
 
 impl PortSource {
     pub(super) fn set_inventory(&mut self, inventory: Arc<Inventory>) {
-        let is_known = |old: &Arc<Inventory>| Arc::ptr_eq(old, &inventory);
+        let is_known = |(old, _): &(Arc<Inventory>, Uuid)| Arc::ptr_eq(old, &inventory);
         if !self.uncorrected.as_ref().is_some_and(is_known) {
             (self.inventory, self.uncorrected) = (Some(inventory), None);
             self.asked_again = false;
@@ -57,6 +57,11 @@ impl PortSource {
     }
 
     pub(super) fn set_answer(&mut self, ports: PortMap) {
+        // A correction is only as good as the switch's latest word.
+        if let Some((original, bridge)) = self.uncorrected.take() {
+            self.inventory = Some(original);
+            self.correct(bridge, &ports);
+        }
         (self.current, self.witness, self.answer) = (false, Some(ports.clone()), Some(ports));
     }
 
@@ -129,7 +134,8 @@ impl PortSource {
         let Some(inventory) = &mut self.inventory else {
             return;
         };
-        self.uncorrected.get_or_insert_with(|| inventory.clone());
+        self.uncorrected
+            .get_or_insert_with(|| (inventory.clone(), bridge));
         let bridges = Arc::make_mut(inventory).bridges.iter_mut();
         let records = bridges.filter(|record| record.uuid == bridge);
         for interface in records.flat_map(|record| &mut record.interfaces) {

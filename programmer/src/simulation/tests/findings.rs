@@ -245,3 +245,10 @@ fn the_tunnel_of_a_rejected_first_version_goes_with_the_next() {
     let refused = submit_flawed(0, &[Output(Port::Near)], RefusedAtAdd);
     play(PLAIN, &[refused, Settle, submit(&[Mark(0)])]);
 }
+
+#[test]
+fn the_switch_s_port_numbers_count_only_while_it_stands_by_them() {
+    for seed in [3514, 9911] {
+        check(&format!("seed {seed}"), &super::script(seed, false));
+    }
+}
