@@ -13,8 +13,8 @@ impl Reconciler {
     /// Whether to discard a bundle that the switch has accepted, and plan again.
     ///
     /// A busy rival must not put a change off for ever, so a reason that it could give again and
-    /// again counts only once.
-    pub(super) fn must_withdraw(&self, commit: &Commit, monitor: Monitor) -> bool {
+    /// again counts only once. `blind` says that the monitor has paused since the plan was made.
+    pub(super) fn must_withdraw(&self, commit: &Commit, blind: bool) -> bool {
         let (table, steps) = (&self.desired.table, commit.plan.ops.len());
         let collides = || !self.amends_for(commit).is_empty() || commit.deletes_what_is_in_use();
         if self.config.ownership.guarding {
@@ -26,7 +26,6 @@ impl Reconciler {
         let lost = self.still_lost(commit);
         let wiped = lost > 0 && !table.any_in_place();
         let damaged = lost > 0 && steps <= SMALL_BUNDLE.max(lost);
-        let blind = monitor == Monitor::Paused;
         collides() || wiped || !self.withdrew && (damaged || blind)
     }
 

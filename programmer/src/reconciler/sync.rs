@@ -137,7 +137,9 @@ impl Reconciler {
         };
         match milestone {
             Milestone::Ready => {
-                self.withdrew = self.must_withdraw(commit, connection.monitor);
+                let resumed = connection.monitor == Monitor::Running && !connection.flows_known;
+                let blind = resumed || connection.monitor == Monitor::Paused;
+                self.withdrew = self.must_withdraw(commit, blind);
                 return match self.withdrew {
                     true => commit.unwind(&mut connection.outbox),
                     false => commit.commit(&mut connection.outbox),

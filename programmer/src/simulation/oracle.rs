@@ -175,7 +175,9 @@ impl Oracle {
             if self.meddled[key] <= promise.warned_until && before != after {
                 return Err(Broken::Trespass(victim.to_string()));
             }
-            if monitored && after.is_some() && before != after {
+            // A flow whose group went in the same commit cannot be put back.
+            let can_return = victim.need().is_none_or(|need| bridge.contains_key(&need));
+            if monitored && can_return && after.is_some() && before != after {
                 self.owed.insert(key.clone(), victim.clone());
             }
         }
@@ -314,14 +316,19 @@ impl Oracle {
         let is_known = |(tick, _): &(Tick, Ports)| *tick <= promise.horizon.ports;
         let histories = [&self.port_history, &self.switch_history];
         let recent = histories.map(|history| &history[history.partition_point(is_known) - 1..]);
-        let numberings: Vec<(Tick, Ports)> = recent
-            .iter()
-            .flat_map(|it| it.iter().rev())
-            .cloned()
-            .collect();
+        let [listed, actual] = recent.map(|history| history.iter().rev().map(|(_, ports)| ports));
+        // The database says which ports there are, and the switch may correct their numbers.
+        let correct = |listed: &Ports, actual: &Ports| -> Ports {
+            let number = |port: &Port| actual.get(port).or(listed.get(port)).copied().flatten();
+            listed.keys().map(|port| (*port, number(port))).collect()
+        };
+        let corrected = (listed.clone())
+            .flat_map(|listed| actual.clone().map(move |actual| correct(listed, actual)));
+        let mut numberings: Vec<Ports> = listed.cloned().chain(corrected).collect();
+        numberings.dedup();
         let mut complaint = None;
         for state in promise.states.iter().rev() {
-            for (_, ports) in &numberings {
+            for ports in &numberings {
                 let wanted = wanted(state, ports);
                 complaint.get_or_insert(
                     match self.compare(bridge, &wanted, promise, Some(meters)) {

@@ -248,7 +248,12 @@ fn the_tunnel_of_a_rejected_first_version_goes_with_the_next() {
 
 #[test]
 fn the_switch_s_port_numbers_count_only_while_it_stands_by_them() {
-    for seed in [3514, 9911] {
+    for seed in [3514, 9911, 45713] {
         check(&format!("seed {seed}"), &super::script(seed, false));
     }
+}
+
+#[test]
+fn a_pause_that_ends_before_the_barrier_s_reply_still_discards_the_bundle() {
+    check("seed 41465", &super::script(41465, false));
 }
