@@ -4,6 +4,7 @@ use ofproto::{Flow, PortNo};
 
 use super::*;
 use crate::guard::BridgeId;
+use crate::guard::format::Clock;
 use crate::guard::snapshot::SavedFlow;
 use crate::ports::PortMap;
 use crate::resource::Resource;

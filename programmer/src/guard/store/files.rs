@@ -1,23 +1,20 @@
-//! The guard's files. A thread of its own writes them, so that a slow disk delays no repair.
+//! One bridge's files on disk: their names, generations and lock.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use bytes::BytesMut;
 use data_encoding::HEXLOWER;
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
-use tokio::sync::watch;
-use tracing::{error, info, warn};
+use tracing::{info, warn};
 
-use super::format::{self, Checksum, Clock, Decoded};
-use super::snapshot::{Inheritance, Memo, Problem, Snapshot, SnapshotError};
+use crate::guard::format::{self, Checksum, Clock, Decoded};
+use crate::guard::snapshot::{Inheritance, Problem, Snapshot, SnapshotError};
 
 const GENERATIONS: usize = 4;
 const EXTENSION: &str = "snapshot";
@@ -78,7 +75,7 @@ pub(super) fn clock() -> Clock {
 /// The names of one bridge's files.
 #[derive(Clone, Debug)]
 pub(super) struct Files {
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
     stem: String,
 }
 
@@ -107,7 +104,7 @@ impl Files {
     }
 
     /// The newest generation that is whole. Says why it passes over any.
-    fn load(&self, clock: &Clock) -> Inheritance {
+    pub(super) fn load(&self, clock: &Clock) -> Inheritance {
         let mut any = false;
         for path in (0..GENERATIONS).map(|age| self.generation(age)) {
             let problem = match read_file(&path).and_then(|bytes| format::decode(&bytes, clock)) {
@@ -170,7 +167,7 @@ impl Files {
         snapshot
     }
 
-    fn write_snapshot(&self, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn write_snapshot(&self, bytes: &[u8]) -> io::Result<()> {
         let draft = self.write_draft(bytes, true)?;
         for age in (1..GENERATIONS - 1).rev() {
             ignore_absent(fs::rename(self.generation(age), self.generation(age + 1)))?;
@@ -185,7 +182,7 @@ impl Files {
     }
 
     /// This is not synced, as it means nothing after a reboot.
-    fn write_seen(&self, checksum: &Checksum, millis: u64) -> io::Result<()> {
+    pub(super) fn write_seen(&self, checksum: &Checksum, millis: u64) -> io::Result<()> {
         let draft = self.write_draft(
             format!("{} {millis}\n", HEXLOWER.encode(checksum)).as_bytes(),
             false,
@@ -210,7 +207,7 @@ impl Files {
             .map(|()| draft)
     }
 
-    fn create_dir(&self) -> io::Result<()> {
+    pub(super) fn create_dir(&self) -> io::Result<()> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -218,7 +215,7 @@ impl Files {
     }
 
     /// Fails if another guard has the bridge's files. A folder that cannot be written has no lock.
-    fn lock(&self) -> io::Result<Option<File>> {
+    pub(super) fn lock(&self) -> io::Result<Option<File>> {
         let Ok(file) = OpenOptions::new()
             .append(true)
             .create(true)
@@ -240,7 +237,7 @@ impl Files {
     }
 
     /// Enough to notice that something else has changed the latest snapshot.
-    fn stamp(&self) -> Option<[i64; 4]> {
+    pub(super) fn stamp(&self) -> Option<[i64; 4]> {
         let file = fs::metadata(self.generation(0)).ok()?;
         Some([
             file.ino() as i64,
@@ -260,162 +257,3 @@ fn ignore_absent(result: io::Result<()>) -> io::Result<()> {
         }
     })
 }
-
-/// What the writer has yet to do. Later news replaces earlier, so a stalled disk costs no memory.
-#[derive(Debug, Default)]
-struct Inbox {
-    snapshot: Option<Box<Snapshot>>,
-    verified: Option<Instant>,
-    closed: bool,
-}
-
-/// Dropping it waits for the last snapshot to be written.
-#[derive(Debug)]
-pub(crate) struct Store {
-    inbox: Arc<(Mutex<Inbox>, Condvar)>,
-    writer: Option<JoinHandle<()>>,
-    /// When the snapshot on disk was last known to be right.
-    saved: watch::Receiver<Option<Instant>>,
-    _lock: Option<File>,
-}
-
-impl Store {
-    /// Also returns the bridge's newest snapshot from this boot.
-    pub(crate) fn open(dir: &Path, bridge: &str) -> io::Result<(Self, Inheritance)> {
-        let files = Files::new(dir, bridge);
-        // A full disk may pass, and is reported when a snapshot is due. A wrong path will not.
-        files.create_dir().or_else(|error| {
-            if error.kind() == io::ErrorKind::StorageFull {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })?;
-        let _lock = files.lock()?;
-        let inherited = files.load(&clock());
-        let inbox = Arc::<(Mutex<Inbox>, Condvar)>::default();
-        let (publisher, saved) = watch::channel(inherited.snapshot().map(|it| it.verified));
-        let (shared, writer) = (
-            inbox.clone(),
-            Writer {
-                files,
-                latest: None,
-                stamp: None,
-                failing: false,
-                saved: publisher,
-            },
-        );
-        let writer = thread::Builder::new()
-            .name("snapshots".to_owned())
-            .spawn(move || writer.run(&shared))?;
-        Ok((
-            Self {
-                inbox,
-                writer: Some(writer),
-                saved,
-                _lock,
-            },
-            inherited,
-        ))
-    }
-
-    pub(crate) fn age(&self) -> Option<Duration> {
-        self.saved.borrow().map(|verified| verified.elapsed())
-    }
-
-    pub(crate) fn keep(&self, memo: Memo) {
-        self.post(|inbox| match memo {
-            Memo::Changed(snapshot) => {
-                (inbox.verified, inbox.snapshot) = (Some(snapshot.verified), Some(snapshot))
-            }
-            Memo::StillRight(at) => inbox.verified = Some(at),
-        });
-    }
-
-    fn post(&self, change: impl FnOnce(&mut Inbox)) {
-        change(&mut self.inbox.0.lock().unwrap_or_else(PoisonError::into_inner));
-        self.inbox.1.notify_one();
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        self.post(|inbox| inbox.closed = true);
-        self.writer.take().map(JoinHandle::join);
-    }
-}
-
-struct Writer {
-    files: Files,
-    latest: Option<(BytesMut, Checksum)>,
-    /// The file as we left it, if `latest` has been written.
-    stamp: Option<[i64; 4]>,
-    failing: bool,
-    saved: watch::Sender<Option<Instant>>,
-}
-
-impl Writer {
-    fn run(mut self, (inbox, news): &(Mutex<Inbox>, Condvar)) {
-        loop {
-            let inbox = inbox.lock().unwrap_or_else(PoisonError::into_inner);
-            let inbox = news.wait_while(inbox, |inbox| inbox.verified.is_none() && !inbox.closed);
-            let Inbox {
-                snapshot,
-                verified,
-                closed,
-            } = std::mem::take(&mut *inbox.unwrap_or_else(PoisonError::into_inner));
-            if let Some(verified) = verified {
-                let result = self.write(snapshot, verified);
-                self.report(result);
-            }
-            if closed {
-                return;
-            }
-        }
-    }
-
-    fn write(&mut self, snapshot: Option<Box<Snapshot>>, verified: Instant) -> io::Result<()> {
-        let clock = clock();
-        if let Some(snapshot) = snapshot {
-            (self.latest, self.stamp) = (None, None);
-            self.latest = Some(format::encode(*snapshot, &clock).map_err(io::Error::other)?);
-        }
-        let Some((bytes, checksum)) = &self.latest else {
-            return Ok(());
-        };
-        if self
-            .stamp
-            .take_if(|stamp| Some(*stamp) != self.files.stamp())
-            .is_some()
-        {
-            warn!(
-                "the snapshot {:?} was damaged or removed; writing it again from memory",
-                self.files.generation(0)
-            );
-        }
-        if self.stamp.is_none() {
-            self.files.write_snapshot(bytes)?;
-            self.stamp = self.files.stamp();
-        }
-        self.files.write_seen(checksum, clock.millis(verified))?;
-        self.saved.send_replace(Some(verified));
-        Ok(())
-    }
-
-    fn report(&mut self, result: io::Result<()>) {
-        match (
-            std::mem::replace(&mut self.failing, result.is_err()),
-            result,
-        ) {
-            (false, Err(error)) => error!(
-                "cannot save the snapshot in {:?}: {error}; going on from memory",
-                self.files.dir
-            ),
-            (true, Ok(())) => info!("saved the snapshot in {:?} again", self.files.dir),
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests;
