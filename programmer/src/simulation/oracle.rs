@@ -184,10 +184,9 @@ impl Oracle {
         if (changes.iter()).all(|change| matches!(change.key, Key::Meter(_))) {
             return Ok(());
         }
-        let needless = |change: &Change| {
-            change.before == change.after && !self.is_unknown(&change.key, promise.planned)
-        };
-        if changes.iter().all(needless) {
+        // A sweep rewrites the flows around its target, which may have gone since the plan.
+        let outrun = (self.meddled.keys()).any(|key| self.is_unknown(key, promise.planned));
+        if !outrun && changes.iter().all(|change| change.before == change.after) {
             return Err(Broken::NeedlessWrite);
         }
         // Meters cannot be bundled, and the flows that they take along are judged above.
