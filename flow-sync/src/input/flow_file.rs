@@ -6,8 +6,7 @@ use ofproto::text::FileParser;
 use ofproto::{Group, ParseError, Ruleset};
 
 use super::encoding::Text;
-use super::error::MAX_MISTAKES;
-use super::error::{Excerpt, InputError, Mistake};
+use super::error::{Excerpt, InputError, MAX_MISTAKES, Mistake};
 use super::limits::Usage;
 use super::lines::{Line, Lines};
 use super::{Extent, Input};

@@ -79,17 +79,19 @@ impl Log {
     fn report(&mut self, report: &Report) {
         let (bridge, cause) = (&self.bridge, report.cause());
         let millis = report.duration().as_secs_f64() * 1e3;
-        let verdict = match (report.has_changes(), cause) {
-            (true, _) if self.observe => "differs, and would be repaired".to_owned(),
-            (true, Cause::Start) | (false, _) if report.held() > 0 => {
-                "in sync but for what is held".to_owned()
-            }
-            (true, Cause::Start) | (false, _) => "in sync".to_owned(),
-            (true, _) => format!("repaired in {millis:.1} ms"),
-        };
-        if cause == Cause::Revision && !(self.observe && report.has_changes()) {
+        let would_repair = self.observe && report.has_changes();
+        if cause == Cause::Revision && !would_repair {
             debug!(bridge, "updated in {millis:.1} ms: {report}");
         } else {
+            let verdict = if would_repair {
+                "differs, and would be repaired"
+            } else if report.has_changes() && cause != Cause::Start {
+                &format!("repaired in {millis:.1} ms")
+            } else if report.held() > 0 {
+                "in sync but for what is held"
+            } else {
+                "in sync"
+            };
             info!(
                 bridge,
                 cause = cause.as_str(),

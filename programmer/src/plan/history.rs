@@ -42,15 +42,17 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn found(&mut self, flow: FlowView<'_>) {
-        if !matches!(self.timed.get_exact(flow), Some(Lifetime::Written(_))) {
-            self.timed.insert(flow.to_flow(), Lifetime::Found);
-        }
+        self.note_unless_dated(flow, Lifetime::Found);
     }
 
-    /// A dump gave the age of a flow that may have been written before we came.
+    /// A dump gave the age of a flow with a timeout, which may have been written before we came.
     pub(crate) fn dated(&mut self, flow: FlowView<'_>, added: Instant) {
+        self.note_unless_dated(flow, Lifetime::Written(added));
+    }
+
+    fn note_unless_dated(&mut self, flow: FlowView<'_>, lifetime: Lifetime) {
         if !matches!(self.timed.get_exact(flow), Some(Lifetime::Written(_))) {
-            self.written(flow, added);
+            self.timed.insert(flow.to_flow(), lifetime);
         }
     }
 
