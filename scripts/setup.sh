@@ -62,14 +62,6 @@ require_rust_and_ovs() {
     require_rust "$@"
 }
 
-# Builds the command with the cargo profile in FLOW_SYNC_PROFILE, or optimised, and prints its path.
-build_flow_sync() {
-    # Without -p, the dependencies keep the features that the tests built them with.
-    messages=$(cargo build --locked --profile "${FLOW_SYNC_PROFILE:-release}" --bin flow-sync \
-        --message-format=json-render-diagnostics) || exit
-    printf '%s\n' "$messages" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
-}
-
 # Sets $work to a folder that goes when the script ends. Its path is short enough for Unix sockets.
 make_work_folder() {
     work=$(mktemp -d /tmp/flow-sync.XXXXXX)

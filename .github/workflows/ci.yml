@@ -23,6 +23,9 @@ jobs:
       options: --privileged --init
     steps:
       - uses: actions/checkout@v4
+        with:
+          # scripts/check-releases takes each release's examples and tests from the history.
+          fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
       # This peer takes minutes to build, so .ci/run leaves it out.

@@ -5,21 +5,45 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use flow_programmer::Error;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::cli::LogFormat;
 use crate::input::InputError;
 use crate::output::one_line;
 
-/// In characters.
-const MAX_MESSAGE_LEN: usize = 8000;
+const MAX_MESSAGE_CHARS: usize = 8000;
+
+/// An error as the user sees it. A daemon can send one to the command that has asked it.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    message: String,
+    /// The mistakes in a file, in colour with their lines quoted, and as JSON.
+    snippets: Option<String>,
+    mistakes: Option<Value>,
+}
+
+impl From<&anyhow::Error> for Failure {
+    fn from(error: &anyhow::Error) -> Self {
+        let input = error.downcast_ref::<InputError>();
+        error.downcast_ref().cloned().unwrap_or_else(|| Self {
+            message: describe(error),
+            snippets: input.and_then(InputError::snippets),
+            mistakes: input.and_then(InputError::mistakes).map(|it| json!(it)),
+        })
+    }
+}
 
 pub fn report(error: &anyhow::Error, json: bool, log_format: LogFormat) -> ExitCode {
-    let message = describe(error);
+    let Failure {
+        message,
+        snippets,
+        mistakes,
+    } = error.into();
     let style = AnsiColor::Red.on_default().bold();
-    let input = error.downcast_ref::<InputError>();
-    // With nowhere to write, the exit code has to do.
-    let _ = match input.and_then(InputError::snippets) {
+    // If standard error is closed, the exit code is all that can be reported.
+    let _ = match snippets {
         _ if log_format == LogFormat::Json => {
             tracing::error!("{message}");
             Ok(())
@@ -29,19 +53,20 @@ pub fn report(error: &anyhow::Error, json: bool, log_format: LogFormat) -> ExitC
     };
     if json {
         let mut object = json!({ "error": message });
-        if let Some(mistakes) = input.and_then(InputError::mistakes) {
-            object["mistakes"] = json!(mistakes);
+        if let Some(mistakes) = mistakes {
+            object["mistakes"] = mistakes;
         }
         let _ = writeln!(std::io::stdout(), "{object}");
     }
     ExitCode::from(2)
 }
 
-/// One line, with the flag that helps.
+/// The error and its causes, with advice such as the flag that overrides it.
 pub fn describe(error: &anyhow::Error) -> String {
     let advice = match error.downcast_ref::<Error>() {
         Some(Error::Empty { .. }) => "; pass --allow-empty if that is meant",
         Some(Error::TooManyDeletes { .. }) => "; raise --max-deletes if that is meant",
+        Some(Error::WouldHold(_)) => "; correct that, or leave out --strict",
         Some(Error::Refused(_)) => "; no flow was changed",
         _ => "",
     };
@@ -51,7 +76,7 @@ pub fn describe(error: &anyhow::Error) -> String {
 /// A message may quote an argument, a file or a peer, and none of them may flood or steer a terminal.
 fn printable(message: &str) -> String {
     let mut chars = message.chars();
-    let shown: String = chars.by_ref().take(MAX_MESSAGE_LEN).collect();
+    let shown: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
     let lines: Vec<String> = shown.split('\n').map(one_line).collect();
     lines.join("\n") + chars.next().map_or("", |_| "...")
 }

@@ -5,6 +5,7 @@ mod commands;
 mod control;
 mod daemon;
 mod failure;
+mod hold;
 mod input;
 mod logging;
 mod output;
@@ -21,6 +22,8 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let log_format = cli.log_format();
     logging::init(cli.verbose, log_format);
-    let failed = |error| failure::report(&error, cli.json, log_format);
-    commands::execute(cli.command, cli.json).map_or_else(failed, ExitCode::from)
+    match commands::execute(cli.command, cli.json) {
+        Ok(outcome) => ExitCode::from(outcome as u8),
+        Err(error) => failure::report(&error, cli.json, log_format),
+    }
 }

@@ -20,20 +20,20 @@ const SPINNER: &str = "{spinner} {msg} ({elapsed})";
 const BAR: &str = "{spinner} {msg} [{wide_bar}] {human_pos}/{human_len} ({elapsed})";
 
 /// Dropping it clears the line.
-pub struct Bar {
+pub struct Indicator {
     bar: ProgressBar,
     /// The thread that draws, which ends when its channel closes.
     painter: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
-impl Bar {
-    /// It would garble a verbose log, and files that are being typed.
+impl Indicator {
+    /// Stays hidden if it would garble a verbose log, or a file that is being typed in.
     pub fn reading(paths: &[PathBuf]) -> Self {
         let typed = io::stdin().is_terminal() && paths.iter().any(|path| input::is_stdin(path));
-        let wanted = io::stderr().is_terminal() && !typed && !log_is_verbose();
+        let wanted = io::stderr().is_terminal() && !typed && !tracing::enabled!(Level::DEBUG);
         let bar = ProgressBar::hidden();
         show(&bar, "reading the files", None);
-        let painter = wanted.then(|| paint(bar.clone())).flatten();
+        let painter = if wanted { paint(bar.clone()) } else { None };
         Self { bar, painter }
     }
 
@@ -58,7 +58,7 @@ impl Bar {
     }
 }
 
-impl Drop for Bar {
+impl Drop for Indicator {
     fn drop(&mut self) {
         if let Some((running, painter)) = self.painter.take() {
             drop(running);
@@ -66,10 +66,6 @@ impl Drop for Bar {
         }
         self.bar.finish_and_clear();
     }
-}
-
-fn log_is_verbose() -> bool {
-    tracing::enabled!(Level::DEBUG)
 }
 
 fn paint(bar: ProgressBar) -> Option<(mpsc::Sender<()>, JoinHandle<()>)> {

@@ -1,30 +1,23 @@
 //! Flows to start from, and flows on the wire.
 
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../ofproto/tests/actions/cases.rs"]
-mod action_cases;
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../ofproto/tests/fields/cases.rs"]
-mod field_cases;
-
 use bytes::BytesMut;
 use ofproto::field::Field;
 use ofproto::message::{Frame, Message};
-use ofproto::{Flow, PortNo};
+use ofproto::{Flow, PortNo, Version};
+use testkit::cases::{actions, fields};
 
 use crate::samples;
 
 /// The lines of the samples, and of the tests of every field and action. Some are wrong on purpose.
 pub fn lines() -> Vec<String> {
-    let spellings = field_cases::SPELLINGS.split_whitespace().map(String::from);
-    let matches = Field::all()
-        .flat_map(field_cases::matches_for)
-        .chain(spellings);
-    let refused = action_cases::REFUSED.iter().map(|case| case.0.to_owned());
+    let spellings = fields::SPELLINGS.split_whitespace().map(String::from);
+    let matches = Field::all().flat_map(fields::matches_for).chain(spellings);
+    let refused = actions::REFUSED.iter().map(|case| case.0.to_owned());
     let sampled = samples(".flows").concat();
     matches
         .map(|matching| format!("{matching},actions=drop"))
-        .chain(action_cases::accepted_lines())
+        .chain(actions::accepted_lines())
+        .chain(actions::LEGACY.iter().map(|&line| line.to_owned()))
         .chain(refused)
         .chain(sampled.lines().map(String::from))
         .collect()
@@ -44,6 +37,14 @@ pub fn encoded(message: &Message<'_>) -> Vec<u8> {
     let mut out = BytesMut::new();
     message.encode(7, &mut out).unwrap();
     out.into()
+}
+
+/// The bytes of a message, if `version` can carry it.
+pub fn encoded_as(message: &Message<'_>, version: Version) -> Option<Vec<u8>> {
+    let mut out = BytesMut::new();
+    let outcome = message.encode_as(version, 7, &mut out);
+    assert_eq!(outcome.is_err(), out.is_empty());
+    outcome.ok().map(|()| out.into())
 }
 
 /// `bytes` as one message, whatever length its header states.

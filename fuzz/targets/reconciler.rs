@@ -1,4 +1,4 @@
-//! Whatever befalls it, the reconciler keeps the promises that its simulation checks. An input
+//! Whatever befalls it, a bridge keeps the promises that its simulation checks. An input
 //! spells a script of changes, faults and corrupt messages, played against a model switch.
 #![cfg_attr(fuzzing, no_main)]
 

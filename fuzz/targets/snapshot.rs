@@ -9,7 +9,7 @@ use ofproto::message::{FlowMod, Message};
 
 target!(check, seeds);
 
-const FORMAT_1: &[u8] = include_bytes!("../../programmer/src/guard/store/format-1.snapshot");
+const FORMAT_1: &[u8] = include_bytes!("../../programmer/src/store/format-1.snapshot");
 
 fn seeds() -> Seeds {
     let (body, _checksum) = FORMAT_1.split_last_chunk::<32>().unwrap();

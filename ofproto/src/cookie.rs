@@ -24,8 +24,4 @@ impl fmt::Display for Cookie {
     }
 }
 
-impl fmt::Debug for Cookie {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Cookie({self})")
-    }
-}
+crate::lex::debug_as!(Cookie, "Cookie({})");

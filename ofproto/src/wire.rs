@@ -1,8 +1,10 @@
 //! Reading and writing big-endian, length-prefixed bytes.
 
-use std::ops::{Deref, DerefMut};
+use std::fmt;
 
 use bytes::BytesMut;
+
+use crate::version::{Dialect, Version};
 
 /// The experimenter id of Open vSwitch's own extensions.
 pub(crate) const NICIRA: u32 = 0x0000_2320;
@@ -37,24 +39,55 @@ impl DecodeError {
     }
 }
 
-/// A message, or a part of one, that is too large for its 16-bit length field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{size} bytes do not fit in an OpenFlow message, which holds at most 65535")]
+/// A message, or a part of one, that is too large for its 16-bit length field, or that the chosen
+/// version cannot carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EncodeError {
     size: usize,
+    lacking: Option<(Version, &'static str)>,
 }
 
 impl EncodeError {
-    /// The size that did not fit, in bytes.
+    #[cold]
+    pub(crate) fn too_large(size: usize) -> Self {
+        let lacking = None;
+        Self { size, lacking }
+    }
+
+    /// `what` is a noun phrase: "a selection method".
+    #[cold]
+    pub(crate) fn lacking(dialect: Dialect, what: &'static str) -> Self {
+        let lacking = Some((dialect.version(), what));
+        Self { size: 0, lacking }
+    }
+
+    /// The size that did not fit, in bytes. It is zero if the version is at fault.
     pub fn size(&self) -> usize {
         self.size
     }
 }
 
+impl fmt::Display for EncodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.lacking {
+            Some((version, what)) => {
+                write!(f, "OpenFlow 1.{} cannot carry {what}", version.wire() - 1)
+            }
+            None => write!(
+                f,
+                "{} bytes do not fit in an OpenFlow message, which holds at most 65535",
+                self.size
+            ),
+        }
+    }
+}
+
+impl std::error::Error for EncodeError {}
+
 /// The value of a length field for `size` bytes.
 #[inline]
 pub(crate) fn length_field(size: usize) -> Result<u16, EncodeError> {
-    u16::try_from(size).map_err(|_| EncodeError { size })
+    u16::try_from(size).map_err(|_| EncodeError::too_large(size))
 }
 
 /// How many zeros follow `length` bytes to reach a multiple of eight.
@@ -68,19 +101,35 @@ pub(crate) const fn padding(length: usize) -> usize {
 pub(crate) struct Reader<'a> {
     bytes: &'a [u8],
     /// The offset of the end of `bytes`, which unlike their start never moves.
-    end: usize,
+    end: u32,
+    dialect: Dialect,
 }
 
 impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
-        let end = bytes.len();
-        Self { bytes, end }
+        Self::in_dialect(bytes, Dialect::Stored)
+    }
+
+    #[inline]
+    pub(crate) fn in_dialect(bytes: &'a [u8], dialect: Dialect) -> Self {
+        let end = bytes.len() as u32;
+        Self {
+            bytes,
+            end,
+            dialect,
+        }
+    }
+
+    /// Whose layouts the bytes have.
+    #[inline]
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect
     }
 
     #[inline]
     pub(crate) fn offset(&self) -> usize {
-        self.end - self.bytes.len()
+        self.end.wrapping_sub(self.bytes.len() as u32) as usize
     }
 
     #[inline]
@@ -130,8 +179,12 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn sub(&mut self, count: usize) -> Result<Self, DecodeError> {
         let bytes = self.take(count)?;
-        let end = self.offset();
-        Ok(Self { bytes, end })
+        let end = self.offset() as u32;
+        Ok(Self {
+            bytes,
+            end,
+            ..*self
+        })
     }
 
     /// Takes a whole record that holds its own 16-bit length `length_at` bytes in. The length
@@ -145,6 +198,42 @@ impl<'a> Reader<'a> {
             return Err(DecodeError::new(self.offset() + length_at, "bad length"));
         }
         self.sub(length)
+    }
+
+    /// As [`Self::record`] with the length first, for the one entry of a reply that has passed
+    /// 64 KiB, whose length has then wrapped.
+    pub(crate) fn wrapped_record(&mut self) -> Result<Self, DecodeError> {
+        let stated = { *self }.u16()?;
+        if self.len() > u16::MAX.into() && self.len() as u16 == stated {
+            return self.sub(self.len());
+        }
+        self.record(0)
+    }
+
+    /// The same bytes in another layout.
+    pub(crate) fn with_dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// Takes properties to the end, and gives the value of the last one of this `kind`.
+    pub(crate) fn find_property(&mut self, kind: u16) -> Result<Option<Self>, DecodeError> {
+        let mut found = None;
+        while !self.is_empty() {
+            let (code, value) = self.property()?;
+            found = if code == kind { Some(value) } else { found };
+        }
+        Ok(found)
+    }
+
+    /// Takes a record of a 16-bit type, a 16-bit length and a value, and skips its padding to a
+    /// multiple of eight bytes. Returns the type and the value.
+    #[inline]
+    pub(crate) fn property(&mut self) -> Result<(u16, Self), DecodeError> {
+        let mut body = self.record(2)?;
+        self.skip(padding(body.len()))?;
+        let kind = body.u16()?;
+        body.skip(2)?;
+        Ok((kind, body))
     }
 
     #[inline]
@@ -188,75 +277,17 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A record being appended to a buffer, whose 16-bit length is filled in at the end.
-///
-/// Write the whole record through the guard, with a zero for the length, then call
-/// [`finish`](Self::finish). A guard dropped unfinished removes what was written, so an error
-/// never leaves half a message in the buffer.
-#[must_use]
-pub(crate) struct LengthPrefixed<'a> {
-    out: &'a mut BytesMut,
-    start: usize,
-    length_at: usize,
-    finished: bool,
-}
-
-impl<'a> LengthPrefixed<'a> {
-    /// Starts a record whose length field will be `length_at` bytes in.
-    #[inline]
-    pub(crate) fn new(out: &'a mut BytesMut, length_at: usize) -> Self {
-        let start = out.len();
-        Self {
-            out,
-            start,
-            length_at,
-            finished: false,
-        }
-    }
-
-    /// Fills in the length.
-    #[inline]
-    pub(crate) fn finish(mut self) -> Result<(), EncodeError> {
-        let length = length_field(self.out.len() - self.start)?;
-        let at = self.start + self.length_at;
-        self.out[at..at + 2].copy_from_slice(&length.to_be_bytes());
-        self.finished = true;
-        Ok(())
-    }
-}
-
-impl Drop for LengthPrefixed<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.finished {
-            self.out.truncate(self.start);
-        }
-    }
-}
-
-impl Deref for LengthPrefixed<'_> {
-    type Target = BytesMut;
-
-    #[inline]
-    fn deref(&self) -> &BytesMut {
-        self.out
-    }
-}
-
-impl DerefMut for LengthPrefixed<'_> {
-    #[inline]
-    fn deref_mut(&mut self) -> &mut BytesMut {
-        self.out
-    }
-}
-
-/// Has `write` append a record, and fills in its length.
+/// Has `write` append a whole record, and then fills in the 16-bit length that lies `length_at`
+/// bytes into it. An error removes what was written, so the buffer never holds half a message.
+#[inline]
 pub(crate) fn with_length(
     out: &mut BytesMut,
     length_at: usize,
     write: impl FnOnce(&mut BytesMut) -> Result<(), EncodeError>,
 ) -> Result<(), EncodeError> {
-    let mut record = LengthPrefixed::new(out, length_at);
-    write(&mut record)?;
-    record.finish()
+    let start = out.len();
+    let length = write(out).and_then(|()| length_field(out.len() - start));
+    let length = length.inspect_err(|_| out.truncate(start))?;
+    out[start + length_at..][..2].copy_from_slice(&length.to_be_bytes());
+    Ok(())
 }

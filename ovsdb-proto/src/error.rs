@@ -11,9 +11,10 @@ pub(crate) fn abridged(text: impl fmt::Display) -> String {
     let text = shortened(text.to_string());
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        match c.is_control() {
-            true => escaped.extend(c.escape_debug()),
-            false => escaped.push(c),
+        if c.is_control() {
+            escaped.extend(c.escape_debug());
+        } else {
+            escaped.push(c);
         }
     }
     shortened(escaped)
@@ -21,15 +22,13 @@ pub(crate) fn abridged(text: impl fmt::Display) -> String {
 
 fn shortened(text: String) -> String {
     const KEPT: usize = 200;
-    match (
-        text.char_indices().nth(KEPT),
-        text.char_indices().nth_back(KEPT),
-    ) {
-        (Some((head, _)), Some((tail, _))) if head < tail => {
-            format!("{} ... {}", &text[..head], &text[tail..])
-        }
-        _ => text,
+    if let Some((head, _)) = text.char_indices().nth(KEPT)
+        && let Some((tail, _)) = text.char_indices().nth_back(KEPT)
+        && head < tail
+    {
+        return format!("{} ... {}", &text[..head], &text[tail..]);
     }
+    text
 }
 
 /// The peer sent something that is not valid OVSDB, or that is beyond a stated limit.
@@ -74,7 +73,12 @@ impl ServerError {
             error: String,
             details: Option<String>,
         }
+        // Little of it is kept, and the rest would be copied several times first.
         let json = json.get();
+        let json = json
+            .char_indices()
+            .nth(1 << 20)
+            .map_or(json, |(end, _)| &json[..end]);
         let Object { error, details } = serde_json::from_str(json).unwrap_or_else(|_| Object {
             error: serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()),
             details: None,

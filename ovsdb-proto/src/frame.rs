@@ -43,7 +43,7 @@ pub struct Framer {
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Progress {
-    /// One past the end of the input when that ends in a backslash.
+    /// Where to resume. After a final backslash it is past the end, to skip the escaped byte.
     scanned: usize,
     depth: u32,
     /// A stack of bits, innermost lowest: set for an object and clear for an array.
@@ -125,7 +125,10 @@ impl Progress {
         while let Some(&byte) = input.get(at) {
             if in_string {
                 match memchr::memchr2(b'"', b'\\', &input[at..]).map(|offset| at + offset) {
-                    Some(quote) if input[quote] == b'"' => (at, in_string) = (quote + 1, false),
+                    Some(quote) if input[quote] == b'"' => {
+                        at = quote + 1;
+                        in_string = false;
+                    }
                     Some(backslash) => at = backslash + 2,
                     None => at = input.len(),
                 }

@@ -17,7 +17,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// The layout of rows that hold the chosen columns, among which the implicit ones may be.
+    /// The layout of rows that hold the chosen columns, which may include `_uuid` and `_version`.
     pub(crate) fn new(table: &Table, chosen: impl Fn(&str) -> bool) -> Arc<Self> {
         let implicit = ["_uuid", "_version"].map(Column::implicit);
         let columns: Vec<_> = implicit

@@ -34,6 +34,7 @@
 //!
 //! The `codec` feature adds `codec::Codec`, for tokio-util. Without it, nothing here uses tokio.
 
+mod budget;
 #[cfg(feature = "codec")]
 pub mod codec;
 mod condition;

@@ -100,18 +100,12 @@ impl Monitor {
             return Err(NotInSchema(abridged(format_args!("table {name}"))));
         }
         let whole = TableMonitor::new("");
-        let chosen = schema.tables().filter_map(|table| {
-            let choice = self
-                .tables
-                .get(table.name())
-                .or(self.every_table.then_some(&whole))?;
-            Some(
-                choice
-                    .resolve(table)
-                    .map(|request| (table.name().to_owned(), request)),
-            )
-        });
-        chosen.collect::<Result<_, _>>().map(Selection)
+        let mut requests = BTreeMap::new();
+        for table in schema.tables().filter(|table| self.follows(table.name())) {
+            let choice = self.tables.get(table.name()).unwrap_or(&whole);
+            requests.insert(table.name().to_owned(), choice.resolve(table)?);
+        }
+        Ok(Selection(requests))
     }
 }
 
@@ -119,7 +113,7 @@ impl Monitor {
 #[derive(Clone, Debug)]
 pub struct TableMonitor {
     name: String,
-    /// Each with whether the schema must have it.
+    /// Each chosen column, and whether the schema must have it. `None` chooses all of them.
     columns: Option<BTreeMap<String, bool>>,
     conditions: Vec<Condition>,
     indexes: Vec<Vec<String>>,
@@ -162,8 +156,9 @@ impl TableMonitor {
     #[must_use]
     pub fn index(mut self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         let columns = Vec::from_iter(columns.into_iter().map(Into::into));
-        self.indexes
-            .extend(Some(columns).filter(|columns| !columns.is_empty()));
+        if !columns.is_empty() {
+            self.indexes.push(columns);
+        }
         self
     }
 

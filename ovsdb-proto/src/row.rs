@@ -3,13 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 
-use crate::Datum;
+use crate::budget::Budget;
 use crate::layout::Layout;
 use crate::rpc::Text;
 use crate::schema::Column;
-use crate::value::DatumSeed;
+use crate::value::{DatumSeed, refuse_strings, seed_from_visitor};
+use crate::{Datum, MappingError};
+
+/// About what a row takes beside its values: its place in a table, and the counts of its `Arc`.
+const ROW_OVERHEAD: usize = 96;
 
 /// The monitored or selected columns of one row. It never changes, and a clone shares its memory.
 #[derive(Clone, Eq)]
@@ -41,6 +46,56 @@ impl Row {
     pub(crate) fn typed_columns(&self) -> impl Iterator<Item = (&Column, &Datum)> {
         self.layout.columns.iter().zip(&*self.values)
     }
+
+    /// About what it takes in memory, if it shares nothing.
+    pub(crate) fn size(&self) -> usize {
+        size_with(&self.values, Datum::heap_size)
+    }
+
+    /// What it takes beside its strings, which it shares with the rows that it is patched into.
+    pub(crate) fn unshared_size(&self) -> usize {
+        size_with(&self.values, Datum::list_size)
+    }
+
+    /// Gives up its own copy of the values, if `other` has the same. Returns whether it did.
+    pub(crate) fn share(&mut self, other: &Self) -> bool {
+        let is_equal = self.values == other.values;
+        if is_equal {
+            self.values = other.values.clone();
+        }
+        is_equal
+    }
+
+    /// Reads the row into a struct whose fields are named after columns. Strings can be borrowed.
+    ///
+    /// An optional column fits an `Option`, a set any sequence or set, a map any map, and a string
+    /// an enum without data. An `Option` is also `None` if the row lacks its column.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Port<'a> {
+    ///     name: &'a str,
+    ///     tag: Option<u16>,
+    ///     interfaces: Vec<ovsdb_proto::Uuid>,
+    /// }
+    ///
+    /// # let replica = ovsdb_proto::Replica::default();
+    /// for (uuid, row) in replica.rows("Port") {
+    ///     let port: Port = row.parse()?;
+    /// }
+    /// # Ok::<(), ovsdb_proto::MappingError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A field has no column in the row, or cannot hold its value. The error names the column.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, MappingError> {
+        T::deserialize(self)
+    }
+}
+
+fn size_with(values: &[Datum], size: fn(&Datum) -> usize) -> usize {
+    ROW_OVERHEAD + size_of_val(values) + values.iter().map(size).sum::<usize>()
 }
 
 impl PartialEq for Row {
@@ -59,18 +114,12 @@ impl fmt::Debug for Row {
 /// Reads an object of columns.
 pub(crate) enum RowSeed<'a> {
     /// A whole row, but for columns that have their default value.
-    Whole(&'a Arc<Layout>),
+    Whole(&'a Arc<Layout>, &'a Budget),
     /// Differences from this row.
-    Patch(&'a Row),
+    Patch(&'a Row, &'a Budget),
 }
 
-impl<'de> DeserializeSeed<'de> for RowSeed<'_> {
-    type Value = Row;
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Row, D::Error> {
-        json.deserialize_map(self)
-    }
-}
+seed_from_visitor!(deserialize_any: RowSeed<'_>);
 
 impl<'de> Visitor<'de> for RowSeed<'_> {
     type Value = Row;
@@ -79,11 +128,14 @@ impl<'de> Visitor<'de> for RowSeed<'_> {
         f.write_str("a row")
     }
 
+    refuse_strings!();
+
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Row, A::Error> {
-        let (layout, base) = match self {
-            Self::Whole(layout) => (layout, &*layout.defaults),
-            Self::Patch(row) => (&row.layout, &*row.values),
+        let (layout, base, budget) = match self {
+            Self::Whole(layout, budget) => (layout, &*layout.defaults, budget),
+            Self::Patch(row, budget) => (&row.layout, &*row.values, budget),
         };
+        budget.spend(size_with(base, Datum::list_size))?;
         let mut values: Arc<[Datum]> = base.into();
         let slots = Arc::make_mut(&mut values);
         while let Some(Text(name)) = object.next_key()? {
@@ -92,12 +144,14 @@ impl<'de> Visitor<'de> for RowSeed<'_> {
                 continue;
             };
             let column = &layout.columns[position];
-            let datum = object.next_value_seed(DatumSeed(column)).map_err(|error| {
-                Error::custom(format!("column {}.{name}: {error}", layout.table))
-            })?;
+            let datum = object
+                .next_value_seed(DatumSeed(column, budget))
+                .map_err(|error| {
+                    Error::custom(format!("column {}.{name}: {error}", layout.table))
+                })?;
             slots[position] = match self {
-                Self::Whole(_) => datum,
-                Self::Patch(_) => base[position].patched(datum, column),
+                Self::Whole(..) => datum,
+                Self::Patch(..) => base[position].patched(datum, column),
             };
         }
         Ok(Row {

@@ -1,11 +1,14 @@
 //! JSON-RPC 1.0, as OVSDB uses it.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use bytes::{BufMut, BytesMut};
+use serde::de::{Deserializer, Error, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::budget::amount;
 use crate::{DecodeError, EncodeError};
 
 /// One message in either direction. Its parts are JSON text, borrowed from the frame.
@@ -37,9 +40,45 @@ pub enum Message<'a> {
     },
 }
 
-/// A string that is borrowed unless it has escapes, which a bare `Cow` is only as a direct field.
-#[derive(Deserialize)]
-pub(crate) struct Text<'a>(#[serde(borrow)] pub(crate) Cow<'a, str>);
+/// Anything but rows is parsed with no count of its memory, so its text is limited instead.
+const MAX_SMALL_PART: usize = 2 << 20;
+const MAX_NAME: usize = 64 << 10;
+
+/// A name, which is borrowed unless it has escapes.
+pub(crate) struct Text<'a>(pub(crate) Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_str(TextVisitor)
+    }
+}
+
+struct TextVisitor;
+
+impl<'de> Visitor<'de> for TextVisitor {
+    type Value = Text<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Text<'de>, E> {
+        Ok(Text(check_name(text)?.into()))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Text<'de>, E> {
+        Ok(Text(check_name(text)?.to_owned().into()))
+    }
+}
+
+fn check_name<E: Error>(text: &str) -> Result<&str, E> {
+    if text.len() > MAX_NAME {
+        return Err(E::custom(format!(
+            "a name passes the limit of {MAX_NAME} bytes"
+        )));
+    }
+    Ok(text)
+}
 
 impl<'a> Message<'a> {
     /// Parses one whole message.
@@ -57,14 +96,8 @@ impl<'a> Message<'a> {
             result: Option<&'a RawValue>,
             error: Option<&'a RawValue>,
         }
-        let Members {
-            method,
-            id,
-            params,
-            result,
-            error,
-        } = parse(json)?;
-        match (method, params, id) {
+        let members: Members = parse_large(json)?;
+        match (members.method, members.params, members.id) {
             (Some(Text(method)), Some(params), id) if params.get().starts_with('[') => {
                 Ok(match id {
                     Some(id) => Self::Request { id, method, params },
@@ -73,7 +106,10 @@ impl<'a> Message<'a> {
             }
             (Some(_), ..) => Err(DecodeError::new("a call has no array of `params`")),
             (None, _, Some(id)) => {
-                let result = error.map_or(Ok(result.unwrap_or(RawValue::NULL)), Err);
+                let result = match members.error {
+                    Some(error) => Err(error),
+                    None => Ok(members.result.unwrap_or(RawValue::NULL)),
+                };
                 Ok(Self::Response { id, result })
             }
             (None, _, None) => Err(DecodeError::new("a message has neither `method` nor `id`")),
@@ -95,19 +131,31 @@ impl<'a> Message<'a> {
         match self {
             Self::Request { id, method, params } => encode_call(id, method, params, out),
             Self::Notification { method, params } => encode_call((), method, params, out),
-            Self::Response { id, result } => encode(
-                &Response {
-                    id,
-                    result: result.ok(),
-                    error: result.err(),
-                },
-                out,
-            ),
+            Self::Response { id, result } => {
+                let (result, error) = (result.ok(), result.err());
+                encode(&Response { id, result, error }, out)
+            }
         }
     }
 }
 
+/// Refuses a part of a message that holds no rows, and is too long.
+pub(crate) fn small(json: &str) -> Result<&str, DecodeError> {
+    if json.len() > MAX_SMALL_PART {
+        let limit = amount(MAX_SMALL_PART);
+        return Err(DecodeError::new(format!(
+            "a message that holds no rows passes the limit of {limit}"
+        )));
+    }
+    Ok(json)
+}
+
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
+    parse_large(small(json)?)
+}
+
+/// The caller must see to it that a `T` stays small, whatever the text.
+pub(crate) fn parse_large<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, DecodeError> {
     serde_json::from_str(json).map_err(DecodeError::new)
 }
 
@@ -144,13 +192,8 @@ pub(crate) fn encode(value: &impl Serialize, out: &mut BytesMut) -> Result<(), E
 fn has_nul(json: &[u8]) -> bool {
     // After an odd number of backslashes, this one is itself escaped and the rest is plain text.
     memchr::memmem::find_iter(json, br"\u0000").any(|at| {
-        json[..at]
-            .iter()
-            .rev()
-            .take_while(|&&byte| byte == b'\\')
-            .count()
-            % 2
-            == 0
+        let before = json[..at].iter().rev();
+        before.take_while(|&&byte| byte == b'\\').count() % 2 == 0
     })
 }
 

@@ -100,7 +100,7 @@ impl Column {
                 max_len: match max {
                     None => Some(1),
                     Some(MaxJson::Limit(limit)) => Some(limit),
-                    Some(MaxJson::Word(Unlimited::Unlimited)) => None,
+                    Some(MaxJson::Unlimited) => None,
                 },
             },
         }
@@ -158,30 +158,21 @@ impl FromStr for Schema {
     type Err = DecodeError;
 
     fn from_str(json: &str) -> Result<Self, DecodeError> {
-        let SchemaJson {
-            name,
-            version,
-            tables,
-        } = rpc::parse(json)?;
-        let tables = tables
-            .into_iter()
-            .map(|(name, TableJson { columns, indexes })| {
-                let columns = columns
-                    .into_iter()
-                    .map(|(name, json)| Column::new(name, json.r#type));
-                (
-                    name.clone(),
-                    Table {
-                        name,
-                        columns: columns.collect(),
-                        indexes,
-                    },
-                )
-            });
+        let schema: SchemaJson = rpc::parse_large(json)?;
+        let mut tables = BTreeMap::new();
+        for (name, table) in schema.tables {
+            let column = |(name, json): (String, ColumnJson)| Column::new(name, json.r#type);
+            let table = Table {
+                name: name.clone(),
+                columns: table.columns.into_iter().map(column).collect(),
+                indexes: table.indexes,
+            };
+            tables.insert(name, table);
+        }
         Ok(Self {
-            name,
-            version,
-            tables: tables.collect(),
+            name: schema.name,
+            version: schema.version,
+            tables,
         })
     }
 }
@@ -235,16 +226,11 @@ impl BaseJson {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum MaxJson {
-    Limit(u64),
-    Word(Unlimited),
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Unlimited {
+enum MaxJson {
     Unlimited,
+    #[serde(untagged)]
+    Limit(u64),
 }
 
 #[cfg(test)]

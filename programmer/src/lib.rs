@@ -38,50 +38,35 @@
 //! # }
 //! ```
 
-mod check;
-pub mod database;
-mod desired;
-mod driver;
-mod error;
-mod event;
-mod flow_map;
+mod api;
+mod bridge;
 pub mod guard;
-mod inventory;
-mod learners;
-mod others;
+mod io;
+mod model;
+mod openflow;
 pub mod overlay;
-mod ownership;
-mod place;
-mod plan;
-mod ports;
-mod reconciler;
-mod report;
-mod resource;
 #[cfg(any(test, feature = "fuzzing"))]
 mod simulation;
-mod status;
-mod transport;
-mod tunnel;
+mod store;
+mod vswitch;
 
-pub use check::{Overridden, check};
-pub use desired::Contents;
-pub use driver::{
-    Builder, Driver, Events, Programmer, Revision, Subscription, SwitchDatabase, Transaction,
-    default_run_dir,
+pub use api::{
+    BridgeList, Builder, Driver, Events, Overridden, Programmer, Revision, Subscription,
+    SwitchDatabase, Transaction, check, undefined_resources,
 };
-pub use error::Error;
-pub use event::{Event, Warning};
+pub use io::{ParseRemoteError, Remote, Tls, TlsError, database, default_run_dir};
+pub use model::{
+    BridgePort, BridgeSpec, Cause, Change, Connectivity, Contents, CookieRange, Error, Event,
+    FailMode, FlowCounters, FlowRemoved, Held, HoldKind, PacketIn, ParseCookieRangeError,
+    ParseTunnelTypeError, Place, PortEvent, PortSpec, Problem, ProblemKind, Progress, Replies,
+    Report, RequestError, ResourceStats, State, Status, Subject, Tos, TrackedConnections, Tunnel,
+    TunnelOptions, TunnelType, Warning,
+};
 /// The crate of flows, fields and actions.
 pub use ofproto;
 /// The crate of OVSDB sessions and values.
 pub use ovsdb_proto;
-pub use ownership::{CookieRange, ParseCookieRangeError};
-pub use place::Place;
-pub use reconciler::{BridgePort, FlowCounters, FlowRemoved, PacketIn, PortEvent, RequestError};
-pub use report::{Cause, Change, Held, HoldKind, Report, Subject};
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub use simulation::simulate;
-pub use status::{Connectivity, Progress, State, Status};
-pub use transport::{ParseRemoteError, Remote, Tls, TlsError};
-pub use tunnel::{ParseTunnelTypeError, Tos, Tunnel, TunnelOptions, TunnelType};
+pub use vswitch::HOLD_MARK;

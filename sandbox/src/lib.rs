@@ -27,21 +27,25 @@ mod namespace;
 mod process;
 mod programs;
 mod tools;
+mod trace;
 mod wait;
 mod watcher;
 
-use std::env;
 use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{env, fs};
 
 pub use cluster::Cluster;
 pub use daemon::Daemon;
 pub use error::{Error, Result};
 pub use namespace::Namespace;
+pub use trace::Trace;
 pub use wait::wait_until;
 
 use process::Daemons;
+use wait::TIMEOUT;
 use watcher::Watcher;
 
 /// A running private Open vSwitch, with no bridges at first.
@@ -124,6 +128,144 @@ impl Sandbox {
             .env("PATH", &self.search_path)
             .stdin(Stdio::null());
         self.watcher.adopt(&mut command);
+        command
+    }
+
+    /// Starts a daemon that is not running, and waits until it is ready.
+    ///
+    /// The switch is ready once its bridges and ports exist. If the database is down or stalled,
+    /// that cannot happen yet, and the wait is only for the switch's control socket.
+    pub fn launch(&self, daemon: Daemon) -> Result<()> {
+        process::launch(self, daemon)
+    }
+
+    /// Ends a daemon as `kill -9` does, leaving its sockets behind. Does nothing if it is down.
+    pub fn kill(&self, daemon: Daemon) -> Result<()> {
+        self.daemons.kill(daemon);
+        Ok(())
+    }
+
+    /// Asks a daemon to exit cleanly, and waits until it has.
+    pub fn stop(&self, daemon: Daemon) -> Result<()> {
+        self.resume(daemon)?;
+        self.appctl(["-t", daemon.program(), "exit"])?;
+        wait_until(&format!("{daemon} to exit"), || {
+            !self.daemons.is_running(daemon)
+        })
+    }
+
+    /// Kills a daemon and launches it again.
+    pub fn restart(&self, daemon: Daemon) -> Result<()> {
+        self.kill(daemon)?;
+        self.launch(daemon)
+    }
+
+    /// Freezes a daemon with SIGSTOP. Its sockets stay open, and nothing answers on them.
+    pub fn stall(&self, daemon: Daemon) -> Result<()> {
+        self.daemons.stall(daemon)
+    }
+
+    /// Lets a stalled daemon go on.
+    pub fn resume(&self, daemon: Daemon) -> Result<()> {
+        self.daemons.resume(daemon)
+    }
+
+    /// All that a daemon has logged, across restarts. `ovs-appctl vlog/set` raises the detail.
+    ///
+    /// A line is in the log before the daemon does anything further.
+    pub fn log(&self, daemon: Daemon) -> Result<String> {
+        let log = fs::read(self.log_path(daemon))
+            .map_err(|cause| Error::io(format!("read the log of {daemon}"), cause))?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
+    }
+
+    fn log_path(&self, daemon: Daemon) -> PathBuf {
+        self.dir().join(format!("{daemon}.log"))
+    }
+
+    /// Runs `ovs-vsctl` and returns its output.
+    ///
+    /// It waits for the switch to act on a change: pass `--no-wait` while the switch is down.
+    pub fn vsctl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        tools::run(self.tool("ovs-vsctl").args(args), "")
+    }
+
+    /// Runs `ovs-ofctl -O OpenFlow13` and returns its output.
+    pub fn ofctl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        self.ofctl_with_input(args, "")
+    }
+
+    /// As [`ofctl`](Self::ofctl), with text for the tool to read as the file `-`.
+    pub fn ofctl_with_input(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        stdin: &str,
+    ) -> Result<String> {
+        tools::run(self.ofctl_tool("OpenFlow13").args(args), stdin)
+    }
+
+    /// As [`ofctl`](Self::ofctl), over another version of the protocol, such as `OpenFlow10`.
+    pub fn ofctl_over(
+        &self,
+        version: &str,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<String> {
+        tools::run(self.ofctl_tool(version).args(args), "")
+    }
+
+    /// Runs `ovs-appctl` and returns its output. It asks the switch unless `-t` says otherwise.
+    pub fn appctl(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        tools::run(self.tool("ovs-appctl").args(args), "")
+    }
+
+    /// Adds a bridge in secure fail mode, so with no flows.
+    ///
+    /// Its MAC address follows from its name, so its datapath id stays put as ports come and go.
+    pub fn add_bridge(&self, name: &str) -> Result<()> {
+        let mut hasher = DefaultHasher::new();
+        name.hash(&mut hasher);
+        let [a, b, c, d, e, ..] = hasher.finish().to_le_bytes();
+        let hwaddr = format!("other_config:hwaddr=02:{a:02x}:{b:02x}:{c:02x}:{d:02x}:{e:02x}");
+        let configure = ["set", "bridge", name, "fail_mode=secure", &hwaddr];
+        self.vsctl(["add-br", name, "--"].into_iter().chain(configure))?;
+        Ok(())
+    }
+
+    /// Adds a dummy port that asks for the OpenFlow port number `ofport`.
+    pub fn add_port(&self, bridge: &str, name: &str, ofport: u16) -> Result<()> {
+        let request = format!("ofport_request={ofport}");
+        let add = ["add-port", bridge, name, "--"];
+        let configure = ["set", "interface", name, "type=dummy", &request];
+        self.vsctl(add.into_iter().chain(configure))?;
+        Ok(())
+    }
+
+    /// A bridge's flows as `ovs-ofctl` prints them: sorted, with port numbers and no statistics.
+    pub fn dump_flows(&self, bridge: &str) -> Result<Vec<String>> {
+        let dump = self.ofctl(["--no-stats", "--no-names", "dump-flows", bridge])?;
+        let mut flows: Vec<_> = dump.lines().map(|line| line.trim().to_owned()).collect();
+        flows.sort_unstable();
+        Ok(flows)
+    }
+
+    /// Asks what the switch would do with a packet, given as a match such as `in_port=tap1,tcp`.
+    ///
+    /// Nothing is sent. After a `ct` action, the packet counts as the first of a new connection.
+    pub fn trace(&self, bridge: &str, packet: &str) -> Result<Trace> {
+        let text = self.appctl(["ofproto/trace", bridge, packet])?;
+        Ok(Trace::new(text, &self.appctl(["dpctl/show"])?))
+    }
+
+    fn ofctl_tool(&self, version: &str) -> Command {
+        let mut command = self.tool("ovs-ofctl");
+        command.args(["-O", version]);
+        command
+    }
+
+    /// A tool that gives up on a daemon that never answers.
+    fn tool(&self, program: &str) -> Command {
+        let mut command = self.command(program);
+        command.arg(format!("--timeout={}", TIMEOUT.as_secs()));
         command
     }
 }

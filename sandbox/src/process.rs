@@ -1,8 +1,8 @@
 //! Starting, ending and stalling the two daemons.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+
 use std::process::{Child, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -38,7 +38,7 @@ pub(crate) struct Daemons {
 }
 
 impl Daemons {
-    /// The daemon's process, or `None` if it has ended, even if not at our hands.
+    /// The daemon's process, or `None` if it has ended for any reason.
     fn get(&self, daemon: Daemon) -> MutexGuard<'_, Option<Process>> {
         let slot = match daemon {
             Daemon::Switch => &self.switch,
@@ -52,73 +52,13 @@ impl Daemons {
     pub(crate) fn answers(&self, daemon: Daemon) -> bool {
         matches!(&*self.get(daemon), Some(process) if !process.stalled)
     }
-}
 
-impl Sandbox {
-    /// Starts a daemon that is not running, and waits until it is ready.
-    ///
-    /// The switch is ready once its bridges and ports exist. If the database is down or stalled,
-    /// that cannot happen yet, and the wait is only for the switch's control socket.
-    pub fn launch(&self, daemon: Daemon) -> Result<()> {
-        let can_configure = daemon == Daemon::Database || self.daemons.answers(Daemon::Database);
-        let mut slot = self.daemons.get(daemon);
-        if slot.is_some() {
-            return Err(Error::AlreadyRunning(daemon));
-        }
-        let spawned = match &self.namespace {
-            Some(namespace) => namespace.enter(|| self.spawn(daemon))?,
-            None => self.spawn(daemon),
-        };
-        let (mut process, mut log) =
-            spawned.map_err(|cause| Error::io(format!("start {daemon}"), cause))?;
-
-        // Both daemons log their version at the point where `--detach` would return.
-        let banner = format!("|{daemon} (Open vSwitch) ");
-        let control_socket = format!("{daemon}.{}.ctl", process.child.id());
-        let mut logged = Vec::new();
-        let mut exit = None;
-        wait_until(&format!("{daemon} to start"), || {
-            exit = process.child.try_wait().ok().flatten();
-            let _ = log.read_to_end(&mut logged);
-            exit.is_some()
-                || String::from_utf8_lossy(&logged).contains(&banner)
-                || !can_configure && self.dir().join(&control_socket).exists()
-        })?;
-        if let Some(status) = exit {
-            return Err(Error::Failed {
-                command: daemon.to_string(),
-                status,
-                stderr: String::from_utf8_lossy(&logged).trim().to_owned(),
-            });
-        }
-        *slot = Some(process);
-        Ok(())
+    pub(crate) fn kill(&self, daemon: Daemon) {
+        *self.get(daemon) = None;
     }
 
-    /// Ends a daemon as `kill -9` does, leaving its sockets behind. Does nothing if it is down.
-    pub fn kill(&self, daemon: Daemon) -> Result<()> {
-        *self.daemons.get(daemon) = None;
-        Ok(())
-    }
-
-    /// Asks a daemon to exit cleanly, and waits until it has.
-    pub fn stop(&self, daemon: Daemon) -> Result<()> {
-        self.resume(daemon)?;
-        self.appctl(["-t", daemon.program(), "exit"])?;
-        wait_until(&format!("{daemon} to exit"), || {
-            self.daemons.get(daemon).is_none()
-        })
-    }
-
-    /// Kills a daemon and launches it again.
-    pub fn restart(&self, daemon: Daemon) -> Result<()> {
-        self.kill(daemon)?;
-        self.launch(daemon)
-    }
-
-    /// Freezes a daemon with SIGSTOP. Its sockets stay open, and nothing answers on them.
-    pub fn stall(&self, daemon: Daemon) -> Result<()> {
-        let mut slot = self.daemons.get(daemon);
+    pub(crate) fn stall(&self, daemon: Daemon) -> Result<()> {
+        let mut slot = self.get(daemon);
         let process = slot.as_mut().ok_or(Error::NotRunning(daemon))?;
         let pid = Pid::from_child(&process.child);
         // A signal takes effect some time after it is sent. NOWAIT leaves the reaping to `Child`.
@@ -130,9 +70,8 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Lets a stalled daemon go on.
-    pub fn resume(&self, daemon: Daemon) -> Result<()> {
-        let mut slot = self.daemons.get(daemon);
+    pub(crate) fn resume(&self, daemon: Daemon) -> Result<()> {
+        let mut slot = self.get(daemon);
         let process = slot.as_mut().ok_or(Error::NotRunning(daemon))?;
         kill_process(Pid::from_child(&process.child), Signal::CONT)
             .map_err(|cause| Error::io(format!("resume {daemon}"), cause))?;
@@ -140,35 +79,63 @@ impl Sandbox {
         Ok(())
     }
 
-    /// All that a daemon has logged, across restarts. `ovs-appctl vlog/set` raises the detail.
-    ///
-    /// A line is in the log before the daemon does anything further.
-    pub fn log(&self, daemon: Daemon) -> Result<String> {
-        let log = fs::read(self.log_path(daemon))
-            .map_err(|cause| Error::io(format!("read the log of {daemon}"), cause))?;
-        Ok(String::from_utf8_lossy(&log).into_owned())
+    pub(crate) fn is_running(&self, daemon: Daemon) -> bool {
+        self.get(daemon).is_some()
     }
+}
 
-    fn log_path(&self, daemon: Daemon) -> PathBuf {
-        self.dir().join(format!("{daemon}.log"))
+/// Starts a daemon in `sandbox`, and waits until it is ready or has exited.
+pub(crate) fn launch(sandbox: &Sandbox, daemon: Daemon) -> Result<()> {
+    let can_configure = daemon == Daemon::Database || sandbox.daemons.answers(Daemon::Database);
+    let mut slot = sandbox.daemons.get(daemon);
+    if slot.is_some() {
+        return Err(Error::AlreadyRunning(daemon));
     }
+    let spawned = match &sandbox.namespace {
+        Some(namespace) => namespace.enter(|| spawn(sandbox, daemon))?,
+        None => spawn(sandbox, daemon),
+    };
+    let (mut process, mut log) =
+        spawned.map_err(|cause| Error::io(format!("start {daemon}"), cause))?;
 
-    /// Gives the new process, and its log from the point where it starts to write.
-    fn spawn(&self, daemon: Daemon) -> std::io::Result<(Process, File)> {
-        // Standard error rather than `--log-file`, which the switch writes asynchronously.
-        let path = self.log_path(daemon);
-        let stderr = File::options().create(true).append(true).open(&path)?;
-        let mut log = File::open(&path)?;
-        log.seek(SeekFrom::End(0))?;
-        let child = self
-            .command(daemon.program())
-            .args(["--pidfile", "-vsyslog:off", "-vfile:off"])
-            .args(daemon.arguments(self.namespace.is_some()))
-            .current_dir(self.dir())
-            .stdout(Stdio::null())
-            .stderr(stderr)
-            .spawn()?;
-        let stalled = false;
-        Ok((Process { child, stalled }, log))
+    // Both daemons log their version at the point where `--detach` would return.
+    let banner = format!("|{daemon} (Open vSwitch) ");
+    let control_socket = format!("{daemon}.{}.ctl", process.child.id());
+    let mut logged = Vec::new();
+    let mut exit = None;
+    wait_until(&format!("{daemon} to start"), || {
+        exit = process.child.try_wait().ok().flatten();
+        let _ = log.read_to_end(&mut logged);
+        exit.is_some()
+            || String::from_utf8_lossy(&logged).contains(&banner)
+            || !can_configure && sandbox.dir().join(&control_socket).exists()
+    })?;
+    if let Some(status) = exit {
+        return Err(Error::Failed {
+            command: daemon.to_string(),
+            status,
+            stderr: String::from_utf8_lossy(&logged).trim().to_owned(),
+        });
     }
+    *slot = Some(process);
+    Ok(())
+}
+
+/// Gives the new process, and its log from the point where it starts to write.
+fn spawn(sandbox: &Sandbox, daemon: Daemon) -> std::io::Result<(Process, File)> {
+    // Standard error rather than `--log-file`, which the switch writes asynchronously.
+    let path = sandbox.log_path(daemon);
+    let stderr = File::options().create(true).append(true).open(&path)?;
+    let mut log = File::open(&path)?;
+    log.seek(SeekFrom::End(0))?;
+    let child = sandbox
+        .command(daemon.program())
+        .args(["--pidfile", "-vsyslog:off", "-vfile:off"])
+        .args(daemon.arguments(sandbox.namespace.is_some()))
+        .current_dir(sandbox.dir())
+        .stdout(Stdio::null())
+        .stderr(stderr)
+        .spawn()?;
+    let stalled = false;
+    Ok((Process { child, stalled }, log))
 }

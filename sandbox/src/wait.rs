@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use crate::{Error, Result};
 
 /// Long enough for an overloaded machine: only a failure ever waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// Polls `condition` until it holds. After a minute it gives up, with an error that names `what`.
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) -> Result<()> {
-    wait_at_most(PATIENCE, what, condition)
+    wait_at_most(TIMEOUT, what, condition)
 }
 
 fn wait_at_most(limit: Duration, what: &str, mut condition: impl FnMut() -> bool) -> Result<()> {

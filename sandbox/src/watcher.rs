@@ -84,7 +84,7 @@ impl Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        // A line, since closing the pipe is not enough while another thread's fork holds a copy.
+        // Closing the pipe may not wake the watcher: another thread's fork can hold a copy of it.
         if let Some(stdin) = &mut self.process.stdin {
             let _ = stdin.write_all(b"\n");
         }

@@ -3,6 +3,7 @@
 pub const MAIN: &str = "\
 Examples:
   flow-sync demo
+  flow-sync host --state-dir /var/lib/flow-sync
   flow-sync run br-tun br-tun.flows
   flow-sync guard br-tun --state-dir /var/lib/flow-sync
   flow-sync status br-tun
@@ -12,7 +13,7 @@ Environment:
 
 Exit codes:
   0  The switch is as desired (check: the files are valid)
-  1  diff, status: the switch differs. apply: done, but some flows are held back
+  1  diff, status: the switch differs. apply, reload: done, but not all of it is in force
   2  Error. No flow was changed, unless the message says that the outcome is unknown";
 
 pub const CHECK: &str = "\
@@ -28,11 +29,12 @@ Examples:
 pub const APPLY: &str = "\
 Examples:
   flow-sync apply br-tun br-tun.flows
+  flow-sync apply br-tun br-tun.flows --state-dir /var/lib/flow-sync --strict
   flow-sync apply br-tun br-tun.flows --cookie 0x5eed --max-deletes 100";
 
 pub const RUN: &str = "\
 Examples:
-  flow-sync run br-tun /etc/flow-sync/br-tun --cookie 0x5eed
+  flow-sync run br-tun /etc/flow-sync/br-tun --state-dir /var/lib/flow-sync
   flow-sync run br-tun overlay.toml --metrics-listen 127.0.0.1:9476
   flow-sync run br-tun br-tun.flows --observe";
 
@@ -41,17 +43,52 @@ Examples:
   flow-sync guard br-tun --state-dir /var/lib/flow-sync
   flow-sync guard br-tun --state-dir /var/lib/flow-sync --observe";
 
+pub const HOST: &str = "\
+Examples:
+  flow-sync host --state-dir /var/lib/flow-sync
+  flow-sync host --state-dir /var/lib/flow-sync --config /etc/flow-sync/host.toml
+
+The file has a table for each bridge that is not simply guarded. Its other keys are the flags of run,
+or with no files those of guard:
+  [bridges.br-ex]
+  files = [\"br-ex.flows\"]
+  cookie = \"0x10\"
+
+  [bridges.br-test]
+  guard = false";
+
+pub const HITLESS: &str = "\
+Examples:
+  flow-sync hitless begin
+  flow-sync hitless end --timeout 5s
+  flow-sync hitless cancel
+
+These are hooks around a start of ovs-vswitchd. None touches a flow-restore-wait that another program
+set. begin exits with 0 whether or not it holds, and end with 1 if it let go at the deadline.";
+
 pub const STATUS: &str = "\
 Examples:
+  flow-sync status
   flow-sync status br-tun
   flow-sync status br-tun --json
 
-It exits with 0 if the bridge is in sync, 1 if not, and 2 if no daemon answers.";
+It exits with 0 if the bridge, or every bridge, is in sync, 1 if not, and 2 if no daemon answers.";
 
 pub const PAUSE: &str = "\
 Examples:
   flow-sync pause br-tun
   flow-sync resume br-tun";
+
+pub const RELOAD: &str = "\
+Examples:
+  flow-sync reload br-tun
+  flow-sync reload
+
+It exits with 0 if the files are in force, 1 if some of them is held, and 2 if they are refused.";
+
+pub const FORGET: &str = "\
+Examples:
+  flow-sync forget br-int --held";
 
 pub const DUMP: &str = "\
 Examples:

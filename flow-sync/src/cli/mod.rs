@@ -1,18 +1,21 @@
 //! The command line.
 
 mod examples;
+mod host;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use flow_programmer::overlay::DEFAULT_COOKIE;
-use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError};
-use ofproto::Cookie;
+use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError, guard};
+use ofproto::{Cookie, Version};
 
 use crate::control::Owner;
+use crate::hold;
+pub use host::{Hitless, Host, Step};
 
 /// Keeps an Open vSwitch bridge's flows as you want them, through restarts
 #[derive(Debug, Parser)]
@@ -20,24 +23,28 @@ use crate::control::Owner;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print one JSON object on standard output (run and guard: log JSON)
+    /// Print one JSON object on standard output (run, guard and host: log JSON)
     #[arg(long, global = true)]
     pub json: bool,
-    /// Log every connection and every change
+    /// Log every connection, every step of a sync and every change
     #[arg(short, long, global = true)]
     pub verbose: bool,
-    /// How to write the log (default: text, or json for run and guard with --json)
+    /// How to write the log (default: text, or json for run, guard and host with --json)
     #[arg(long, global = true, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
 }
 
 impl Cli {
     pub fn log_format(&self) -> LogFormat {
-        let daemon = matches!(self.command, Command::Run(_) | Command::Guard(_));
-        self.log_format.unwrap_or(match daemon && self.json {
-            true => LogFormat::Json,
-            false => LogFormat::Text,
-        })
+        let is_daemon = matches!(
+            self.command,
+            Command::Run(_) | Command::Guard(_) | Command::Host(_)
+        );
+        match self.log_format {
+            Some(format) => format,
+            None if is_daemon && self.json => LogFormat::Json,
+            None => LogFormat::Text,
+        }
     }
 }
 
@@ -64,15 +71,27 @@ pub enum Command {
     /// Remember another program's flows, and put them back when the switch loses them
     #[command(after_help = examples::GUARD)]
     Guard(Guard),
-    /// Show how a bridge stands, as its running daemon sees it
+    /// Guard every bridge of this host, or run it from files, in one daemon
+    #[command(after_help = examples::HOST)]
+    Host(Host),
+    /// Hold the datapath's flows while ovs-vswitchd starts, so that no packet is lost
+    #[command(after_help = examples::HITLESS)]
+    Hitless(Hitless),
+    /// Show how a bridge stands, or the whole host, as the running daemons see it
     #[command(after_help = examples::STATUS)]
-    Status(Control),
+    Status(BridgeOrHost),
     /// Stop the daemon's repairs, for maintenance
     #[command(after_help = examples::PAUSE)]
     Pause(Control),
     /// Start the daemon's repairs again
     #[command(after_help = examples::PAUSE)]
     Resume(Control),
+    /// Have run read its files now and answer as apply would, or have host read its file
+    #[command(after_help = examples::RELOAD)]
+    Reload(Reload),
+    /// Have the guard drop some of what it remembers; the switch stays as it is
+    #[command(after_help = examples::FORGET)]
+    Forget(Forget),
     /// Print a bridge's or a snapshot's flows, groups, meters and TLV map as a file for apply
     #[command(after_help = examples::DUMP)]
     Dump(Dump),
@@ -109,6 +128,57 @@ pub struct Control {
 }
 
 #[derive(Debug, Args)]
+pub struct BridgeOrHost {
+    /// The bridge's name, or the connection string that the daemon was given (default: the whole host)
+    bridge: Option<String>,
+    /// Give up on a daemon after this long
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+impl BridgeOrHost {
+    pub fn for_bridge(&self) -> Option<Control> {
+        Some(Control {
+            bridge: self.bridge.clone()?,
+            timeout: self.timeout,
+        })
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(mut_arg("timeout", |timeout| timeout.default_value("60s")))]
+pub struct Reload {
+    #[command(flatten)]
+    pub target: BridgeOrHost,
+}
+
+#[derive(Debug, Args)]
+#[command(group = clap::ArgGroup::new("what").required(true))]
+pub struct Forget {
+    #[command(flatten)]
+    pub control: Control,
+    /// What it cannot restore, such as the flows of a port that is gone for good
+    #[arg(long, group = "what")]
+    held: bool,
+    /// The restored flows that their owner has not written since; they are not restored again
+    #[arg(long, group = "what")]
+    unconfirmed: bool,
+    /// Everything; it starts again from what the bridge holds
+    #[arg(long, group = "what")]
+    all: bool,
+}
+
+impl Forget {
+    pub fn what(&self) -> guard::Forget {
+        match (self.held, self.unconfirmed) {
+            (true, _) => guard::Forget::Held,
+            (_, true) => guard::Forget::Unconfirmed,
+            _ => guard::Forget::All,
+        }
+    }
+}
+
+#[derive(Debug, Args)]
 #[command(next_help_heading = "Prometheus metrics")]
 pub struct Metrics {
     /// Serve them at /metrics on this address; a port alone means 127.0.0.1
@@ -139,6 +209,9 @@ pub struct Switch {
     /// Refuse a switch with any other datapath id (default when listening: that of the first switch)
     #[arg(long, value_name = "HEX", value_parser = datapath_id)]
     datapath_id: Option<u64>,
+    /// The versions of OpenFlow to offer, such as OpenFlow10,OpenFlow13 (default: all; the highest in common is used)
+    #[arg(short = 'O', long, value_name = "LIST", value_parser = protocols)]
+    protocols: Option<Protocols>,
     /// Our private key, for ssl: and pssl:
     #[arg(short, long, value_name = "FILE", requires_all = ["certificate", "ca_cert"])]
     private_key: Option<PathBuf>,
@@ -150,15 +223,38 @@ pub struct Switch {
     ca_cert: Option<PathBuf>,
 }
 
+#[derive(Clone, Debug)]
+struct Protocols(Vec<Version>);
+
 impl Switch {
     pub fn builder(&self, tls: Option<&Tls>) -> Builder {
-        let builder = Programmer::builder(&self.bridge).no_database(self.no_db);
-        let builder = self.db.clone().into_iter().fold(builder, Builder::database);
-        let builder = self
-            .datapath_id
-            .into_iter()
-            .fold(builder, Builder::datapath_id);
-        tls.into_iter().fold(builder, Builder::tls)
+        let mut builder = Programmer::builder(&self.bridge)
+            .no_database(self.no_db)
+            .leave_agents_ports();
+        if let Some(database) = &self.db {
+            builder = builder.database(database.clone());
+        }
+        if let Some(id) = self.datapath_id {
+            builder = builder.datapath_id(id);
+        }
+        if let Some(Protocols(versions)) = &self.protocols {
+            builder = builder.protocols(versions.iter().copied());
+        }
+        if let Some(tls) = tls {
+            builder = builder.tls(tls);
+        }
+        builder
+    }
+
+    /// The switch, if it is on this host and its database is used.
+    pub fn local_switch(&self, tls: Option<&Tls>) -> Option<hold::Switch> {
+        let bridge = Remote::for_bridge(&self.bridge).ok()?;
+        let run_dir = Path::new(".").join(bridge.unix_path()?.parent()?);
+        let database = match (self.db.clone(), tls) {
+            (Some(database), Some(tls)) => Some(database.with_tls(tls)),
+            (database, _) => database,
+        };
+        (!self.no_db).then(|| hold::Switch::new(run_dir, database))
     }
 
     /// Reads the keys, if the flags name any.
@@ -173,7 +269,7 @@ impl Switch {
 }
 
 #[derive(Debug, Args)]
-#[command(next_help_heading = "Ownership (by default, only the flows in the files)")]
+#[command(next_help_heading = "Ownership (by default, only the flows in the files) and limits")]
 pub struct Ownership {
     /// Own this cookie or VALUE/MASK range: delete extra flows in it, and give VALUE to flows with no cookie
     #[arg(long, value_name = "VALUE[/MASK]")]
@@ -181,12 +277,18 @@ pub struct Ownership {
     /// Own the whole bridge, as ovs-ofctl replace-flows does
     #[arg(long)]
     exclusive: bool,
+    /// Remember what is installed in this folder, and delete what has left the files since; run falls back on it if the files do not load
+    #[arg(long, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
     /// Let empty files delete what is owned
     #[arg(long)]
     pub allow_empty: bool,
     /// Refuse a plan with more deletions than this
     #[arg(long, value_name = "N")]
     max_deletes: Option<usize>,
+    /// Refuse the whole change if any flow would be held
+    #[arg(long)]
+    strict: bool,
 }
 
 impl Ownership {
@@ -196,28 +298,41 @@ impl Ownership {
     }
 
     pub fn owner(&self) -> Owner {
-        match self.exclusive {
-            true => Owner::Exclusive,
-            false => self.cookie.map_or(Owner::Files, Owner::Cookies),
+        if self.exclusive {
+            return Owner::Exclusive;
         }
+        self.cookie.map_or(Owner::Files, Owner::Cookies)
     }
 
-    pub fn configure(&self, builder: Builder) -> Builder {
-        let builder = builder
+    pub fn configure(&self, mut builder: Builder) -> Builder {
+        if let Some(range) = self.cookie {
+            builder = builder.owner(range);
+        }
+        if let Some(limit) = self.max_deletes {
+            builder = builder.max_deletes(limit);
+        }
+        if let Some(dir) = &self.state_dir {
+            builder = builder.state_dir(dir);
+        }
+        builder
+            .strict(self.strict)
             .exclusive(self.exclusive)
-            .allow_empty(self.allow_empty);
-        let builder = self.cookie.into_iter().fold(builder, Builder::owner);
-        self.max_deletes
-            .into_iter()
-            .fold(builder, Builder::max_deletes)
+            .allow_empty(self.allow_empty)
     }
 }
 
 #[derive(Debug, Args)]
-pub struct Patience {
+pub struct Wait {
     /// Give up on the switch after this long
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     pub timeout: Duration,
+}
+
+#[derive(Debug, Args)]
+pub struct Restart {
+    /// After the switch starts, wait this long at most for another program to clear flow-restore-wait
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    pub restore_wait: Duration,
 }
 
 #[derive(Debug, Args)]
@@ -227,7 +342,7 @@ pub struct Once {
     #[command(flatten)]
     pub files: Files,
     #[command(flatten)]
-    pub patience: Patience,
+    pub wait: Wait,
     #[command(flatten)]
     pub ownership: Ownership,
 }
@@ -248,6 +363,8 @@ pub struct Run {
     #[arg(long)]
     pub no_monitor: bool,
     #[command(flatten)]
+    pub restart: Restart,
+    #[command(flatten)]
     pub ownership: Ownership,
     #[command(flatten)]
     pub metrics: Metrics,
@@ -266,17 +383,35 @@ pub struct Guard {
     /// Neither remember nor restore this table; may be repeated
     #[arg(long, value_name = "TABLE", value_delimiter = ',', value_parser = clap::value_parser!(u8).range(0..254))]
     pub skip_table: Vec<u8>,
-    /// Restore table 23 of br-int too, which hides a restart from Neutron's agent
+    /// Restore the lone drop in table 23 of br-int too, which hides a restart from Neutron's agent
     #[arg(long)]
     pub restore_canary: bool,
     /// Delete restored flows that their owner has not written again within this time
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub expire_unconfirmed: Option<Duration>,
+    /// What it means when the owner deletes all flows
+    #[arg(long, value_name = "MEANING", default_value = "auto")]
+    pub del_flows: DelFlows,
+    /// After a restart or a flush, give the owner this long before restoring anything
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub head_start: Option<Duration>,
+    #[command(flatten)]
+    pub restart: Restart,
     /// Report what would be restored, and write nothing to the switch
     #[arg(long)]
     pub observe: bool,
     #[command(flatten)]
     pub metrics: Metrics,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum DelFlows {
+    /// Restore them. If the owner writes most of them again at once, withdraw the rest
+    Auto,
+    /// Restore them, and withdraw nothing
+    Loss,
+    /// Forget them
+    Intent,
 }
 
 #[derive(Debug, Args)]
@@ -288,7 +423,7 @@ pub struct Dump {
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
     #[command(flatten)]
-    pub patience: Patience,
+    pub wait: Wait,
 }
 
 /// A bare number is seconds.
@@ -298,6 +433,28 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| !duration.is_zero())
         .ok_or("expected a time above zero, such as 500ms, 90s, 10m or 1h")
+}
+
+/// A list that is copied from a bridge's settings may name OpenFlow 1.1 and 1.2, which are of no use.
+fn protocols(text: &str) -> Result<Protocols, &'static str> {
+    let is_unspoken = |name: &str| {
+        ["OpenFlow11", "OpenFlow12"]
+            .iter()
+            .any(|it| it.eq_ignore_ascii_case(name))
+    };
+    let names = text
+        .split([',', ' '])
+        .filter(|it| !it.is_empty() && !is_unspoken(it));
+    let versions: Vec<Version> = names
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .unwrap_or_default();
+    match versions.iter().any(|&it| it >= Version::V1_3) {
+        true => Ok(Protocols(versions)),
+        false => Err(
+            "expected a list such as OpenFlow10,OpenFlow15, with one of OpenFlow13, OpenFlow14 and OpenFlow15",
+        ),
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -4,24 +4,24 @@ use anyhow::Result;
 use flow_programmer::overlay::DEFAULT_COOKIE;
 use serde_json::json;
 
-use super::Verdict;
+use super::Outcome;
 use crate::cli::Files;
-use crate::progress::Bar;
-use crate::{input, output};
+use crate::input;
+use crate::output::{self, counted};
+use crate::progress::Indicator;
 
-pub fn check(files: &Files, json: bool) -> Result<Verdict> {
-    let bar = Bar::reading(&files.paths);
+pub fn check(files: &Files, json: bool) -> Result<Outcome> {
+    let bar = Indicator::reading(&files.paths);
     let inputs = input::load(&files.paths, DEFAULT_COOKIE)?;
     let mut warnings = input::warnings(&inputs);
-    let ports: usize = inputs
-        .iter()
-        .map(|input| input.contents.tunnels().len())
-        .sum();
-    let file_count = inputs.len();
-    let flows: usize = inputs
-        .iter()
-        .map(|input| input.contents.flows().len())
-        .sum();
+    let contents = || inputs.iter().map(|input| &input.contents);
+    let ports: usize = contents().map(|it| it.tunnels().len()).sum();
+    let flows: usize = contents().map(|it| it.flows().len()).sum();
+    let files = inputs.len();
+    let scopes = inputs.iter().map(|it| (it.name.as_str(), &it.contents));
+    warnings.extend(output::first_warnings(
+        flow_programmer::undefined_resources(scopes),
+    ));
     let overridden =
         flow_programmer::check(inputs.into_iter().map(|input| (input.name, input.contents)))?;
     warnings.extend(output::first_warnings(&overridden));
@@ -29,26 +29,14 @@ pub fn check(files: &Files, json: bool) -> Result<Verdict> {
     output::warn(&warnings);
     if json {
         output::print_json(
-            &json!({ "valid": true, "files": file_count, "flows": flows, "ports": ports, "warnings": warnings }),
+            &json!({ "valid": true, "files": files, "flows": flows, "ports": ports, "warnings": warnings }),
         )?;
     } else {
-        let ports = if ports > 0 {
-            format!(" and {}", counted(ports, "tunnel port"))
-        } else {
-            String::new()
-        };
-        output::print(|out| {
-            writeln!(
-                out,
-                "valid: {}{ports} in {}",
-                counted(flows, "flow"),
-                counted(file_count, "file")
-            )
-        })?;
+        let mut found = counted(flows, "flow");
+        if ports > 0 {
+            found += &format!(" and {}", counted(ports, "tunnel port"));
+        }
+        output::print(|out| writeln!(out, "valid: {found} in {}", counted(files, "file")))?;
     }
-    Ok(Verdict::AsDesired)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    Ok(Outcome::AsDesired)
 }

@@ -6,14 +6,15 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use serde_json::json;
 
-use super::Verdict;
+use super::Outcome;
 use crate::cli::Control;
-use crate::control::{self, Connection, Request, Standing};
+use crate::control::{self, DaemonStatus, NOT_IN_FORCE, Request};
 use crate::{output, runtime};
 
-pub fn ask(args: &Control, request: Request, json: bool) -> Result<Verdict> {
-    let daemons = runtime::block_on(control::ask_all(&args.bridge, request, args.timeout))?;
-    let in_sync = daemons.iter().all(Standing::is_in_sync);
+pub fn ask(args: &Control, request: Request, json: bool) -> Result<Outcome> {
+    let daemons: Vec<DaemonStatus> =
+        runtime::block_on(control::ask_all(&args.bridge, request, args.timeout))?;
+    let in_sync = daemons.iter().all(DaemonStatus::is_in_sync);
     if json {
         output::print_json(
             &json!({ "bridge": args.bridge, "in_sync": in_sync, "daemons": daemons }),
@@ -22,44 +23,46 @@ pub fn ask(args: &Control, request: Request, json: bool) -> Result<Verdict> {
         let bridge = output::one_line(&args.bridge);
         output::print(|out| {
             daemons.iter().try_for_each(|daemon| match request {
-                Request::Status => write_status(out, &bridge, daemon),
                 Request::Pause => writeln!(out, "{bridge}: paused ({})", identity(daemon)),
                 Request::Resume => writeln!(out, "{bridge}: resumed ({})", identity(daemon)),
+                _ => write_status(out, &bridge, daemon),
             })
         })?;
     }
-    Ok(match in_sync || request != Request::Status {
-        true => Verdict::AsDesired,
-        false => Verdict::Differs,
-    })
+    Ok(Outcome::of(request == Request::Status && !in_sync))
 }
 
-fn identity(daemon: &Standing) -> String {
+fn identity(daemon: &DaemonStatus) -> String {
     format!("{}, pid {}", daemon.command, daemon.pid)
 }
 
-fn write_status(out: &mut dyn Write, bridge: &str, daemon: &Standing) -> io::Result<()> {
-    let colour = match daemon.is_in_sync() {
-        true => AnsiColor::Green,
-        false => AnsiColor::Red,
+fn write_status(out: &mut dyn Write, bridge: &str, daemon: &DaemonStatus) -> io::Result<()> {
+    let colour = if daemon.is_in_sync() {
+        AnsiColor::Green
+    } else {
+        AnsiColor::Red
     };
-    let (style, verdict) = (colour.on_default().bold(), daemon.verdict());
-    writeln!(
-        out,
-        "{bridge}: {style}{verdict}{style:#} ({})",
-        identity(daemon)
-    )?;
+    let style = colour.on_default().bold();
+    let (state, identity) = (daemon.summary(), identity(daemon));
+    writeln!(out, "{bridge}: {style}{state}{style:#} ({identity})")?;
     let mut row =
         |label: &str, text: &str| writeln!(out, "  {label:<10}{}", output::one_line(text));
-    row("switch", &describe(&daemon.switch))?;
+    row("switch", &daemon.switch.to_string())?;
     if let Some(database) = &daemon.database {
-        row("database", &describe(database))?;
+        row("database", &database.to_string())?;
     }
     for (file, fdb) in &daemon.fdbs {
-        row("fdb", &format!("{file}: {}", describe(fdb)))?;
+        row("fdb", &format!("{file}: {fdb}"))?;
     }
     if let Some(problem) = &daemon.files_error {
         row("files", &format!("not in force: {problem}"))?;
+    }
+    // The row for the files has said why they are not in force.
+    for problem in daemon.problems.iter().filter(|it| it.kind != NOT_IN_FORCE) {
+        row(
+            if problem.critical { "problem" } else { "risk" },
+            &problem.message,
+        )?;
     }
     row("flows", &daemon.counts())?;
     if daemon.ports_pending > 0 {
@@ -72,25 +75,16 @@ fn write_status(out: &mut dyn Write, bridge: &str, daemon: &Standing) -> io::Res
         row("held", &held.to_string())?;
         row("", &format!("  {:.300}", held.text))?;
     }
-    if daemon.held > daemon.holds.len() {
-        row(
-            "held",
-            &format!("and {} more", daemon.held - daemon.holds.len()),
-        )?;
+    let unlisted = daemon.held.saturating_sub(daemon.holds.len());
+    if unlisted > 0 {
+        row("held", &format!("and {unlisted} more"))?;
     }
     for repair in &daemon.repairs {
         row("repaired", &repair.to_string())?;
     }
-    for warning in &daemon.warnings {
+    let is_listed = |text: &str| daemon.problems.iter().any(|it| it.message == text);
+    for warning in daemon.warnings.iter().filter(|it| !is_listed(&it.text)) {
         row("warning", &format!("{} {}", warning.time, warning.text))?;
     }
     Ok(())
-}
-
-fn describe(connection: &Connection) -> String {
-    match (&connection.error, connection.connected) {
-        (_, true) => "connected".to_owned(),
-        (Some(error), _) => format!("not connected: {error}"),
-        (None, _) => "connecting".to_owned(),
-    }
 }

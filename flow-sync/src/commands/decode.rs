@@ -7,35 +7,34 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use bytes::BytesMut;
 use ofproto::DecodeError;
-use ofproto::message::{Frame, Message};
+use ofproto::message::{Frame, Framer, Message};
 use serde_json::json;
 
-use super::Verdict;
+use super::Outcome;
 use crate::cli::LogFormat;
-use crate::{failure, output};
+use crate::{failure, input, output};
 
 /// Later malformed messages are only marked as such in the output.
 const MAX_REPORTS: usize = 100;
 
-pub fn decode(path: &Path, json: bool) -> Result<Verdict> {
-    let input: Box<dyn Read> = if path == Path::new("-") {
+pub fn decode(path: &Path, json: bool) -> Result<Outcome> {
+    let input: Box<dyn Read> = if input::is_stdin(path) {
         Box::new(io::stdin())
     } else {
         Box::new(File::open(path).with_context(|| format!("cannot read {path:?}"))?)
     };
     let mut printer = Printer {
         json,
-        offset: 0,
-        first_error: None,
-        reports: 0,
+        ..Printer::default()
     };
     output::print(|out| printer.print_stream(input, out))?;
     Ok(match printer.first_error {
-        None => Verdict::AsDesired,
-        Some(_) => Verdict::Failed,
+        None => Outcome::AsDesired,
+        Some(_) => Outcome::Failed,
     })
 }
 
+#[derive(Default)]
 struct Printer {
     json: bool,
     /// Where the next message starts in the stream.
@@ -49,9 +48,7 @@ impl Printer {
         if self.json {
             write!(out, r#"{{"messages":["#)?;
         }
-        if let Some(problem) = self.print_messages(input, out)? {
-            self.report(problem, out)?;
-        }
+        self.print_messages(input, out)?;
         match &self.first_error {
             _ if !self.json => Ok(()),
             Some(error) => writeln!(out, r#"],"error":{}}}"#, json!(error)),
@@ -59,15 +56,16 @@ impl Printer {
         }
     }
 
-    /// Gives the problem that ended the stream early, if one did.
-    fn print_messages(
-        &mut self,
-        mut input: impl Read,
-        out: &mut dyn Write,
-    ) -> io::Result<Option<String>> {
-        let (mut buffer, mut chunk) = (BytesMut::new(), vec![0; 1 << 16]);
-        loop {
-            match Frame::split(&mut buffer) {
+    fn print_messages(&mut self, mut input: impl Read, out: &mut dyn Write) -> io::Result<()> {
+        let mut buffer = BytesMut::new();
+        let mut chunk = vec![0; 1 << 16];
+        let (mut framer, mut has_ended) = (Framer::default(), false);
+        let problem = loop {
+            let split = match has_ended {
+                true => framer.split_at_end(&mut buffer),
+                false => framer.split(&mut buffer),
+            };
+            match split {
                 Ok(Some(frame)) => {
                     self.print_message(&frame, out)?;
                     self.offset += frame.as_bytes().len();
@@ -75,37 +73,38 @@ impl Printer {
                 }
                 Ok(None) => {}
                 Err(error) => {
-                    let problem = self.locate(error);
-                    return Ok(Some(format!(
-                        "{problem}; expected raw OpenFlow messages, with no capture headers"
-                    )));
+                    let error = self.locate(error);
+                    break format!(
+                        "{error}; expected raw OpenFlow messages, with no capture headers"
+                    );
                 }
             }
             // The next read may wait on a live pipe.
             out.flush()?;
             let (offset, held) = (self.offset, buffer.len());
-            match input.read(&mut chunk) {
-                Ok(0) if held == 0 => return Ok(None),
-                Ok(0) => {
-                    return Ok(Some(format!(
+            match (has_ended, held) {
+                (false, _) => {}
+                (true, 0) => return Ok(()),
+                (true, _) => {
+                    break format!(
                         "truncated message at offset {offset}: the input ends after {held} of its bytes"
-                    )));
-                }
-                Ok(count) => buffer.extend_from_slice(&chunk[..count]),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => {
-                    return Ok(Some(format!(
-                        "cannot read at offset {}: {error}",
-                        offset + held
-                    )));
+                    );
                 }
             }
-        }
+            match input.read(&mut chunk) {
+                Ok(0) => has_ended = true,
+                Ok(count) => buffer.extend_from_slice(&chunk[..count]),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => break format!("cannot read at offset {}: {error}", offset + held),
+            }
+        };
+        self.report(problem, out)
     }
 
     fn print_message(&mut self, frame: &Frame, out: &mut dyn Write) -> io::Result<()> {
-        let message = frame.message().and_then(|message| match message {
+        let message = frame.decode().and_then(|message| match message {
             Message::BundleAdd(add) => add.message().map(|_| message),
+            Message::RequestForward(forward) => forward.message().map(|_| message),
             _ => Ok(message),
         });
         let details = message
@@ -125,25 +124,19 @@ impl Printer {
             }
             write!(out, "{}{entry}", if self.offset == 0 { "" } else { "," })?;
         } else {
-            writeln!(
+            let text = details.as_deref().unwrap_or(" malformed");
+            writeln!(out, "{}{text}", frame.heading())?;
+        }
+        if let Err(problem) = details
+            && self.reports < MAX_REPORTS
+        {
+            let (name, offset) = (frame.name(), self.offset);
+            self.report(
+                format!("malformed {name} at offset {offset}: {problem}"),
                 out,
-                "{}{}",
-                frame.heading(),
-                details.as_deref().unwrap_or(" malformed")
             )?;
         }
-        match details {
-            Ok(_) => Ok(()),
-            Err(_) if self.reports >= MAX_REPORTS => Ok(()),
-            Err(problem) => self.report(
-                format!(
-                    "malformed {} at offset {}: {problem}",
-                    frame.name(),
-                    self.offset
-                ),
-                out,
-            ),
-        }
+        Ok(())
     }
 
     /// The error, with its offset counted from the start of the stream.

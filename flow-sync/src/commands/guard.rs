@@ -1,47 +1,41 @@
 //! `flow-sync guard`
 
+use std::convert::Infallible;
+
 use anyhow::Result;
-use flow_programmer::guard::Guard;
+use flow_programmer::Builder;
+use flow_programmer::guard::{DelFlows, Guard};
 use tracing::info;
 
-use super::Verdict;
 use crate::cli;
-use crate::control::{Owner, Role};
-use crate::daemon::{self, Daemon};
+use crate::daemon::Daemon;
 
-pub fn guard(args: &cli::Guard) -> Result<Verdict> {
-    let guard = Guard::new()
+pub(super) fn configure(args: &cli::Guard, builder: Builder) -> Builder {
+    let mut guard = Guard::new()
         .state_dir(&args.state_dir)
         .max_age(args.max_age)
-        .restore_canary(args.restore_canary);
-    let guard = args
-        .skip_table
-        .iter()
-        .copied()
-        .fold(guard, Guard::skip_table);
-    let guard = args
-        .expire_unconfirmed
-        .into_iter()
-        .fold(guard, Guard::expire_unconfirmed);
-    let (bridge, driver) = args
-        .switch
-        .builder(args.switch.tls()?.as_ref())
-        .guard(guard)
-        .observe(args.observe)
-        .build()?;
-    let role = Role::new(Owner::Guard, args.observe);
-    let daemon = Daemon::new(bridge, &args.switch.bridge, role)?;
-    daemon::serve(daemon, driver, &args.metrics, async |daemon, mut hangup| {
-        daemon.set_ready();
-        loop {
-            hangup.recv().await;
-            let standing = daemon.standing().await?;
-            let (verdict, counts) = (standing.verdict(), standing.counts());
-            info!(
-                bridge = daemon.name(),
-                "checked the bridge: {verdict}: {counts}"
-            );
-        }
-    })?;
-    Ok(Verdict::AsDesired)
+        .restore_canary(args.restore_canary)
+        .head_start(args.head_start.unwrap_or_default())
+        .del_flows(match args.del_flows {
+            cli::DelFlows::Auto => DelFlows::Auto,
+            cli::DelFlows::Loss => DelFlows::Loss,
+            cli::DelFlows::Intent => DelFlows::Intent,
+        });
+    for &table in &args.skip_table {
+        guard = guard.skip_table(table);
+    }
+    if let Some(time) = args.expire_unconfirmed {
+        guard = guard.expire_unconfirmed(time);
+    }
+    let builder = builder.restore_wait(args.restart.restore_wait);
+    builder.guard(guard).observe(args.observe)
+}
+
+pub(super) async fn feed(daemon: &Daemon) -> Result<Infallible> {
+    daemon.set_ready();
+    loop {
+        daemon.next_hangup().await;
+        let status = daemon.status().await?;
+        info!(bridge = daemon.name(), "checked the bridge: {status}");
+    }
 }

@@ -8,19 +8,19 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::Verdict;
+use super::Outcome;
 use crate::cli::Cli;
 use crate::output;
 
-pub fn completions(shell: Shell) -> Result<Verdict> {
+pub fn completions(shell: Shell) -> Result<Outcome> {
     // The generator panics if it cannot write.
     let mut script: Vec<u8> = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "flow-sync", &mut script);
     output::print(|out| out.write_all(&script))?;
-    Ok(Verdict::AsDesired)
+    Ok(Outcome::AsDesired)
 }
 
-pub fn man(dir: Option<&Path>) -> Result<Verdict> {
+pub fn man(dir: Option<&Path>) -> Result<Outcome> {
     let command = Cli::command().disable_help_subcommand(true);
     match dir {
         Some(dir) => fs::create_dir_all(dir)
@@ -28,5 +28,5 @@ pub fn man(dir: Option<&Path>) -> Result<Verdict> {
             .with_context(|| format!("cannot write the manual in {dir:?}"))?,
         None => output::print(|out| Man::new(command).render(out))?,
     }
-    Ok(Verdict::AsDesired)
+    Ok(Outcome::AsDesired)
 }

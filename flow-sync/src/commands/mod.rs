@@ -5,49 +5,64 @@ mod control;
 mod decode;
 mod demo;
 mod dump;
+mod forget;
 mod guard;
+mod hitless;
+mod host;
+mod host_table;
+mod job;
 mod manual;
 mod once;
+mod reload;
 mod run;
-
-use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::cli::Command;
+use crate::cli::{Command, Reload};
 use crate::control::Request;
 use crate::logging;
+use job::Job;
 
-/// How a command that ran to its end turned out.
+/// How a command that ran to its end turned out. The value is the exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    AsDesired,
-    Differs,
+pub enum Outcome {
+    AsDesired = 0,
+    Differs = 1,
     /// It met errors, and has reported them itself.
-    Failed,
+    Failed = 2,
 }
 
-impl From<Verdict> for ExitCode {
-    fn from(verdict: Verdict) -> Self {
-        Self::from(match verdict {
-            Verdict::AsDesired => 0,
-            Verdict::Differs => 1,
-            Verdict::Failed => 2,
-        })
+impl Outcome {
+    fn of(differs: bool) -> Self {
+        if differs {
+            Self::Differs
+        } else {
+            Self::AsDesired
+        }
     }
 }
 
-pub fn execute(command: Command, json: bool) -> Result<Verdict> {
+pub fn execute(command: Command, json: bool) -> Result<Outcome> {
     match command {
         Command::Check(files) => check::check(&files, json),
         Command::Diff(args) => logging::silenced(|| once::sync(&args, once::Mode::Diff, json)),
         Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
-        Command::Run(args) => run::run(&args),
-        Command::Guard(args) => guard::guard(&args),
-        Command::Status(args) => control::ask(&args, Request::Status, json),
+        Command::Run(args) => Job::Run(args).serve(),
+        Command::Guard(args) => Job::Guard(args).serve(),
+        Command::Host(args) => host::host(&args),
+        Command::Hitless(args) => hitless::hitless(&args, json),
+        Command::Status(args) => match args.for_bridge() {
+            Some(args) => control::ask(&args, Request::Status, json),
+            None => host_table::status(args.timeout, json),
+        },
         Command::Pause(args) => control::ask(&args, Request::Pause, json),
         Command::Resume(args) => control::ask(&args, Request::Resume, json),
-        Command::Dump(args) => logging::silenced(|| dump::dump(&args, json)),
+        Command::Reload(Reload { target }) => match target.for_bridge() {
+            Some(args) => reload::reload(&args, json),
+            None => reload::reload_host(target.timeout, json),
+        },
+        Command::Forget(args) => forget::forget(&args, json),
+        Command::Dump(args) => dump::dump(&args, json),
         Command::Decode { file } => decode::decode(&file, json),
         Command::Demo => logging::silenced(|| demo::demo(json)),
         Command::Completions { shell } => manual::completions(shell),

@@ -1,18 +1,26 @@
-//! How `status`, `pause` and `resume` reach a daemon.
+//! How the other verbs reach a daemon.
 //!
-//! Each daemon listens in Open vSwitch's run folder. A client writes one word on a line, and reads
-//! the daemon's [`Standing`] as JSON.
+//! Each daemon listens in Open vSwitch's run folder. A client writes its request on a line, and
+//! reads JSON: a [`Reply`] to `reload` and `forget`, a status to `status`, `pause` and `resume`, and
+//! otherwise a boolean.
 
-mod claim;
 mod client;
-mod folder;
+mod host_status;
+mod reply;
 mod request;
 mod role;
-mod standing;
+mod socket;
+mod socket_dir;
+mod status;
 
-pub use claim::{Claim, Obstacle};
-pub use client::ask_all;
-pub use folder::Folder;
+pub use client::{ask_all, ask_within, ask_writers, take_over_from_host};
+pub use host_status::{HostStatus, HostedBridge, Standing};
+pub use reply::{Reloaded, Reply};
 pub use request::Request;
 pub use role::{Owner, Role};
-pub use standing::{Connection, Notice, Repair, Standing, Verdict};
+pub use socket::{BindError, ControlSocket};
+pub use socket_dir::{DaemonSocket, SocketDir, connect, sockets_by_bridge};
+pub use status::{
+    Connection, DaemonStatus, JsonProblem, LoggedWarning, NETWORK_MISSING, NOT_IN_FORCE, Repair,
+    SyncState,
+};

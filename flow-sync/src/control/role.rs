@@ -11,9 +11,11 @@ pub enum Owner {
     Cookies(CookieRange),
     Exclusive,
     Guard,
+    /// `flow-sync host` itself. Each of its bridges has a daemon with one of the other roles.
+    Host,
 }
 
-/// It prints as the verb and flags that give it.
+/// What a daemon owns, and whether it only observes. It prints as the daemon's verb and flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Role {
     owner: Owner,
@@ -21,6 +23,11 @@ pub struct Role {
 }
 
 impl Role {
+    pub const HOST: Self = Self {
+        owner: Owner::Host,
+        observe: false,
+    };
+
     pub fn new(owner: Owner, observe: bool) -> Self {
         Self { owner, observe }
     }
@@ -30,7 +37,7 @@ impl Role {
     }
 
     pub fn has_files(self) -> bool {
-        self.owner != Owner::Guard
+        !matches!(self.owner, Owner::Guard | Owner::Host)
     }
 
     /// Its name in a socket's name and in metrics.
@@ -40,11 +47,10 @@ impl Role {
             Owner::Cookies(range) => format!("run-cookie-{range}").replace('/', "-"),
             Owner::Exclusive => "run-exclusive".to_owned(),
             Owner::Guard => "guard".to_owned(),
+            Owner::Host => "host".to_owned(),
         };
-        match self.observe {
-            true => format!("observe-{owner}"),
-            false => owner,
-        }
+        let prefix = if self.observe { "observe-" } else { "" };
+        format!("{prefix}{owner}")
     }
 
     pub(super) fn from_tag(tag: &str) -> Option<Self> {
@@ -53,28 +59,26 @@ impl Role {
             "run" => Owner::Files,
             "run-exclusive" => Owner::Exclusive,
             "guard" => Owner::Guard,
-            other => Owner::Cookies(
-                other
-                    .strip_prefix("run-cookie-")?
-                    .replace('-', "/")
-                    .parse()
-                    .ok()?,
-            ),
+            "host" => Owner::Host,
+            other => {
+                let range = other.strip_prefix("run-cookie-")?.replace('-', "/");
+                Owner::Cookies(range.parse().ok()?)
+            }
         };
         Some(Self::new(owner, observed.is_some()))
     }
 
-    /// Whether the two would undo each other's work, or want one socket.
+    /// Whether the two would undo each other's work, or would need the same socket name.
     pub(super) fn excludes(self, other: Self) -> bool {
         match (self.owner, other.owner) {
             _ if self == other => true,
             _ if self.observe || other.observe => false,
-            (Owner::Guard, _) | (_, Owner::Guard) => false,
+            (Owner::Guard | Owner::Host, _) | (_, Owner::Guard | Owner::Host) => false,
             (Owner::Exclusive, _) | (_, Owner::Exclusive) => true,
             (Owner::Cookies(one), Owner::Cookies(other)) => {
                 (one.value().get() ^ other.value().get()) & one.mask() & other.mask() == 0
             }
-            // A reload can give the files an overlay at any time.
+            // A reload can add an overlay to the files at any time, and that owns the default cookie.
             (Owner::Files, Owner::Cookies(range)) | (Owner::Cookies(range), Owner::Files) => {
                 range.contains(DEFAULT_COOKIE)
             }
@@ -90,6 +94,7 @@ impl fmt::Display for Role {
             Owner::Cookies(range) => write!(f, "run --cookie {range}")?,
             Owner::Exclusive => f.write_str("run --exclusive")?,
             Owner::Guard => f.write_str("guard")?,
+            Owner::Host => f.write_str("host")?,
         }
         f.write_str(if self.observe { " --observe" } else { "" })
     }

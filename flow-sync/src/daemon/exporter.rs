@@ -16,31 +16,32 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use prometheus::TextEncoder;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tracing::{error, info};
 
-use super::state::Daemon;
+use super::Service;
 use crate::cli;
 
-const DISK_PATIENCE: Duration = Duration::from_secs(2);
+const DISK_TIMEOUT: Duration = Duration::from_secs(2);
 const ACCEPT_RETRY: Duration = Duration::from_millis(250);
-const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
-/// One more displaces the oldest, so idle clients neither block a scrape nor use up descriptors.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client beyond these displaces the oldest, so idle clients neither block a scrape nor use up descriptors.
 const MAX_CLIENTS: usize = 32;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 
-pub(super) struct Exporter {
-    daemon: Arc<Daemon>,
+pub(super) struct Exporter<S> {
+    service: Arc<S>,
     listener: Option<TcpListener>,
     /// Locked while it is written, so that the last text wins.
     file: Option<Arc<Mutex<PathBuf>>>,
 }
 
-impl Exporter {
-    pub(super) async fn start(daemon: Arc<Daemon>, args: &cli::Metrics) -> Result<Self> {
+impl<S: Service> Exporter<S> {
+    pub(super) async fn start(service: Arc<S>, args: &cli::Metrics) -> Result<Self> {
         let mut listener = None;
         if let Some(address) = args.metrics_listen {
             let bound = TcpListener::bind(address).await;
@@ -50,12 +51,12 @@ impl Exporter {
         }
         let file = args.metrics_file.clone();
         let exporter = Self {
-            daemon,
+            service,
             listener,
             file: file.map(|path| Arc::new(Mutex::new(path))),
         };
         exporter
-            .write(exporter.daemon.metrics.render(None)?)
+            .write(read(&*exporter.service, false).await?)
             .await?;
         Ok(exporter)
     }
@@ -67,10 +68,10 @@ impl Exporter {
         }
     }
 
-    /// A file that is left behind must not go on saying that all is well.
+    /// Writes the file a last time, so that it does not go on saying that the bridge is in sync.
     pub(super) async fn finish(&self) {
-        if let Ok(text) = self.daemon.metrics.render(None) {
-            let _ = timeout(DISK_PATIENCE, self.write(text)).await;
+        if let Ok(text) = read(&*self.service, false).await {
+            let _ = timeout(DISK_TIMEOUT, self.write(text)).await;
         }
     }
 
@@ -88,7 +89,7 @@ impl Exporter {
             if clients.len() == MAX_CLIENTS {
                 clients.remove(0).abort();
             }
-            clients.push(tokio::spawn(serve(client, self.daemon.clone())).abort_handle());
+            clients.push(tokio::spawn(serve(client, self.service.clone())).abort_handle());
         }
     }
 
@@ -96,16 +97,17 @@ impl Exporter {
         if self.file.is_none() {
             return pending().await;
         }
-        let mut news = self.daemon.news();
+        let mut changes = self.service.changes();
         let mut failing = false;
         loop {
-            let written = self.write(read(&self.daemon).await?).await;
-            match (std::mem::replace(&mut failing, written.is_err()), written) {
-                (false, Err(error)) => error!("{error:#}"),
-                (true, Ok(())) => info!("wrote the metrics again"),
+            let written = self.write(read(&*self.service, true).await?).await;
+            match &written {
+                Err(error) if !failing => error!("{error:#}"),
+                Ok(()) if failing => info!("wrote the metrics again"),
                 _ => {}
             }
-            news.wait().await;
+            failing = written.is_err();
+            changes.wait().await;
         }
     }
 
@@ -120,17 +122,25 @@ impl Exporter {
     }
 }
 
-async fn read(daemon: &Daemon) -> Result<String> {
-    Ok(daemon.metrics.render(Some(&daemon.standing().await?))?)
+async fn read(service: &impl Service, is_running: bool) -> Result<String> {
+    let registry = service.metrics(is_running).await?;
+    Ok(TextEncoder::new().encode_to_string(&registry.gather())?)
 }
 
-/// A reader sees the old text or the new, and is seldom our user.
+/// Replaces the file atomically. Anyone may read it, as the collector runs as another user.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|file| !file.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
     let dir = path.parent().unwrap_or(path);
-    let mut draft = tempfile::NamedTempFile::new_in(dir)?;
+    let mut draft = tempfile::NamedTempFile::new_in(dir)
+        // The error names the draft, which the user has never heard of.
+        .map_err(|error| {
+            io::Error::other(format!(
+                "{}; its folder must exist and be writable",
+                error.kind()
+            ))
+        })?;
     draft.write_all(text.as_bytes())?;
     draft
         .as_file()
@@ -138,22 +148,22 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
     draft.persist(path).map(drop).map_err(io::Error::from)
 }
 
-async fn serve(client: TcpStream, daemon: Arc<Daemon>) {
+async fn serve(client: TcpStream, service: Arc<impl Service>) {
     let connection = http1::Builder::new()
         .keep_alive(false)
         .half_close(true)
         .max_buf_size(MAX_REQUEST_BYTES)
         .serve_connection(
             TokioIo::new(client),
-            service_fn(|request| respond(request, &daemon)),
+            service_fn(|request| respond(request, &*service)),
         );
-    let _ = timeout(CLIENT_PATIENCE, connection).await;
+    let _ = timeout(CLIENT_TIMEOUT, connection).await;
 }
 
-async fn respond(request: Request<Incoming>, daemon: &Daemon) -> Result<Response<String>> {
+async fn respond(request: Request<Incoming>, service: &impl Service) -> Result<Response<String>> {
     let response = Response::builder().header(CONTENT_TYPE, prometheus::TEXT_FORMAT);
     Ok(match (request.method(), request.uri().path()) {
-        (&Method::GET | &Method::HEAD, "/metrics") => response.body(read(daemon).await?),
+        (&Method::GET | &Method::HEAD, "/metrics") => response.body(read(service, true).await?),
         (_, "/metrics") => response
             .status(StatusCode::METHOD_NOT_ALLOWED)
             .header(ALLOW, "GET, HEAD")

@@ -10,16 +10,16 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tracing::debug;
 
-use super::state::Daemon;
+use super::Service;
 
 /// A daemon is ready without the switch, so that it can start first and outlast a restart.
-pub(super) async fn report(daemon: &Daemon) -> Result<Infallible> {
+pub(super) async fn report(service: &impl Service) -> Result<Infallible> {
     if env::var_os("NOTIFY_SOCKET").is_none() {
         return pending().await;
     }
     tokio::select! {
-        ended = feed_watchdog() => ended,
-        ended = show_status(daemon) => ended,
+        ended = feed_watchdog(service) => ended,
+        ended = show_status(service) => ended,
     }
 }
 
@@ -27,29 +27,30 @@ pub(super) fn say_stopping() {
     notify(NotifyState::Stopping);
 }
 
-/// This shares the driver's thread, so it stops if the driver hangs, and not if the switch does.
-async fn feed_watchdog() -> Result<Infallible> {
+/// This stops if a driver hangs, and not if the switch does.
+async fn feed_watchdog(service: &impl Service) -> Result<Infallible> {
     let Some(limit) = sd_notify::watchdog_enabled() else {
         return pending().await;
     };
     loop {
+        service.threads_alive().await;
         spawn_blocking(|| notify(NotifyState::Watchdog)).await?;
         sleep(limit / 4).await;
     }
 }
 
-async fn show_status(daemon: &Daemon) -> Result<Infallible> {
-    daemon.ready.subscribe().wait_for(|&ready| ready).await?;
+async fn show_status(service: &impl Service) -> Result<Infallible> {
+    service.started().await?;
     spawn_blocking(|| notify(NotifyState::Ready)).await?;
-    let mut news = daemon.news();
+    let mut changes = service.changes();
     let mut shown = String::new();
     loop {
-        let standing = daemon.standing().await?;
-        let text = format!("{}: {}", standing.verdict(), standing.counts());
-        if std::mem::replace(&mut shown, text.clone()) != text {
+        let text = service.summary().await?;
+        if text != shown {
+            shown.clone_from(&text);
             spawn_blocking(move || notify(NotifyState::Status(&text))).await?;
         }
-        news.wait().await;
+        changes.wait().await;
     }
 }
 

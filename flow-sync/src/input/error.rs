@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io;
 use std::ops::Range;
+use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
@@ -16,10 +17,10 @@ const CONTEXT: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
-    #[error("cannot read {name}: {error}")]
-    Unreadable { name: String, error: io::Error },
-    #[error("{name}: {reason}")]
-    TooLarge { name: String, reason: String },
+    #[error("cannot read {0}: {1}")]
+    Unreadable(String, io::Error),
+    #[error("{0}: {1}")]
+    TooLarge(String, String),
     #[error("{}", summary(.0))]
     Syntax(Vec<Mistake>),
     #[error(transparent)]
@@ -74,21 +75,37 @@ impl Excerpt {
 fn visible(c: char) -> char {
     match c {
         '\t' => c,
-        '\u{feff}'
-        | '\u{200b}'..='\u{200f}'
-        | '\u{2028}'..='\u{202e}'
-        | '\u{2060}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        '\u{feff}' | '\u{200b}'..='\u{200d}' | '\u{2060}'..='\u{2065}' => {
+            char::REPLACEMENT_CHARACTER
+        }
+        _ if crate::output::is_unsafe(c) => char::REPLACEMENT_CHARACTER,
         _ => c,
     }
 }
 
 impl InputError {
     pub(super) fn too_large(name: &str, reason: impl ToString) -> Self {
-        Self::TooLarge {
-            name: name.to_owned(),
-            reason: reason.to_string(),
-        }
+        Self::TooLarge(name.to_owned(), reason.to_string())
+    }
+
+    pub(super) fn unreadable(name: &str, error: io::Error) -> Self {
+        Self::Unreadable(name.to_owned(), error)
+    }
+
+    /// A mistake in these bytes of a file's `text`.
+    pub fn at(path: &Path, text: &str, span: Range<usize>, message: String) -> Self {
+        let before = text.get(..span.start).unwrap_or_default();
+        let line_start = before.rfind('\n').map_or(0, |at| at + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default();
+        let [start, end] = [span.start, span.end].map(|at| (at - line_start).min(line.len()));
+        Self::Syntax(vec![Mistake {
+            file: super::name(path),
+            line: before.matches('\n').count() + 1,
+            column: before[line_start..].chars().count() + 1,
+            excerpt: Excerpt::new(line, start..end),
+            message,
+            help: None,
+        }])
     }
 
     pub fn mistakes(&self) -> Option<&[Mistake]> {
@@ -98,21 +115,11 @@ impl InputError {
         }
     }
 
-    pub(super) fn unreadable(name: &str, error: io::Error) -> Self {
-        Self::Unreadable {
-            name: name.to_owned(),
-            error,
-        }
-    }
-
     /// Each mistake with its line quoted, in colour.
     pub fn snippets(&self) -> Option<String> {
         let mistakes = self.mistakes()?;
         let renderer = Renderer::styled().term_width(SNIPPET_WIDTH);
-        let mut snippets: Vec<String> = mistakes
-            .iter()
-            .map(|mistake| mistake.render(&renderer))
-            .collect();
+        let mut snippets: Vec<String> = mistakes.iter().map(|it| it.render(&renderer)).collect();
         if mistakes.len() >= MAX_MISTAKES {
             snippets.push(format!("reading stopped after {MAX_MISTAKES} mistakes"));
         }
@@ -140,27 +147,17 @@ impl Mistake {
                 .line_start(self.line)
                 .annotation(AnnotationKind::Primary.span(excerpt.span.clone()))
         });
-        let group = Group::with_title(Level::ERROR.primary_title(self.message.as_str()))
-            .elements(origin)
-            .elements(snippet);
-        renderer.render(&[group.elements(
-            self.help
-                .iter()
-                .map(|help| Level::HELP.message(help.as_str())),
-        )])
+        let help = self.help.as_deref().map(|help| Level::HELP.message(help));
+        let group = Group::with_title(Level::ERROR.primary_title(self.message.as_str()));
+        renderer.render(&[group.elements(origin).elements(snippet).elements(help)])
     }
 }
 
 impl fmt::Display for Mistake {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}:{}: {}",
-            self.file, self.line, self.column, self.message
-        )?;
-        self.help
-            .as_ref()
-            .map_or(Ok(()), |help| write!(f, "; {help}"))
+        let (file, message) = (&self.file, &self.message);
+        write!(f, "{file}:{}:{}: {message}", self.line, self.column)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
     }
 }
 
@@ -168,7 +165,7 @@ fn summary(mistakes: &[Mistake]) -> String {
     match mistakes {
         [] => String::new(),
         [only] => only.to_string(),
-        // The second half of a wrapped line explains the first.
+        // A wrapped line gives two mistakes, and only the second may name the cause.
         [first, second] => format!("{first}. {second}"),
         [first, second, ..] => format!("{first}. {second} (and more)"),
     }

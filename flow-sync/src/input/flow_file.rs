@@ -1,26 +1,67 @@
 //! Reads a flow file line by line, so that its text is never all in memory.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use ofproto::text::FileParser;
-use ofproto::{Group, ParseError, Ruleset};
+use ofproto::{Flow, ParseError};
 
-use super::encoding::Text;
 use super::error::{Excerpt, InputError, MAX_MISTAKES, Mistake};
 use super::limits::Usage;
+use super::line_cache::{Digest, Finder, LineCache};
 use super::lines::{Line, Lines};
-use super::{Extent, Input};
+use super::{FileEnd, Input, Kind};
 
-pub(super) fn read(name: String, text: Text<'_>, usage: &mut Usage) -> Result<Input, InputError> {
-    let is_utf16 = text.is_utf16();
+/// What to do with each line's flow, beside keeping it.
+pub(super) enum Extra<'a> {
+    Nothing,
+    /// Pass it on at once.
+    Announce(&'a mut dyn FnMut(&Flow)),
+    /// Take it from an earlier reading if that had the line, and note it for the next.
+    Cache(Finder<'a>, &'a mut LineCache),
+}
+
+impl Extra<'_> {
+    /// Gives the parser the line's flow, if that is known. Returns whether it was.
+    fn replay(&mut self, line: &[u8], parser: &mut FileParser) -> bool {
+        let Self::Cache(earlier, noted) = self else {
+            return false;
+        };
+        let digest = Digest::of(line);
+        let known = (earlier.find(digest)).filter(|&it| parser.push_flow(it.clone()).is_ok());
+        noted.extend(known.map(|flow| (digest, flow.clone())));
+        known.is_some()
+    }
+
+    fn note(&mut self, line: &[u8], flow: &Flow) {
+        match self {
+            Self::Nothing => {}
+            Self::Announce(announce) => announce(flow),
+            Self::Cache(_, noted) => noted.push((Digest::of(line), flow.clone())),
+        }
+    }
+}
+
+pub(super) fn read(
+    name: String,
+    text: impl Read,
+    is_utf16: bool,
+    usage: &mut Usage,
+    mut extra: Extra<'_>,
+) -> Result<Input, InputError> {
     let mut lines = Lines::new(BufReader::with_capacity(1 << 16, text));
     let mut parser = FileParser::with_budget(usage.budget);
     let mut mistakes: Vec<Mistake> = Vec::new();
-    let (lines_before, mut ends_with_newline) = (usage.lines, false);
+    let mut number = 0;
+    let mut ends_with_newline = false;
     let unreadable = |error| InputError::unreadable(&name, error);
     while let Some(Line { bytes, has_ending }) = lines.next().map_err(unreadable)? {
         ends_with_newline = has_ending;
+        number += 1;
         usage.lines += 1;
+        if extra.replay(bytes, &mut parser) {
+            usage.check(&name, lines.position())?;
+            continue;
+        }
         let is_overlong = bytes.len() > FileParser::MAX_LINE_LEN;
         let (line, bad_byte) = match str::from_utf8(bytes) {
             Ok(line) => (line.into(), None),
@@ -29,16 +70,18 @@ pub(super) fn read(name: String, text: Text<'_>, usage: &mut Usage) -> Result<In
         let outcome = parser.push_line(&line);
         // A comment may be in any encoding.
         if let Some(at) = bad_byte.filter(|&at| !line[..at].contains('#') && !is_overlong) {
-            let number = (usage.lines - lines_before) as usize;
             mistakes.push(not_utf8(&name, number, &line, at, bytes[at]));
         } else if let Err(error) = outcome {
             let mut mistake = mistake(&name, &error, if is_overlong { "" } else { &line });
-            if is_utf16 && looks_appended(&line) {
-                mistake.help = Some(MIXED_ENCODINGS.to_owned());
-            } else if !has_ending && !is_overlong {
+            if is_utf16 && !line.is_ascii() {
+                mistake.add_help("if 8-bit text was added to this UTF-16 file, save it as UTF-8");
+            }
+            if !has_ending && !is_overlong {
                 mistake.add_help("the file ends here with no newline, and may have been cut off");
             }
             mistakes.push(mistake);
+        } else if let Some(flow) = parser.added_flow() {
+            extra.note(bytes, flow);
         }
         if is_overlong || mistakes.len() >= MAX_MISTAKES || parser.budget().check().is_err() {
             break;
@@ -47,33 +90,27 @@ pub(super) fn read(name: String, text: Text<'_>, usage: &mut Usage) -> Result<In
     }
     usage.bytes += lines.position();
     usage.budget = parser.budget();
-    let extent = Extent {
+    let end = FileEnd {
         bytes: lines.position() as usize,
         ends_with_newline,
     };
-    match parser.finish() {
-        Ok(rules) if mistakes.is_empty() => {
-            let warnings = warnings(&name, &rules);
-            return Ok(Input {
-                name,
-                contents: rules.into(),
-                extent,
-                warnings,
-                fleet: None,
-            });
-        }
-        Err(error) if mistakes.is_empty() => mistakes.push(mistake(&name, &error, "")),
-        _ => {}
+    if !mistakes.is_empty() {
+        return Err(InputError::Syntax(mistakes));
     }
-    Err(InputError::Syntax(mistakes))
-}
-
-const MIXED_ENCODINGS: &str = "8-bit text was added to this UTF-16 file; save all of it as UTF-8";
-
-/// Whether it is ASCII that was read as UTF-16, two letters to a character.
-fn looks_appended(line: &str) -> bool {
-    let is_pair = |unit: &u16| unit.to_be_bytes().iter().all(u8::is_ascii_lowercase);
-    line.encode_utf16().filter(is_pair).count() > 1
+    let rules = parser
+        .finish()
+        .map_err(|error| InputError::Syntax(vec![mistake(&name, &error, "")]))?;
+    Ok(Input {
+        warnings: Vec::new(),
+        name,
+        kind: match rules.tlv_mappings() {
+            [] => Kind::Flows,
+            _ => Kind::Mappings,
+        },
+        contents: rules.into(),
+        end,
+        fleet: None,
+    })
 }
 
 fn not_utf8(file: &str, number: usize, line: &str, at: usize, byte: u8) -> Mistake {
@@ -87,21 +124,6 @@ fn not_utf8(file: &str, number: usize, line: &str, at: usize, byte: u8) -> Mista
             "the file may be in Latin-1, or have UTF-16 added to it; save it as UTF-8".to_owned(),
         ),
     }
-}
-
-fn warnings(file: &str, rules: &Ruleset) -> Vec<String> {
-    let lossy = rules
-        .groups()
-        .iter()
-        .filter(|group| group.lost_selection_method());
-    let warning = |group: &Group| {
-        let (line, id) = (group.line().unwrap_or_default(), group.id());
-        format!(
-            "{file}:{line}: OpenFlow 1.3 cannot carry selection_method, \
-             so group {id} uses the switch's default hash"
-        )
-    };
-    lossy.map(warning).collect()
 }
 
 fn mistake(file: &str, error: &ParseError, line: &str) -> Mistake {

@@ -1,4 +1,4 @@
-//! How much the command reads and says. `ofproto::text::Budget` limits what the files hold.
+//! Limits on the number and size of the files. `Budget` limits the flows that they hold.
 
 use ofproto::text::Budget;
 
@@ -9,8 +9,8 @@ pub(super) const MAX_OVERLAY_BYTES: u64 = 64 << 20;
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_LINES: u64 = 10_000_000;
 
-/// What all the files of one reading have used so far.
-#[derive(Default)]
+/// What all the files of one command or reload have used so far.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Usage {
     pub(super) bytes: u64,
     pub(super) lines: u64,
@@ -18,6 +18,19 @@ pub(super) struct Usage {
 }
 
 impl Usage {
+    /// Counts the file `name` again, which took the usage from `before` to `after`.
+    pub(super) fn add_again(
+        &mut self,
+        name: &str,
+        [before, after]: [Self; 2],
+    ) -> Result<(), InputError> {
+        self.bytes += after.bytes - before.bytes;
+        self.lines += after.lines - before.lines;
+        let counted = self.budget.add_again(before.budget, after.budget);
+        counted.map_err(|limit| InputError::too_large(name, limit))?;
+        self.check(name, 0)
+    }
+
     /// Fails if `more` bytes of the file `name` would pass a limit, or one has been passed.
     pub(super) fn check(&self, name: &str, more: u64) -> Result<(), InputError> {
         let limit = if self.bytes.saturating_add(more) > MAX_BYTES {

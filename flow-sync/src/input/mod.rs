@@ -2,49 +2,107 @@
 
 mod encoding;
 mod error;
+mod fingerprint;
 mod fleet;
 mod flow_file;
 mod limits;
+mod line_cache;
 mod lines;
+mod loading;
+mod memory;
 mod overlay_file;
 mod paths;
 mod watch;
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
-use flow_programmer::overlay::Overlay;
+use anyhow::bail;
 use flow_programmer::{Contents, Programmer, Transaction};
-use ofproto::Cookie;
 
-use encoding::Text;
 pub use error::InputError;
-use error::MAX_MISTAKES;
+pub use fingerprint::Fingerprint;
 pub use fleet::Fleets;
-use limits::Usage;
-pub use watch::Watcher;
+pub use loading::{load, load_announcing};
+pub use memory::Memory;
+pub use paths::name;
+pub use watch::{Watcher, Writers};
 
 use crate::output;
 
-const STDIN_NAME: &str = "<stdin>";
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-/// How a file ended, which tells a later reading whether it has been cut off.
+/// Where and how a file ended. A reload compares the two, to tell whether it has been cut off.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Extent {
+pub struct FileEnd {
     pub bytes: usize,
     pub ends_with_newline: bool,
+}
+
+impl FileEnd {
+    pub fn of(text: &str) -> Self {
+        Self {
+            bytes: text.len(),
+            ends_with_newline: text.ends_with('\n'),
+        }
+    }
+
+    /// A file that was cut off can still parse, and would then delete or change flows.
+    pub fn check_whole(self, name: &str, before: Self) -> anyhow::Result<()> {
+        if self.bytes == 0 {
+            bail!(
+                "{name} is now empty, and may be half-written; if that is meant, put a comment in it"
+            );
+        }
+        if self.bytes < before.bytes && before.ends_with_newline && !self.ends_with_newline {
+            bail!(
+                "{name} looks half-written: it is shorter and stops in mid-line; if it is whole, end it with a newline"
+            );
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Flows,
+    /// A flow file with TLV mappings, which decide what other files' flows mean.
+    Mappings,
+    Overlay,
+    /// A file that is in force as it is, and was not read again. It comes with no contents.
+    Unchanged,
 }
 
 /// One file. Its name is the name of its scope.
 #[derive(Clone, Debug)]
 pub struct Input {
     pub name: String,
+    kind: Kind,
     pub contents: Contents,
-    pub extent: Extent,
+    pub end: FileEnd,
     pub warnings: Vec<String>,
-    /// Set if `contents` lacks what a database will give.
+    /// Set for an overlay whose `contents` still lack the entries from its `fdb` servers.
     fleet: Option<fleet::FleetFile>,
+}
+
+impl Input {
+    pub fn is_unchanged(&self) -> bool {
+        self.kind == Kind::Unchanged
+    }
+
+    /// The same file, for a reload that leaves it as it is.
+    pub fn as_unchanged(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            kind: Kind::Unchanged,
+            contents: Contents::default(),
+            end: self.end,
+            warnings: self.warnings.clone(),
+            fleet: None,
+        }
+    }
 }
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -59,71 +117,41 @@ pub fn is_stream(path: &Path) -> bool {
             .is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-/// Reads every file, or fails with the first few syntax errors among them.
-pub fn load(arguments: &[PathBuf], overlay_cookie: Cookie) -> Result<Vec<Input>, InputError> {
-    let mut overlays: Vec<Overlay> = Vec::new();
-    let mut inputs: Vec<Input> = Vec::new();
-    let mut mistakes = Vec::new();
-    let mut usage = Usage::default();
-    for path in paths::expand(arguments)? {
-        match load_one(&path, overlay_cookie, &mut overlays, &mut usage) {
-            Ok(input) => inputs.push(input),
-            Err(InputError::Syntax(found)) => mistakes.extend(found),
-            Err(other) => return Err(other),
-        }
-        if mistakes.len() >= MAX_MISTAKES || usage.budget.check().is_err() {
-            mistakes.truncate(MAX_MISTAKES);
-            break;
-        }
-    }
-    if mistakes.is_empty() {
-        Ok(inputs)
-    } else {
-        Err(InputError::Syntax(mistakes))
-    }
-}
-
-fn load_one(
-    path: &Path,
-    cookie: Cookie,
-    overlays: &mut Vec<Overlay>,
-    usage: &mut Usage,
-) -> Result<Input, InputError> {
-    let name = match is_stdin(path) {
-        true => STDIN_NAME.to_owned(),
-        false => paths::name(path),
-    };
+/// The text of a file of settings.
+pub fn read_settings(path: &Path) -> Result<String, InputError> {
+    let name = paths::name(path);
     let unreadable = |error| InputError::unreadable(&name, error);
-    let bytes: Box<dyn Read> = if is_stdin(path) {
-        Box::new(io::stdin().lock())
-    } else {
-        let file = File::open(path).map_err(unreadable)?;
-        usage.check(&name, file.metadata().map_err(unreadable)?.len())?;
-        Box::new(file)
-    };
-    let text = Text::new(bytes).map_err(unreadable)?;
-    match overlay_file::format_of(path, text.head()) {
-        Some(format) => overlay_file::read(name, text, format, cookie, overlays, usage),
-        None => flow_file::read(name, text, usage),
+    let (text, _) = File::open(path)
+        .and_then(encoding::decode)
+        .map_err(unreadable)?;
+    let mut bytes: Vec<u8> = Vec::new();
+    (text.take(MAX_SETTINGS_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
+    if bytes.len() as u64 > MAX_SETTINGS_BYTES {
+        return Err(InputError::too_large(
+            &name,
+            "the file passes the limit of 1 MiB",
+        ));
     }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 pub fn warnings(inputs: &[Input]) -> Vec<String> {
     output::first_warnings(inputs.iter().flat_map(|input| &input.warnings))
 }
 
-/// Makes `inputs` the desired state, all or nothing, and empties the scopes named in `gone`.
+/// Makes `inputs` the desired state, all or nothing, and empties the other `known` scopes.
 pub fn transaction<'a, 'b>(
     bridge: &'b Programmer,
     inputs: Vec<Input>,
-    gone: impl IntoIterator<Item = &'a String>,
+    known: impl IntoIterator<Item = &'a String>,
 ) -> Transaction<'b> {
     let mut transaction = bridge.transaction();
     transaction.all_or_nothing();
-    for name in gone {
+    let present: HashSet<&String> = inputs.iter().map(|input| &input.name).collect();
+    for name in known.into_iter().filter(|name| !present.contains(name)) {
         transaction.remove(name);
     }
-    for input in inputs {
+    for input in inputs.into_iter().filter(|it| !it.is_unchanged()) {
         transaction.replace(input.name, input.contents);
     }
     transaction

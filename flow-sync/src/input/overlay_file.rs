@@ -9,11 +9,11 @@ use ofproto::Cookie;
 use super::error::{Excerpt, InputError, Mistake};
 use super::fleet::FleetFile;
 use super::limits::{MAX_OVERLAY_BYTES, Usage};
-use super::{Extent, Input};
+use super::{FileEnd, Input, Kind};
 
 pub(super) type Format = fn(&str, &[Overlay]) -> Result<OverlayFile, FileError>;
 
-/// The overlay format that the name gives, or else the start of the text. A pipe has no name.
+/// Tells an overlay's format from the file's extension, or else from the start of its text.
 pub(super) fn format_of(path: &Path, head: &[u8]) -> Option<Format> {
     let extension = path.extension().unwrap_or_default();
     if extension.eq_ignore_ascii_case("json") {
@@ -60,31 +60,31 @@ pub(super) fn read(
     usage.check(&name, 0)?;
     let file = format(&text, overlays)
         .map_err(|error| InputError::Syntax(vec![mistake(&name, &error, &text)]))?;
-    let warnings = file
-        .warnings()
-        .iter()
-        .map(|warning| format!("{name}:{warning}"))
-        .collect();
-    let (servers, overlay) = (file.fdb().to_vec(), file.into_overlay());
+    let warnings = file.warnings().iter();
+    let warnings = warnings.map(|it| format!("{name}:{it}")).collect();
+    let servers = file.fdb().to_vec();
+    let overlay = file.into_overlay();
     let fleet = (!servers.is_empty()).then(|| FleetFile {
         overlay: overlay.clone(),
         servers,
         cookie,
     });
     let contents = overlay.contents(cookie)?;
-    (contents.flows().iter())
-        .try_for_each(|flow| usage.budget.add_flow(flow))
-        .map_err(|limit| InputError::too_large(&name, limit))?;
+    for flow in contents.flows() {
+        let counted = usage.budget.add_flow(flow);
+        counted.map_err(|limit| InputError::too_large(&name, limit))?;
+    }
     overlays.push(overlay);
     // An overlay that is cut off in mid-line does not parse, so its last newline proves nothing.
-    let extent = Extent {
+    let end = FileEnd {
         bytes: text.len(),
         ends_with_newline: false,
     };
     Ok(Input {
         name,
+        kind: Kind::Overlay,
         contents,
-        extent,
+        end,
         warnings,
         fleet,
     })
@@ -107,10 +107,8 @@ fn read_text(name: &str, reader: impl Read) -> Result<String, InputError> {
 }
 
 fn mistake(file: &str, error: &FileError, text: &str) -> Mistake {
-    let lines = text.strip_prefix('\u{feff}').unwrap_or(text).lines();
-    let line = lines
-        .flat_map(|line| line.split('\r'))
-        .nth(error.line() - 1);
+    let mut lines = text.lines().flat_map(|line| line.split('\r'));
+    let line = lines.nth(error.line() - 1);
     Mistake {
         file: file.to_owned(),
         line: error.line(),

@@ -50,14 +50,14 @@ pub(super) fn expand(arguments: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> 
 }
 
 /// A path as text that is safe to print, and that no other path shares.
-pub(super) fn name(path: &Path) -> String {
+pub fn name(path: &Path) -> String {
     match path.to_str() {
-        Some(text) if !text.chars().any(char::is_control) => text.to_owned(),
+        Some(text) if !text.chars().any(crate::output::is_unsafe) => text.to_owned(),
         _ => format!("{path:?}"),
     }
 }
 
-/// Stops one file past the limit.
+/// A folder's files, in order of name. The listing stops as soon as there are too many.
 fn list(folder: &Path) -> Result<Vec<PathBuf>, InputError> {
     let unreadable = |error| InputError::unreadable(&name(folder), error);
     let mut files = Vec::new();

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use flow_programmer::{Change, Report};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-/// Lists the changes and the holds that the report has, then the total.
-pub fn write_diff(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+/// Lists the changes and the holds that the report has, then the total. `hint` says how to
+/// see those that it only counts.
+pub fn write_diff(out: &mut dyn Write, report: &Report, hint: &str) -> io::Result<()> {
     let dim = Style::new().dimmed();
     for change in report.changes() {
         let style = Action::of(change).colour().on_default();
@@ -16,33 +17,26 @@ pub fn write_diff(out: &mut dyn Write, report: &Report) -> io::Result<()> {
             writeln!(out, "{dim}    was {before}{dim:#}")?;
         }
     }
-
-    write_rest(
-        out,
-        report.change_count() - report.changes().len(),
-        "changes",
-    )?;
+    let unlisted = report.change_count() - report.changes().len();
+    write_rest(out, unlisted, "changes", hint)?;
     let style = AnsiColor::Magenta.on_default();
     for held in report.holds() {
-        writeln!(
-            out,
-            "{style}! {held}{style:#}\n{dim}    {}{dim:#}",
-            held.text()
-        )?;
+        writeln!(out, "{style}! {held}{style:#}")?;
+        writeln!(out, "{dim}    {}{dim:#}", held.text())?;
     }
-    write_rest(out, report.held() - report.holds().len(), "held")?;
+    write_rest(out, report.held() - report.holds().len(), "held", hint)?;
     let bold = Style::new().bold();
     writeln!(out, "{bold}{report}{bold:#}")
 }
 
-fn write_rest(out: &mut dyn Write, count: usize, what: &str) -> io::Result<()> {
+fn write_rest(out: &mut dyn Write, count: usize, what: &str, hint: &str) -> io::Result<()> {
     match count {
         0 => Ok(()),
-        _ => writeln!(out, "... and {count} more {what} (--json lists all)"),
+        _ => writeln!(out, "... and {count} more {what}{hint}"),
     }
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Action {
     Add,

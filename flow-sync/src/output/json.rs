@@ -7,29 +7,30 @@ use serde::{Deserialize, Serialize};
 
 use super::diff::Action;
 
-#[derive(Serialize)]
-pub struct JsonReport<'a> {
-    bridge: &'a str,
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JsonReport {
+    pub bridge: String,
     added: usize,
     modified: usize,
     deleted: usize,
     unchanged: usize,
     held: usize,
+    other_flows: usize,
     ports_added: usize,
     ports_modified: usize,
     ports_deleted: usize,
-    changes: Vec<JsonChange<'a>>,
+    changes: Vec<JsonChange>,
     holds: Vec<JsonHeld>,
-    warnings: &'a [String],
+    pub warnings: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct JsonChange<'a> {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct JsonChange {
     action: Action,
-    subject: &'static str,
-    before: Option<&'a str>,
-    after: Option<&'a str>,
-    file: Option<&'a str>,
+    subject: String,
+    before: Option<String>,
+    after: Option<String>,
+    file: Option<String>,
     line: Option<u32>,
 }
 
@@ -63,18 +64,46 @@ impl fmt::Display for JsonHeld {
     }
 }
 
-impl<'a> JsonReport<'a> {
-    pub fn new(bridge: &'a str, report: &'a Report, warnings: &'a [String]) -> Self {
-        let change = |change: &'a Change| JsonChange {
+impl JsonReport {
+    /// Adds the report of another daemon on the same bridge.
+    pub fn add(&mut self, other: Self) {
+        // Each counts the other's flows among those that are not its own.
+        let (ours, theirs) = (self.in_place(), other.in_place());
+        self.other_flows =
+            (self.other_flows.saturating_sub(theirs)).max(other.other_flows.saturating_sub(ours));
+        self.added += other.added;
+        self.modified += other.modified;
+        self.deleted += other.deleted;
+        self.unchanged += other.unchanged;
+        self.held += other.held;
+        self.ports_added += other.ports_added;
+        self.ports_modified += other.ports_modified;
+        self.ports_deleted += other.ports_deleted;
+        self.changes.extend(other.changes);
+        self.holds.extend(other.holds);
+        self.warnings.extend(other.warnings);
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    fn in_place(&self) -> usize {
+        self.added + self.modified + self.unchanged
+    }
+
+    pub fn new(bridge: &str, report: &Report, warnings: Vec<String>) -> Self {
+        let change = |change: &Change| JsonChange {
             action: Action::of(change),
-            subject: subject_name(change.subject()),
-            before: change.before(),
-            after: change.after(),
-            file: change.place().map(Place::scope),
+            subject: subject_name(change.subject()).to_owned(),
+            before: change.before().map(str::to_owned),
+            after: change.after().map(str::to_owned),
+            file: change.place().map(|it| it.scope().to_owned()),
             line: change.place().and_then(Place::line),
         };
         Self {
-            bridge,
+            bridge: bridge.to_owned(),
+            other_flows: report.other_flows(),
             added: report.added(),
             modified: report.modified(),
             deleted: report.deleted(),
@@ -97,6 +126,7 @@ fn subject_name(subject: Subject) -> &'static str {
         Subject::Group => "group",
         Subject::Meter => "meter",
         Subject::TlvMapping => "tlv_mapping",
+        Subject::Setting => "setting",
         _ => "other",
     }
 }
@@ -108,6 +138,8 @@ fn hold_name(kind: HoldKind) -> &'static str {
         HoldKind::Conflict => "conflict",
         HoldKind::Dependency => "dependency",
         HoldKind::Refused => "refused",
+        HoldKind::AbsentTable => "absent_table",
+        HoldKind::Unguarded => "unguarded",
         _ => "other",
     }
 }

@@ -13,7 +13,7 @@ pub use json::{JsonHeld, JsonReport};
 
 const MAX_WARNINGS: usize = 100;
 
-/// Writes to standard output. A reader that has seen enough and gone is no error.
+/// Writes to standard output. A closed pipe, as `head` leaves it, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut out = BufWriter::new(anstream::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
@@ -29,25 +29,38 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
     })
 }
 
-/// Escapes whatever could start a new line, or steer a terminal.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Whether it could start a new line, steer a terminal, or change the order in which text is shown.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes each character that [`is_unsafe`].
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        match c.is_control() {
-            true => line.extend(c.escape_debug()),
-            false => line.push(c),
+        if is_unsafe(c) {
+            line.extend(c.escape_debug());
+        } else {
+            line.push(c);
         }
     }
     line
 }
 
-/// As many as anyone reads, and a count of the rest.
+/// The first hundred warnings, and a line that counts the rest.
 pub fn first_warnings(warnings: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     let mut warnings = warnings.into_iter();
     let shown = warnings.by_ref().take(MAX_WARNINGS);
     let mut shown: Vec<String> = shown.map(|warning| warning.to_string()).collect();
     let rest = warnings.count();
-    shown.extend((rest > 0).then(|| format!("and {rest} more warnings")));
+    if rest > 0 {
+        shown.push(format!("and {rest} more warnings"));
+    }
     shown
 }
 
@@ -55,6 +68,15 @@ pub fn first_warnings(warnings: impl IntoIterator<Item = impl ToString>) -> Vec<
 pub fn warn(warnings: &[String]) {
     let style = AnsiColor::Yellow.on_default().bold();
     for warning in warnings {
-        let _ = writeln!(anstream::stderr(), "{style}warning{style:#}: {warning}");
+        let _ = writeln!(
+            anstream::stderr(),
+            "{style}warning{style:#}: {}",
+            one_line(warning)
+        );
     }
+}
+
+pub fn note(text: &str) {
+    let style = AnsiColor::Cyan.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}note{style:#}: {text}");
 }

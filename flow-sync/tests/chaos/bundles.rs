@@ -1,9 +1,11 @@
 //! Whatever strikes in the middle of a bundle, the bridge holds the old flows or the new ones.
 
-use crate::guarded::many_flows;
-use crate::relay::{BUNDLE_POINTS, Point, relayed};
-use crate::scene::{Blow, Scene, VERBS, Verb, each};
-use crate::support::{BASE, EXTRA, base_and};
+use testkit::command::guard::many_flows;
+use testkit::command::relay::{BUNDLE_POINTS, Point, relayed};
+use testkit::command::{BASE, EXTRA, base_and};
+use testkit::each;
+
+use crate::scene::{Blow, Scene, VERBS, Verb};
 
 fn delete_flows(scene: &mut Scene) {
     scene.lab.ofctl("del-flows br0");

@@ -1,22 +1,10 @@
 //! A full flow table. One that evicts also refuses, unless it holds flows with timeouts.
 
-use crate::relay::Point;
-use crate::scene::{Scene, Verb, each};
-use crate::support::{BASE, Lab, base_and};
+use testkit::command::relay::Point;
+use testkit::command::{BASE, Lab, base_and};
+use testkit::each;
 
-impl Lab {
-    /// Makes table 3 `refuse` or `evict` flows beyond `limit`.
-    pub fn limit_table(&self, limit: usize, policy: &str) {
-        self.vsctl(&format!(
-            "-- --id=@table create flow_table flow_limit={limit} overflow_policy={policy} \
-             -- set bridge br0 flow_tables:3=@table"
-        ));
-    }
-
-    pub fn lift_limit(&self) {
-        self.vsctl("clear bridge br0 flow_tables");
-    }
-}
+use crate::scene::{Scene, Verb};
 
 #[test]
 fn a_change_that_does_not_fit_is_named_changes_nothing_and_lands_when_there_is_room() {

@@ -3,10 +3,10 @@
 use std::fs;
 
 use ovs_sandbox::wait_until;
+use testkit::command::relay::{Point, Relay, relayed};
+use testkit::command::{BASE, Lab, Process};
+use testkit::each;
 
-use crate::relay::{Point, Relay, relayed};
-use crate::scene::each;
-use crate::support::{BASE, Lab, Process};
 use crate::usage::open_files;
 
 /// Flows of 8 kB each, which outgrow the sockets' buffers at little cost in time.

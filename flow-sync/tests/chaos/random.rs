@@ -10,8 +10,8 @@ use std::{env, thread};
 use fastrand::Rng;
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
+use testkit::command::relay::{BUNDLE_POINTS, Point};
 
-use crate::relay::{BUNDLE_POINTS, Point};
 use crate::scene::{Blow, Scene, Verb};
 use crate::usage::Usage;
 

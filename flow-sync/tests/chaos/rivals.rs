@@ -5,10 +5,11 @@
 use std::time::{Duration, Instant};
 
 use ovs_sandbox::wait_until;
+use testkit::command::relay::{Point, relayed};
+use testkit::command::{DIVERTED, FORWARD, Lab, Process};
+use testkit::each;
 
-use crate::relay::{Point, relayed};
-use crate::scene::{GROUP, Scene, VERBS, each};
-use crate::support::{DIVERTED, FORWARD, Lab, Process};
+use crate::scene::{GROUP, Scene, VERBS};
 
 const WARNING: &str = "keeps rewriting";
 /// The first four pauses take 1.5 s, but a second without drift ends them.

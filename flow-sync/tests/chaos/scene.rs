@@ -1,13 +1,11 @@
 //! A daemon behind the relay, the tables that its bridge may hold, and the faults to inflict.
 
 use std::sync::Arc;
-use std::thread;
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::guarded::{GUARD, stop};
-use crate::relay::{Held, Point, Relay, relayed};
-use crate::support::{DROP, Lab, Process};
+use testkit::command::guard::{GUARD, stop};
+use testkit::command::relay::{Held, Point, Relay, relayed};
+use testkit::command::{DROP, Lab, Process};
 
 pub const GROUP: &str = "group_id=1,type=all,bucket=actions=output:1";
 const METER: &str = "meter=1,pktps,band=type=drop,rate=10";
@@ -282,14 +280,4 @@ impl Scene {
         assert!(partial.is_empty(), "partial tables: {partial:#?}");
         assert_eq!(self.relay.seen().unbundled, 0, "writes outside a bundle");
     }
-}
-
-/// Plays the cases side by side, as most of their time goes in waiting.
-pub fn each<T: Copy + Send + std::fmt::Debug>(cases: &[T], play: impl Fn(T) + Sync) {
-    thread::scope(|scope| {
-        for &case in cases {
-            let (play, named) = (&play, thread::Builder::new().name(format!("{case:?}")));
-            named.spawn_scoped(scope, move || play(case)).unwrap();
-        }
-    });
 }

@@ -1,11 +1,12 @@
 //! Daemons that fall silent, die or lose the bridge.
 
 use ovs_sandbox::Daemon;
+use testkit::command::Lab;
+use testkit::command::overlay::overlay_to;
+use testkit::command::relay::Point;
+use testkit::each;
 
-use crate::relay::Point;
-use crate::scene::{Scene, VERBS, Verb, each};
-use crate::support::Lab;
-use crate::support::overlay::overlay_to;
+use crate::scene::{Scene, VERBS, Verb};
 
 #[test]
 fn a_silent_switch_is_given_up_and_tried_again() {

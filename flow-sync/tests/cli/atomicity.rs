@@ -1,6 +1,6 @@
 //! A change that the switch refuses in part leaves the bridge untouched.
 
-use crate::support::{BASE, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and};
+use testkit::command::{BASE, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and};
 
 /// Applies a file that adds, changes and deletes flows around `refused`, which is its line 3.
 /// Returns how many commits the switch was asked for.
@@ -90,13 +90,9 @@ fn a_repair_into_a_full_table_restores_all_that_fits() {
 #[test]
 fn a_refused_reload_does_not_cost_the_first_files_that_were_waiting_for_the_switch() {
     let lab = Lab::without_bridge();
-    // The warning about this group shows that the files have been read.
-    lab.write(
-        "main.flows",
-        &base_and(&["group_id=1,type=select,selection_method=dp_hash"]),
-    );
     let mut daemon = lab.spawn("run br0 main.flows");
-    daemon.wait_for_log("selection_method");
+    let has_read_files = || lab.flow_sync("status br0").stdout.contains("3 desired");
+    ovs_sandbox::wait_until("the files to be read", has_read_files).unwrap();
     lab.write("main.flows", &base_and(&[REFUSED_AT_COMMIT]));
     daemon.signal(rustix::process::Signal::HUP);
     lab.add_bridge();

@@ -3,8 +3,7 @@
 use std::fs;
 
 use ovs_sandbox::Daemon;
-
-use crate::support::{DIVERTED, DROP, FORWARD, Lab, Outcome};
+use testkit::command::{DIVERTED, DROP, FORWARD, Lab, Outcome};
 
 fn check(lines: &[&str]) -> Outcome {
     let lab = Lab::without_bridge();

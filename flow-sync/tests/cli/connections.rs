@@ -1,9 +1,8 @@
 //! Ways to reach a bridge, and what is said when there is none.
 
 use ovs_sandbox::Daemon;
-
-use crate::support::remote::{LONG_NAMES, NAMED_FORWARD, datapath_id, listening_port};
-use crate::support::{BASE, FORWARD, Lab};
+use testkit::command::remote::{LONG_NAMES, NAMED_FORWARD, datapath_id, listening_port};
+use testkit::command::{BASE, FORWARD, Lab};
 
 #[test]
 fn both_the_bridge_and_the_database_can_be_reached_over_tcp() {

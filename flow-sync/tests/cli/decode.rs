@@ -1,15 +1,14 @@
 //! `decode`, beside `ovs-ofctl ofp-parse`.
 
-// The protocol crate's own tests keep these complete.
-#[path = "../../../ofproto/tests/messages/cases/mod.rs"]
-mod cases;
-
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use self::cases::{for_each_case, hex};
-use crate::support::{Lab, Outcome};
+use ofproto::message::{FlowMod, Message};
+use ofproto::{Flow, Version};
+use testkit::cases::messages::{for_each_case, for_each_version_case, hex};
+use testkit::command::{Lab, Outcome};
+use testkit::openflow::encoded_as;
 
 const BARRIER: &str = "04140008 00000002";
 const BARRIER_LINE: &str = "OFPT_BARRIER_REQUEST (OF1.3) (xid=0x2):\n";
@@ -56,13 +55,75 @@ fn every_type_of_message_has_the_heading_that_ofctl_gives_it() {
 }
 
 #[test]
+fn every_version_is_printed_in_full() {
+    let (mut stream, mut versions) = (Vec::new(), Vec::new());
+    for_each_version_case(|version, message, bytes, _| {
+        stream.extend(bytes);
+        versions.push((version.wire(), message.details().to_string()));
+    });
+    let json = decode(&Lab::without_bridge(), "--json", &stream)
+        .exits(0)
+        .json();
+    let printed = json["messages"].as_array().unwrap();
+    assert_eq!(printed.len(), versions.len());
+    for (printed, (version, text)) in printed.iter().zip(versions) {
+        assert_eq!(printed["version"], version);
+        assert_eq!(printed["text"], text.trim());
+    }
+}
+
+#[test]
+fn a_flow_reads_as_text_in_each_version() {
+    let flow: Flow = "priority=9,ip,actions=load:5->reg0[0..7],2"
+        .parse()
+        .unwrap();
+    let add = Message::FlowMod(FlowMod::add(flow.view()));
+    let stream: Vec<_> = (Version::ALL.iter())
+        .flat_map(|&version| encoded_as(&add, version, 7))
+        .collect();
+    let text = "(xid=0x7): ADD priority=9,ip actions=load:0x5->NXM_NX_REG0[0..7],output:2";
+    assert_eq!(
+        decode(&Lab::without_bridge(), "", &stream).exits(0).stdout,
+        format!(
+            "NXT_FLOW_MOD {text}\nOFPT_FLOW_MOD (OF1.3) {text}\n\
+             OFPT_FLOW_MOD (OF1.4) {text}\nOFPT_FLOW_MOD (OF1.5) {text}\n"
+        )
+    );
+}
+
+#[test]
+fn a_malformed_forwarded_request_is_a_failure() {
+    let stream = hex("06200014 00000000 060f000c 00000002 00020000");
+    let outcome = decode(&Lab::without_bridge(), "", &stream);
+    outcome.exits(2);
+    let reason = "malformed OFPT_REQUESTFORWARD at offset 0";
+    assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_group_that_has_passed_64_kib_is_one_message() {
+    let bucket = "0020 0010 00000000 00000010 00000001 00000000 00000000 00000008 00010000";
+    let stream = hex(&format!(
+        "06130010 00000007 00070001 00000000
+         06130040 00000007 00070000 00000000 0030 0100 00000002 0020 0000 00000000 {}",
+        bucket.repeat(2049)
+    ));
+    let lab = Lab::without_bridge();
+    for rest in ["", "06150008 00000008"] {
+        let outcome = decode(&lab, "", &[stream.clone(), hex(rest)].concat());
+        assert_eq!(outcome.exits(0).stdout.matches("output:1").count(), 2049);
+    }
+    decode(&lab, "", &stream[..9000]).fails_with("truncated message at offset 16");
+}
+
+#[test]
 fn unknown_messages_and_other_versions_are_shown() {
     let stream =
-        hex("04c8000a 00000001 0102  01120008 00000002  04040011 00000003 00abcdef 00000009 ff");
+        hex("04c8000a 00000001 0102  02140008 00000002  04040011 00000003 00abcdef 00000009 ff");
     assert_eq!(
         decode(&Lab::without_bridge(), "", &stream).exits(0).stdout,
         "OFPT_UNKNOWN (OF1.3) (xid=0x1): type=200 body=0102\n\
-         OFPT_BARRIER_REQUEST (xid=0x2): type=18\n\
+         OFPT_BARRIER_REQUEST (OF1.1) (xid=0x2): type=20\n\
          OFPT_EXPERIMENTER (OF1.3) (xid=0x3): experimenter=0xabcdef subtype=9 data=ff\n"
     );
 }

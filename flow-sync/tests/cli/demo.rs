@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::Lab;
+use testkit::command::Lab;
 
 #[test]
 fn the_demo_shows_an_outage_and_then_its_repair_on_a_switch_of_its_own() {

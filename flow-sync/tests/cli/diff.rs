@@ -1,6 +1,6 @@
 //! `diff` shows what `apply` would change.
 
-use crate::support::{BASE, DIVERTED, DROP, FOREIGN, Lab};
+use testkit::command::{BASE, DIVERTED, DROP, FOREIGN, Lab};
 
 /// A lab where `--exclusive` has one flow each to add, modify, delete and leave.
 fn drifted() -> Lab {

@@ -1,8 +1,7 @@
 //! `dump` prints a file for `apply`.
 
 use ovs_sandbox::Daemon;
-
-use crate::support::{FOREIGN, FORWARD, Lab, base_and};
+use testkit::command::{FOREIGN, FORWARD, Lab, base_and};
 
 /// Dumps the bridge into `dumped.flows`.
 fn dump(lab: &Lab) -> String {

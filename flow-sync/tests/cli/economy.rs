@@ -1,13 +1,13 @@
 //! Work that the daemon must not do.
 
 use ovs_sandbox::wait_until;
-
-use crate::support::{CANARY, EXTRA, Lab};
+use testkit::command::{CANARY, EXTRA, Lab};
 
 #[test]
 fn neither_its_own_writes_nor_learned_or_foreign_flows_cause_a_dump() {
     let lab = Lab::new();
-    let learner = "in_port=1,actions=learn(table=5,cookie=7,eth_dst=eth_src,output:in_port)";
+    let learner =
+        "in_port=1,actions=learn(table=5,cookie=7,eth_dst=eth_src,load:1->reg0,output:in_port)";
     lab.write("main.flows", &[learner, CANARY]);
     let mut daemon = lab.run("main.flows --cookie 7");
     let witness = lab.witness();

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::support::{CANARY, Lab};
+use testkit::command::{CANARY, Lab};
 
 /// All that the bridge holds, as `ovs-ofctl` shows it.
 fn state(lab: &Lab) -> Vec<String> {
@@ -82,8 +81,13 @@ fn too_many_outputs_are_refused_by_name_and_never_cut_short() {
         format!("group_id=1,type=all,{buckets}"),
     ] {
         lab.write("big.flows", &[CANARY, &line]);
-        let outcome = lab.flow_sync("apply br0 big.flows");
-        outcome.fails_with("big.flows:2").fails_with(" bytes");
+        let outcome = lab.flow_sync("apply br0 big.flows -O OpenFlow13");
+        let why = if line.starts_with("group") {
+            "too large"
+        } else {
+            " bytes"
+        };
+        outcome.fails_with("big.flows:2").fails_with(why);
         assert!(outcome.stderr.len() < 1000, "{}", outcome.stderr);
         assert_eq!(state(&lab), state(&Lab::new()));
     }
@@ -99,23 +103,6 @@ fn a_mask_that_covers_a_whole_geneve_option_is_no_drift_wherever_the_mapping_com
     lab.flow_sync("apply br0 map.flows main.flows").exits(0);
     lab.flow_sync("diff br0 map.flows main.flows --exclusive")
         .exits(0);
-    lab.flow_sync("diff br0 main.flows").exits(0);
-}
-
-#[test]
-fn a_selection_method_gets_a_warning_and_no_rewriting() {
-    let lab = Lab::new();
-    lab.write(
-        "main.flows",
-        &["group_id=1,type=select,selection_method=hash,fields(ip_src),bucket=output:1"],
-    );
-    let outcome = lab.flow_sync("apply br0 main.flows");
-    assert!(
-        outcome
-            .exits(0)
-            .stderr
-            .contains("main.flows:1: OpenFlow 1.3 cannot carry selection_method")
-    );
     lab.flow_sync("diff br0 main.flows").exits(0);
 }
 

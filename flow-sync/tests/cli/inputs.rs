@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use crate::support::{BASE, CANARY, DROP, EXTRA, FORWARD, Lab, Outcome, base_and};
+use testkit::command::{BASE, CANARY, DROP, EXTRA, FORWARD, Lab, Outcome, base_and};
 
 fn with_stdin(lab: &Lab, args: &str, file: &str) -> Outcome {
     let stdin = File::open(lab.path(file)).unwrap();

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::process::Command;
 
-use crate::support::{Lab, Outcome};
+use testkit::command::{Lab, Outcome};
 
 /// Runs a shell command under the memory cap, with `flow-sync` as `$0`.
 fn capped(lab: &Lab, script: &str) -> Outcome {

@@ -2,6 +2,7 @@
 
 mod atomicity;
 mod check;
+mod closed;
 mod connections;
 mod decode;
 mod demo;
@@ -10,6 +11,7 @@ mod dump;
 mod economy;
 mod fidelity;
 mod inputs;
+mod large_files;
 mod limits;
 mod operations;
 mod overlay;
@@ -22,5 +24,4 @@ mod repair;
 mod samples;
 mod saved;
 mod startup;
-mod support;
 mod tls;

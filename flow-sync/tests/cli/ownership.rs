@@ -1,8 +1,7 @@
 //! What `flow-sync` may delete or overwrite.
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, FORWARD, Lab, base_and};
+use testkit::command::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, FORWARD, Lab, base_and};
 
 fn with_cookie(cookie: u64, flow: &str) -> String {
     format!("cookie={cookie:#x}, {flow}")

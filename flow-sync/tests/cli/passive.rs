@@ -6,11 +6,10 @@ use std::net::TcpStream;
 use std::os::unix::net::{UnixListener, UnixStream};
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::support::remote::{
+use testkit::command::remote::{
     KEYS, LONG_NAMES, call, datapath_id, lab_with_keys, our_port, serve_database,
 };
-use crate::support::{BASE, Lab, Process, base_and};
+use testkit::command::{BASE, Lab, Process, base_and};
 
 const MAX_PENDING: usize = 64;
 

@@ -1,8 +1,7 @@
 //! Flows follow named ports, and are held back while a port is unusable.
 
 use ovs_sandbox::Daemon;
-
-use crate::support::{DROP, Lab};
+use testkit::command::{DROP, Lab};
 
 const NAMED: [&str; 2] = [
     "priority=1,in_port=vm1 actions=output:vm2",

@@ -2,8 +2,7 @@
 
 use ofproto::Ruleset;
 use ofproto::field::Field;
-
-use crate::support::Lab;
+use testkit::command::Lab;
 
 /// Each line with `@` for a number, and the largest that it takes.
 const LARGEST: &[(&str, u128)] = &[

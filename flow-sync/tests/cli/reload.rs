@@ -6,8 +6,9 @@ use std::os::unix::fs::symlink;
 
 use ovs_sandbox::Daemon;
 use rustix::process::Signal;
-
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, Process, base_and, text};
+use testkit::command::{
+    BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, Process, base_and, text,
+};
 
 #[test]
 fn a_file_replaced_by_renaming_is_reloaded_each_time_in_one_bundle() {

@@ -4,8 +4,7 @@ use std::time::{Duration, Instant};
 
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
-
-use crate::support::{BASE, CANARY, DIVERTED, EXTRA, FOREIGN, FORWARD, Lab, base_and};
+use testkit::command::{BASE, CANARY, DIVERTED, EXTRA, FOREIGN, FORWARD, Lab, base_and};
 
 /// A controller that never answers: having one is what matters.
 const SET_CONTROLLER: &str = "set-controller br0 unix:no-controller.sock";

@@ -5,8 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ovs_sandbox::Daemon;
-
-use crate::support::Lab;
+use testkit::command::Lab;
 
 fn neutron_samples() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples/neutron")
@@ -50,12 +49,13 @@ fn lab_for(sample: &Path) -> (Lab, Vec<String>) {
 #[test]
 fn each_sample_dumps_as_ovs_ofctl_leaves_it_and_a_second_sync_sends_no_flow_mod() {
     for_each_sample(|lab, expected| {
+        let before = lab.flows_in("OpenFlow15");
         lab.ofctl("del-flows br0");
         let first = lab.witness();
         lab.flow_sync("apply br0 main.flows --json")
             .exits(0)
             .counts(&[("added", expected.len())]);
-        lab.assert_flows(expected);
+        assert_eq!(lab.flows_in("OpenFlow15"), before);
         assert_eq!(first.flow_mods().len(), expected.len());
         assert_eq!(first.bundles().len(), 1);
 

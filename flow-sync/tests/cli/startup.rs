@@ -3,8 +3,7 @@
 use std::process::Stdio;
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::support::{BASE, EXTRA, Lab, base_and, text};
+use testkit::command::{BASE, EXTRA, Lab, base_and, text};
 
 #[test]
 fn run_waits_for_a_bridge_that_does_not_exist_yet() {

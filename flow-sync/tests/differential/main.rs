@@ -1,25 +1,15 @@
 //! The command against `ovs-ofctl` and a real switch, for every field and action and for random
 //! flows. `FLOW_SYNC_SEEDS=20000` tries more of those.
 
-#[allow(dead_code)]
-#[path = "../../../ofproto/tests/actions/cases.rs"]
-mod cases;
-#[path = "../../../ofproto/tests/fields/cases.rs"]
-mod field_cases;
-#[path = "../../../ofproto/tests/actions/random.rs"]
-mod random;
-#[allow(dead_code, unused_imports)]
-#[path = "../cli/support/mod.rs"]
-mod support;
-
 mod oracle;
 
 use ofproto::Flow;
 use ofproto::field::Field;
+use testkit::cases::actions;
+use testkit::cases::fields::{SPELLINGS, common_fields, is_recent, matches_for};
+use testkit::cases::random::random_flow;
 
-use field_cases::{SPELLINGS, common_fields, is_recent, matches_for};
 use oracle::Oracle;
-use random::random_flow;
 
 fn dropping(matches: impl Iterator<Item: AsRef<str>>) -> Vec<String> {
     let lines = matches.enumerate();
@@ -57,7 +47,7 @@ fn a_field_that_the_switch_lacks_is_refused_by_name() {
 
 #[test]
 fn every_action() {
-    let mut lines = cases::accepted_lines();
+    let mut lines = actions::accepted_lines();
     // ovs-ofctl cannot read these back from the switch.
     lines.retain(|line| !line.contains("debug_"));
     Oracle::new().agrees_on(&lines);

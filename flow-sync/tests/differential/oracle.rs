@@ -1,6 +1,7 @@
 //! What `ovs-ofctl` makes of some flows, beside what `flow-sync` makes of them.
 
-use crate::support::{Lab, text};
+use testkit::command::{Lab, text};
+use testkit::openflow::add_resources;
 
 /// `br0` has the ports `p1` to `p3`, group 1, meter 1 and some tunnel options.
 pub struct Oracle {
@@ -17,13 +18,7 @@ impl Oracle {
         let lab = Lab::without_bridge();
         lab.ovs.add_bridge("br0").unwrap();
         (1..=3).for_each(|number| lab.add_port(&format!("p{number}"), number));
-        let options = lengths.iter().enumerate().map(|(index, length)| {
-            format!("{{class=0xffff,type={index},len={length}}}->tun_metadata{index}")
-        });
-        let options = options.collect::<Vec<_>>().join(",");
-        lab.ofctl(&format!("add-tlv-map br0 {options}"));
-        lab.ofctl("add-group br0 group_id=1,type=all");
-        lab.ofctl("add-meter br0 meter=1,pktps,band=type=drop,rate=9");
+        add_resources(&lab.ovs, lengths);
         Self { lab }
     }
 
@@ -86,12 +81,18 @@ impl Oracle {
                 related.collect::<Vec<_>>()
             );
         }
-        outcome.exits(0);
+        // The groups and meters that the flows use are on the switch, and not in the file.
+        outcome.exits(stderr.contains("used but not defined").into());
     }
 
     /// Compares the two programs on flows of different priorities, in both directions.
     pub fn agrees_on(&self, lines: &[String]) {
-        let lab = &self.lab;
+        // `ovs-ofctl` drops it over OpenFlow 1.3, which is then drift.
+        let lines: Vec<_> = lines
+            .iter()
+            .map(|it| it.replace("importance=2", ""))
+            .collect();
+        let (lab, lines) = (&self.lab, &lines);
         self.load("the file", lines);
         let expected = lab.flows();
         assert_eq!(expected.len(), lines.len());
@@ -110,6 +111,11 @@ impl Oracle {
 
         lab.ofctl("del-flows br0");
         lab.flow_sync("apply br0 written.flows").exits(0);
+        self.assert_no_diff("written.flows", lines, lines.len());
+        // Only this version tells `load` from `set_field`.
+        lab.ofctl("del-flows br0");
+        lab.flow_sync("apply br0 written.flows -O OpenFlow13")
+            .exits(0);
         self.assert_flows("`apply`", &expected);
 
         self.agrees_on_pasted_dump();

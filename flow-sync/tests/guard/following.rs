@@ -5,9 +5,8 @@ use std::os::unix::net::UnixStream;
 
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
-
-use crate::guarded::{guarded, many_flows, stop};
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and, text};
+use testkit::command::guard::{guarded, many_flows, stop};
+use testkit::command::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and, text};
 
 #[test]
 fn adds_changes_and_deletes_are_followed() {

@@ -2,9 +2,8 @@
 
 use ovs_sandbox::Daemon;
 use rustix::process::Signal;
-
-use crate::guarded::{SET_CONTROLLER, guarded, many_flows, stop};
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, base_and};
+use testkit::command::guard::{SET_CONTROLLER, guarded, many_flows, stop};
+use testkit::command::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, base_and};
 
 #[test]
 fn each_crash_and_clean_exit_is_repaired() {

@@ -1,7 +1,7 @@
 //! Restored flows lead to the ports that they led to, whatever those are numbered now.
 
-use crate::guarded::{guarded, stop};
-use crate::support::{BASE, CANARY, DROP, Lab};
+use testkit::command::guard::{guarded, stop};
+use testkit::command::{BASE, CANARY, DROP, Lab};
 
 const SWAP: &str = "set interface vm1 ofport_request=2 -- set interface vm2 ofport_request=1";
 const SWAPPED: [&str; 3] = [DROP, "priority=10,in_port=2 actions=output:1", CANARY];
@@ -88,6 +88,29 @@ fn a_flow_from_a_port_that_is_gone_is_held_and_never_given_to_another() {
     lab.wait_for_flows(&[DROP, CANARY]);
     lab.add_port("vm1", 11);
     lab.wait_for_flows(&[DROP, "priority=10,in_port=11 actions=output:2", CANARY]);
+}
+
+#[test]
+fn a_group_that_is_written_before_its_port_exists_means_that_port() {
+    let (lab, _guard) = guarded("");
+    lab.ofctl("add-group br0 group_id=1,type=all,bucket=output:5");
+    lab.wait_for_save();
+    lab.add_port("late", 5);
+    lab.assert_survives_a_crash();
+}
+
+#[test]
+fn a_flow_that_lacks_an_output_outlasts_the_other_flows_with_its_cookie() {
+    let lab = Lab::new();
+    let flood = "cookie=0x7, priority=2 actions=output:1,output:3";
+    lab.add_flows(&[DROP, flood, "cookie=0x7,table=1,actions=drop"]);
+    let guard = lab.guard("");
+    lab.crash_and("del-port vm3");
+    guard.wait_for_mention("held:");
+    lab.ofctl("del-flows br0 table=1");
+    lab.settle();
+    lab.add_port("vm3", 3);
+    lab.wait_for_flows(&[DROP, flood]);
 }
 
 const UNICAST: &str = "priority=1,in_port=7 actions=output:1";

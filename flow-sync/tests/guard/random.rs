@@ -7,9 +7,8 @@ use std::{env, thread};
 
 use fastrand::Rng;
 use rustix::process::Signal;
-
-use crate::guarded::stop;
-use crate::support::{DROP, Lab};
+use testkit::command::guard::stop;
+use testkit::command::{DROP, Lab};
 
 const ROUNDS: usize = 8;
 const SEEDS_AT_ONCE: usize = 6;

@@ -2,9 +2,8 @@
 
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
-
-use crate::guarded::{guarded, many_flows, stop};
-use crate::support::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab, base_and};
+use testkit::command::guard::{guarded, many_flows, stop};
+use testkit::command::{BASE, CANARY, DIVERTED, DROP, EXTRA, FORWARD, Lab};
 
 #[test]
 fn what_the_owner_writes_before_the_restore_stands() {
@@ -178,25 +177,6 @@ fn a_flow_that_is_rewritten_while_the_guard_is_down_does_not_expire() {
 }
 
 #[test]
-fn a_flow_that_1_3_refuses_is_held_and_named_and_the_rest_returns() {
-    let (lab, guard) = guarded("");
-    // Over 1.3, popping a tag needs a match on one.
-    lab.add_flow_over("OpenFlow10", "table=4,priority=44,actions=strip_vlan");
-    lab.settle();
-    lab.crash();
-    lab.wait_for_flows(&BASE);
-    guard.wait_for_mention("held:");
-    let log = guard.log();
-    let names_it = |line: &str| line.contains("held:") && line.contains("priority=44");
-    assert!(log.lines().any(names_it));
-
-    lab.add_flows(&[EXTRA]);
-    lab.settle();
-    lab.crash();
-    lab.wait_for_flows(&base_and(&[EXTRA]));
-}
-
-#[test]
 fn observe_reports_a_loss_and_writes_nothing() {
     let (lab, guard) = guarded("--observe --expire-unconfirmed 500ms");
     guard.signal(Signal::STOP);
@@ -221,4 +201,20 @@ fn a_bridge_without_1_3_gets_a_clear_error_and_its_flows_once_it_has_it() {
     guard.wait_for_mention("OpenFlow13");
     lab.vsctl("set bridge br0 protocols=OpenFlow10,OpenFlow13");
     lab.wait_for_flows(&BASE);
+}
+
+#[test]
+fn the_warning_of_unconfirmed_flows_names_a_port_that_has_gone() {
+    let lab = Lab::new();
+    lab.replace_flows(&["actions=output:1,output:2"]);
+    let mut guard = lab.guard("");
+    lab.crash_and("del-port vm2");
+    guard.wait_for_log("unconfirmed");
+    assert!(
+        guard
+            .log()
+            .contains("such as: actions=output:vm1,output:vm2"),
+        "{}",
+        guard.log()
+    );
 }

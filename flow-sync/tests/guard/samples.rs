@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::guarded::stop;
-use crate::support::Lab;
+use testkit::command::Lab;
+use testkit::command::guard::stop;
 
 fn sample(name: &str) -> String {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples");

@@ -6,29 +6,57 @@ use std::thread;
 use std::time::Duration;
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::guarded::{GUARD, SNAPSHOT, guarded, many_flows, stop};
-use crate::support::{BASE, EXTRA, FOREIGN, Lab, Process, base_and};
+use testkit::command::guard::{GUARD, SNAPSHOT, STORE, guarded, many_flows, stop};
+use testkit::command::{BASE, EXTRA, FOREIGN, Lab, Process, base_and};
 
 #[test]
-fn snapshots_are_versioned_and_private_and_three_earlier_ones_are_kept() {
+fn the_files_are_private_and_dump_reads_either_by_its_path() {
     let lab = Lab::new();
-    for count in 1..=6 {
+    for count in 1..=3 {
         lab.add_flows(&many_flows(count, 1));
         stop(lab.guard(""));
     }
-    let mut counts = Vec::new();
-    for suffix in ["", ".1", ".2", ".3"] {
-        let name = format!("{SNAPSHOT}{suffix}");
-        let path = lab.path(&name);
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-        let contents = fs::read(path).unwrap();
-        assert!(contents.starts_with(b"flow-sync snapshot 1\n"));
-        let dump = lab.flow_sync(&format!("dump {name}"));
-        counts.push(dump.exits(0).stdout.matches("actions=").count());
+    for file in fs::read_dir(lab.path("state")).unwrap() {
+        let mode = file.unwrap().metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o777, 0o600);
     }
-    assert_eq!(counts, [6, 5, 4, 3]);
-    assert!(!lab.path(&format!("{SNAPSHOT}.4")).exists());
+    fs::copy(lab.path(STORE), lab.path("copy")).unwrap();
+    for name in [STORE, SNAPSHOT, "./copy"] {
+        let dump = lab.flow_sync(&format!("dump {name}"));
+        assert_eq!(dump.exits(0).stdout.matches("actions=").count(), 3);
+        assert_eq!(dump.stderr, "");
+    }
+}
+
+#[test]
+fn a_change_costs_the_store_what_changed() {
+    let lab = Lab::new();
+    lab.replace_flows(&many_flows(5000, 1));
+    let _guard = lab.guard("");
+    lab.wait_for_save();
+    let size = || lab.path(STORE).metadata().unwrap().len();
+    let whole = size();
+    for _ in 0..3 {
+        lab.settle();
+    }
+    assert!(size() - whole < whole / 20, "{whole} grew to {}", size());
+}
+
+#[test]
+fn a_snapshot_of_the_first_release_moves_into_a_store() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    fs::remove_file(lab.path(STORE)).unwrap();
+    lab.write("state/br0.seen", &["0 0"]);
+    let dump = lab.flow_sync("dump br0 --state-dir state");
+    assert_eq!(dump.exits(0).stdout.matches("actions=").count(), BASE.len());
+    assert_eq!(dump.stderr, "");
+    lab.crash();
+    let guard = lab.guard("");
+    lab.wait_for_flows(&BASE);
+    stop(guard);
+    fs::remove_file(lab.path(SNAPSHOT)).unwrap();
+    assert_eq!(lab.saved().matches("actions=").count(), BASE.len());
 }
 
 #[test]
@@ -111,7 +139,7 @@ fn the_snapshot_of_a_bridge_with_another_name_is_refused() {
     let mut other = lab.spawn("guard br1 --state-dir state");
     other.wait_for_log("guarding");
     stop(other);
-    for kind in ["snapshot", "seen"] {
+    for kind in ["store", "snapshot", "seen"] {
         let [from, to] = ["br1", "br0"].map(|name| lab.path(&format!("state/{name}.{kind}")));
         fs::rename(from, to).unwrap();
     }
@@ -164,11 +192,14 @@ fn cut_off(lab: &Lab, name: &str) {
 }
 
 #[test]
-fn a_cut_off_snapshot_is_refused() {
+fn a_cut_off_store_with_a_cut_off_spare_is_refused() {
     let lab = Lab::new();
     lab.add_flows(&BASE);
     stop(lab.guard(""));
+    cut_off(&lab, STORE);
     cut_off(&lab, SNAPSHOT);
+    let dump = lab.flow_sync("dump br0 --state-dir state");
+    assert_eq!(dump.fails_with("damaged").stdout, "");
     lab.crash();
     assert_refused(&lab, &lab.guard(""), "damaged");
 }
@@ -181,7 +212,7 @@ fn a_huge_or_endless_file_in_the_state_folder_is_passed_over_unread() {
     fs::rename(lab.path(SNAPSHOT), lab.path(&format!("{SNAPSHOT}.2"))).unwrap();
     let huge = fs::File::create(lab.path(SNAPSHOT)).unwrap();
     huge.set_len((512 << 20) + 1).unwrap();
-    for name in ["state/br0.snapshot.1", "state/br0.seen"] {
+    for name in [STORE, "state/br0.snapshot.1", "state/br0.seen"] {
         let _ = fs::remove_file(lab.path(name));
         symlink("/dev/zero", lab.path(name)).unwrap();
     }
@@ -194,16 +225,51 @@ fn a_huge_or_endless_file_in_the_state_folder_is_passed_over_unread() {
 }
 
 #[test]
-fn the_generation_before_a_damaged_one_is_used() {
+fn a_damaged_revision_gives_way_to_the_one_before_and_that_is_said() {
     let (lab, guard) = guarded("");
-    stop(guard);
-    lab.add_flows(&[EXTRA]);
-    stop(lab.guard(""));
-    cut_off(&lab, SNAPSHOT);
+    lab.add_flows(&[FOREIGN]);
+    lab.wait_for_save();
+    drop(guard);
+    // The cookie of that flow, wherever it has been written.
+    for name in [STORE, SNAPSHOT] {
+        let mut bytes = fs::read(lab.path(name)).unwrap();
+        let cookie = [0xf00_u64, 0].map(u64::to_be_bytes).concat();
+        while let Some(at) = bytes.windows(cookie.len()).position(|it| it == cookie) {
+            bytes[at + 6] ^= 1;
+        }
+        fs::write(lab.path(name), bytes).unwrap();
+    }
+    let dump = lab.flow_sync("dump br0 --state-dir state");
+    assert_eq!(dump.exits(0).stdout.matches("actions=").count(), BASE.len());
+    assert!(dump.stderr.contains("damaged"), "{}", dump.stderr);
     lab.crash();
     let guard = lab.guard("");
     guard.wait_for_mention("damaged");
     lab.wait_for_flows(&BASE);
+    assert!(lab.flow_sync("status br0").stdout.contains("damaged"));
+}
+
+#[test]
+fn a_cut_off_store_gives_way_to_the_spare_copy_and_is_started_again() {
+    let (lab, guard) = guarded("");
+    stop(guard);
+    cut_off(&lab, STORE);
+    lab.crash();
+    let guard = lab.guard("");
+    guard.wait_for_mention("damaged");
+    lab.wait_for_flows(&BASE);
+    lab.settle();
+    assert_eq!(lab.flow_sync("dump br0 --state-dir state").stderr, "");
+}
+
+#[test]
+fn files_that_are_ruined_under_a_running_guard_are_written_again() {
+    let (lab, guard) = guarded("");
+    for file in fs::read_dir(lab.path("state")).unwrap() {
+        fs::write(file.unwrap().path(), "").unwrap();
+    }
+    guard.wait_for_mention("writing it again");
+    lab.wait_for_save();
 }
 
 #[test]
@@ -232,16 +298,33 @@ fn a_folder_that_cannot_be_written_is_reported_and_used_again_once_it_can() {
     lab.wait_for_save();
 }
 
-#[test]
-fn a_write_that_runs_out_of_room_is_reported_and_spares_the_last_snapshot() {
-    let lab = Lab::new();
-    lab.add_flows(&BASE);
-    // A limit on the size of files stands in for a full disk, which only root could make.
-    let script = format!("trap '' XFSZ; ulimit -f 32; exec \"$0\" {GUARD}");
+/// A limit on the size of files stands in for a full disk, which only root could make.
+fn guard_with_room(lab: &Lab, blocks: u32) -> Process {
+    let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {GUARD}");
     let mut limited = lab.ovs.command("sh");
     limited.args(["-c", &script, env!("CARGO_BIN_EXE_flow-sync")]);
     let guard = lab.spawn_command(limited.current_dir(lab.path("")));
     lab.wait_for_save();
+    guard
+}
+
+#[test]
+fn a_full_disk_costs_old_revisions_and_not_the_latest() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    let guard = guard_with_room(&lab, 256);
+    for port in [1, 2].repeat(4) {
+        lab.add_flows(&many_flows(200, port));
+        lab.wait_for_save();
+    }
+    guard.wait_for_mention("deleting the earliest revisions");
+}
+
+#[test]
+fn a_write_that_runs_out_of_room_is_reported_and_spares_the_last_snapshot() {
+    let lab = Lab::new();
+    lab.add_flows(&BASE);
+    let guard = guard_with_room(&lab, 32);
     let flows = many_flows(2000, 1);
     lab.replace_flows(&flows);
     guard.wait_for_mention("cannot save");
@@ -258,6 +341,9 @@ fn bad_flags_are_named() {
         "--max-age 99999999999999999999h",
         "--expire-unconfirmed 1x",
         "--skip-table 256",
+        "--del-flows maybe",
+        "--head-start 0",
+        "--restore-wait never",
     ] {
         let (name, _) = flag.split_once(' ').unwrap();
         lab.spawn_guard(flag).finish().fails_with(name);

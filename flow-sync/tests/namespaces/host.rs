@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use ovs_sandbox::{Error, Namespace, Sandbox};
 use serde_json::json;
-
-use crate::support::Lab;
-use crate::support::overlay::{overlay, vm_ip, vm_mac};
+use testkit::command::Lab;
+use testkit::command::overlay::{overlay, vm_ip, vm_mac};
 
 pub const NUMBERS: [u8; 3] = [1, 2, 3];
 
@@ -39,13 +38,13 @@ impl Underlay {
     }
 }
 
-pub struct Host {
+pub struct NamespaceHost {
     pub lab: Lab,
     vm: Namespace,
     number: u8,
 }
 
-impl Host {
+impl NamespaceHost {
     /// A host with `overlay.json` written, and nothing on `br0` but the patch port.
     pub fn new(number: u8, Underlay(underlay): &Underlay) -> Self {
         let [host, vm] = [(); 2].map(|()| Namespace::new().unwrap());

@@ -4,9 +4,6 @@
 //! which goes with the test's process, however that ends.
 
 mod host;
-#[allow(dead_code, unused_imports, reason = "the cli tests use the rest")]
-#[path = "../cli/support/mod.rs"]
-mod support;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -14,10 +11,10 @@ use std::thread;
 
 use ovs_sandbox::{Daemon, wait_until};
 
-use host::{Host, Underlay};
+use host::{NamespaceHost, Underlay};
 
 #[track_caller]
-fn wait_for_ping(from: &Host, to: &Host) {
+fn wait_for_ping(from: &NamespaceHost, to: &NamespaceHost) {
     wait_until("an answer to ping", || from.pings(to)).unwrap();
 }
 
@@ -36,7 +33,7 @@ fn assert_carries_data([sender, receiver]: &mut [TcpStream; 2]) {
 #[test]
 fn traffic_stops_after_a_restart_without_flow_sync_and_resumes_by_itself_with_it() {
     let underlay = Underlay::new();
-    let hosts = host::NUMBERS.map(|number| Host::new(number, &underlay));
+    let hosts = host::NUMBERS.map(|number| NamespaceHost::new(number, &underlay));
     let [one, two, three] = &hosts;
     for host in &hosts {
         host.lab.flow_sync("apply br0 overlay.json").exits(0);

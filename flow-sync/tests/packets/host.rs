@@ -4,10 +4,10 @@ use std::fs;
 
 use ovs_sandbox::wait_until;
 use serde_json::{Value, json};
+use testkit::command::Lab;
+use testkit::command::overlay::{overlay, tunnel};
 
 use crate::frames::{Frame, tagged};
-use crate::support::Lab;
-use crate::support::overlay::{overlay, tunnel};
 
 const CAPTURE: &str = "patch-int.pcap";
 const PCAP_FILE_HEADER: usize = 24;

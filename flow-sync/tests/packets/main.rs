@@ -2,17 +2,14 @@
 
 mod frames;
 mod host;
-#[allow(dead_code, unused_imports, reason = "the cli tests use the rest")]
-#[path = "../cli/support/mod.rs"]
-mod support;
 
 use ovs_sandbox::wait_until;
 use serde_json::json;
+use testkit::command::CANARY;
+use testkit::command::overlay::{overlay, vm_ip, vm_mac};
 
 use frames::{BROADCAST, arp_reply, arp_request, data, mac};
 use host::Host;
-use support::CANARY;
-use support::overlay::{overlay, vm_ip, vm_mac};
 
 #[test]
 fn a_unicast_reaches_its_host_under_that_hosts_vlan_and_implies_no_flooding() {

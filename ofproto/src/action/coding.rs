@@ -5,7 +5,6 @@ use std::ops::{Deref, DerefMut};
 use bytes::BytesMut;
 
 use super::MAX_NESTING;
-use super::context::Refusal;
 use super::prelude::*;
 use super::registry::DECODERS;
 use crate::field::Header;
@@ -69,10 +68,8 @@ impl Form {
         let code = match *action {
             [0, kind, ..] if u16::from(kind) < FIRST_NICIRA_CODE => kind.into(),
             [0xff, 0xff, _, _, a, b, c, d, high, low, ..] => {
-                match (
-                    u32::from_be_bytes([a, b, c, d]),
-                    u16::from_be_bytes([high, low]),
-                ) {
+                let experimenter = u32::from_be_bytes([a, b, c, d]);
+                match (experimenter, u16::from_be_bytes([high, low])) {
                     (NICIRA, subtype @ ..256) => FIRST_NICIRA_CODE + subtype,
                     (ONF, ONF_COPY_FIELD) => COPY_FIELD_CODE,
                     _ => return None,
@@ -81,6 +78,25 @@ impl Form {
             _ => return None,
         };
         DECODERS[usize::from(code)].map(|(form, _)| form)
+    }
+
+    /// Whether a list may hold one of these forms. It only looks for their codes, wherever a record
+    /// could start, which is many times faster than reading the records.
+    #[inline]
+    pub(super) fn may_be_in<const N: usize>(forms: [&[Self]; N], list: &[u8]) -> bool {
+        let has = |code: u16, length: u16| {
+            let fits = |it: &Self| it.tail != Tail::Nothing || u16::from(it.length) == length;
+            (forms.iter()).any(|kind| kind.iter().any(|it| it.code == code && fits(it)))
+        };
+        let mut words = list.as_chunks::<8>().0.iter().enumerate();
+        words.any(|(index, &[high, low, a, b, ..])| {
+            let code = match u16::from_be_bytes([high, low]) {
+                code @ ..FIRST_NICIRA_CODE => Some(code),
+                EXPERIMENTER => Self::of(&list[8 * index..]).map(|it| it.code),
+                _ => None,
+            };
+            code.is_some_and(|code| has(code, u16::from_be_bytes([a, b])))
+        })
     }
 
     pub(super) fn header_length(self) -> usize {
@@ -171,7 +187,7 @@ impl<'a, 'p> Decoder<'a, 'p> {
     /// Skips padding. A later switch may give it a meaning, so it must be zero.
     pub(super) fn zeros(&mut self, count: usize) -> Decoded<()> {
         let is_zero = self.take(count)?.iter().all(|&byte| byte == 0);
-        is_zero.then_some(()).ok_or(Opaque)
+        if is_zero { Ok(()) } else { Err(Opaque) }
     }
 
     /// Notes that a port number lies `ahead` bytes on.
@@ -196,7 +212,10 @@ impl<'a, 'p> Decoder<'a, 'p> {
     /// A field's header without a value.
     pub(super) fn field(&mut self) -> Decoded<Field> {
         let header = self.header()?;
-        header.field().filter(|_| !header.is_masked()).ok_or(Opaque)
+        if header.is_masked() {
+            return Err(Opaque);
+        }
+        header.field().ok_or(Opaque)
     }
 
     /// A field's header, as the given bits of that field.
@@ -244,7 +263,7 @@ pub(super) fn has_short_header(field: Field) -> bool {
 pub(super) fn usable_header(field: Field, header: Option<Header>) -> Checked<Header> {
     header.ok_or_else(|| {
         let message = format!("an action cannot use {field}");
-        Refusal::new(message, "use `vlan_vid`, `vlan_pcp` or `vlan_tci`")
+        BuildError::new(message, "use `vlan_vid`, `vlan_pcp` or `vlan_tci`")
     })
 }
 
@@ -283,7 +302,9 @@ impl<'o> Encoder<'o> {
         body(self)?;
         let written = self.len() - start;
         let missing = usize::from(form.length).saturating_sub(written);
-        self.put_bytes(0, missing.max(padding(written)));
+        if let zeros @ 1.. = missing.max(padding(written)) {
+            self.put_bytes(0, zeros);
+        }
         self.end(start)
     }
 
@@ -349,6 +370,18 @@ impl<'o> Encoder<'o> {
         self.ports.push(NamedPort { place, name });
     }
 
+    /// Notes that the next record continues the last, as part of one masked `set_field`.
+    pub(super) fn note_joined(&mut self) {
+        self.note_name(&std::sync::Arc::default(), PortUse::Joined);
+    }
+
+    /// Notes that the number of a named table lies `ahead` bytes into the next record.
+    pub(super) fn note_table(&mut self, name: std::sync::Arc<str>, ahead: usize) {
+        let (offset, usage) = (self.len() - self.base + ahead, PortUse::Table);
+        let place = PortPlace { offset, usage };
+        self.ports.push(NamedPort { place, name });
+    }
+
     pub(super) fn port(&mut self, port: &Port, usage: PortUse) -> Checked {
         match port {
             Port::Name(name) => self.note_name(name, usage),
@@ -387,7 +420,7 @@ impl<'o> Encoder<'o> {
         Ok(())
     }
 
-    /// See [`unpack`].
+    /// Writes the offset in the upper ten bits of 16, and the width less one in the lower six.
     pub(super) fn packed_bits(&mut self, bits: Subfield) -> Checked {
         ensure!(
             bits.bits() <= 64,
@@ -405,8 +438,8 @@ impl<'o> Encoder<'o> {
     }
 }
 
-fn too_large() -> Refusal {
-    Refusal::new(
+fn too_large() -> BuildError {
+    BuildError::new(
         "the actions do not fit in an OpenFlow message, which holds at most 65535 bytes",
         "split them between flows that `resubmit` joins",
     )

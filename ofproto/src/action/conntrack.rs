@@ -1,6 +1,5 @@
 //! Connection tracking.
 
-use super::Refusal;
 use super::coding::unpack;
 use super::context::Scope;
 use super::control::{NO_TABLE, check_table, some_table};
@@ -56,15 +55,18 @@ const COMMIT: u16 = 1;
 const FORCE: u16 = 2;
 
 impl Conntrack<'_> {
+    pub(super) const TABLE_AT: usize = 18;
+
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
         const KEYS: [&str; 7] = ["commit", "force", "table", "zone", "alg", "nat", "exec"];
         let (mut action, mut has_actions) = (Conntrack::new(), false);
+        let mut table = None;
         for option in syntax::options(item.value) {
             let option = option?;
             match option.key {
                 "commit" => action.commit = syntax::flag(&option)?,
                 "force" => action.force = syntax::flag(&option)?,
-                "table" => action.table = Some(syntax::decimal(option.value, "a table")?),
+                "table" => table = Some(option.value),
                 "zone" if option.value.starts_with(char::is_alphabetic) => {
                     action.zone = Zone::Field(Subfield::parse(option.value)?);
                 }
@@ -74,14 +76,14 @@ impl Conntrack<'_> {
                 key => return Err(syntax::not_one_of(key, "option", &KEYS)),
             }
         }
+        action.table = (table.map(|it| parser.table(it, Self::TABLE_AT))).transpose()?;
         // The options come first on the wire, wherever they are in the text.
         parser.emit_around(item, action, |parser| {
             for option in syntax::options(if has_actions { item.value } else { "" }) {
-                match option? {
-                    nat @ Pair { key: "nat", .. } => parser.action(&nat)?,
-                    Pair {
-                        key: "exec", value, ..
-                    } => parser.actions(value)?,
+                let option = option?;
+                match option.key {
+                    "nat" => parser.action(&option)?,
+                    "exec" => parser.actions(option.value)?,
                     _ => {}
                 }
             }
@@ -92,14 +94,19 @@ impl Conntrack<'_> {
 
 impl<'a> Kind<'a> for Conntrack<'a> {
     const FORMS: &'static [Form] = &[Form::nicira(35, 24).then_actions()];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("ct", Self::parse)];
 
     fn decode(_: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
-        let flags = Some(body.u16()?).filter(|flags| flags & !(COMMIT | FORCE) == 0);
-        let flags = flags.ok_or(Opaque)?;
-        let zone = match body.peek().starts_with(&[0; 4]) {
-            true => Zone::Number(body.skip(4).and(body.u16())?),
-            false => Zone::Field(unpack(body.short_field()?, body.u16()?)?),
+        let flags = body.u16()?;
+        if flags & !(COMMIT | FORCE) != 0 {
+            return Err(Opaque);
+        }
+        let zone = if body.peek().starts_with(&[0; 4]) {
+            body.skip(4)?;
+            Zone::Number(body.u16()?)
+        } else {
+            Zone::Field(unpack(body.short_field()?, body.u16()?)?)
         };
         let table = some_table(body.u8()?);
         body.zeros(3)?;
@@ -145,7 +152,10 @@ impl<'a> Kind<'a> for Conntrack<'a> {
         let mut options = Options::after(f, "ct(")?;
         options.flag("commit", self.commit)?;
         options.flag("force", self.force)?;
-        options.optional("table", self.table)?;
+        options.optional(
+            "table",
+            self.table.map(|it| crate::table::display(it, names)),
+        )?;
         match self.zone {
             Zone::Number(zone) => options.unless("zone", zone, 0)?,
             Zone::Field(bits) => options.optional("zone", Some(bits))?,
@@ -160,10 +170,6 @@ impl<'a> Kind<'a> for Conntrack<'a> {
         }
         options.optional("alg", self.helper)?;
         options.close()
-    }
-
-    fn role(&self) -> Role {
-        Role::Deferrable
     }
 
     fn check(&self, context: &mut Context) -> Checked {
@@ -183,7 +189,7 @@ impl<'a> Kind<'a> for Conntrack<'a> {
             _ => None,
         };
         match (needs, self.zone) {
-            (Some(needs), _) => Err(Refusal::new("`alg` lacks its prerequisite", needs.fix())),
+            (Some(needs), _) => Err(BuildError::new("`alg` lacks its prerequisite", needs.fix())),
             (_, Zone::Field(bits)) => context.require_field(bits.field()),
             (_, Zone::Number(_)) => Ok(()),
         }
@@ -194,18 +200,14 @@ impl<'a> Kind<'a> for Conntrack<'a> {
             commits: self.commit,
         });
         // The switch checks no prerequisites inside when the zone comes from a field.
-        inner
-            .layers
-            .take_if(|_| matches!(self.zone, Zone::Field(_)));
+        if let Zone::Field(_) = self.zone {
+            inner.layers = None;
+        }
         Some((self.actions(), inner))
     }
 }
 
 plain_action! {
     /// `ct_clear`: forgets that the packet was tracked.
-    ClearConntrack = "ct_clear", Form::nicira(43, 16), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-    }
+    ClearConntrack = "ct_clear", Form::nicira(43, 16), role Deferrable
 }

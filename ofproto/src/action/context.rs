@@ -3,46 +3,14 @@
 use super::prelude::*;
 use crate::field::{CT_LABEL, CT_MARK, Layers};
 
-/// Why the switch would refuse an action, and the fix.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Refusal(Box<(String, String)>);
+pub(super) type Checked<T = ()> = Result<T, BuildError>;
 
-pub(super) type Checked<T = ()> = Result<T, Refusal>;
-
-impl Refusal {
-    #[cold]
-    pub(super) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self(Box::new((message.into(), help.into())))
-    }
-
-    pub(crate) fn message(&self) -> &str {
-        &self.0.0
-    }
-
-    pub(crate) fn help(&self) -> Option<&str> {
-        Some(&self.0.1)
-    }
-
-    /// As an error about `token`.
-    #[cold]
-    pub(super) fn at(self, token: &str) -> ParseError {
-        let (message, help) = *self.0;
-        ParseError::at(token, message).with_help(help)
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; {}", self.0.0, self.0.1)
-    }
-}
-
-/// Returns a [`Refusal`] unless the condition holds. Both texts are format strings.
+/// Returns a [`BuildError`] unless the condition holds. Both texts are format strings.
 macro_rules! ensure {
     ($condition:expr, $message:literal, $help:literal) => {{
         let holds: bool = $condition;
         if !holds {
-            return Err(super::Refusal::new(format!($message), format!($help)));
+            return Err(BuildError::new(format!($message), format!($help)));
         }
     }};
 }
@@ -136,7 +104,17 @@ impl Context {
         }
     }
 
+    #[inline]
     pub(super) fn admit_role(&mut self, role: Role) -> Checked {
+        let is_usual = matches!(role, Role::Immediate | Role::Deferrable);
+        if is_usual && self.scope == Scope::Immediate && !self.has_conjunction {
+            self.has_other_action = true;
+            return Ok(());
+        }
+        self.admit_unusual_role(role)
+    }
+
+    fn admit_unusual_role(&mut self, role: Role) -> Checked {
         match (self.scope, role) {
             (_, Role::Unknown) => return Ok(()),
             (Scope::Conntrack { commits }, Role::Commit) => ensure!(
@@ -186,7 +164,7 @@ impl Context {
             Prerequisite::Vlan => "match a VLAN tag, as `vlan_tci=0x1000/0x1000` does, or push one",
             _ => prerequisite.fix(),
         };
-        Err(Refusal::new(
+        Err(BuildError::new(
             format!("`{subject}` lacks its prerequisite"),
             fix,
         ))

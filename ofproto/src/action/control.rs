@@ -35,6 +35,7 @@ parameters! {
 }
 
 impl Resubmit {
+    pub(super) const TABLE_AT: usize = 12;
     const PORT_ONLY: Form = Form::nicira(1, 16);
     const TABLE: Form = Form::nicira(14, 16);
     const ORIGINAL: Form = Form::nicira(44, 16);
@@ -63,17 +64,18 @@ impl Resubmit {
         let table = if table.is_empty() {
             NO_TABLE
         } else {
-            syntax::decimal(table, "a table")?
+            parser.table(table, Self::TABLE_AT)?
         };
         match rest.trim_ascii() {
             flag @ ("" | "ct") => parser.emit(item, Self::from_wire(port, table, flag == "ct")),
-            other => Err(syntax::misshapen(other, "ct")),
+            other => Err(syntax::bad_syntax(other, "ct")),
         }
     }
 }
 
 impl Kind<'_> for Resubmit {
     const FORMS: &'static [Form] = &[Self::PORT_ONLY, Self::TABLE, Self::ORIGINAL];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("resubmit", Self::parse)];
 
     fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
@@ -84,7 +86,7 @@ impl Kind<'_> for Resubmit {
             body.u8()?
         };
         let action = Self::from_wire(port, table, form == Self::ORIGINAL);
-        // The switch takes one with neither, but no text says it.
+        // The switch accepts one with no port and no table, but that has no text form.
         (action.port.is_some() || action.table.is_some())
             .then_some(action)
             .ok_or(Opaque)
@@ -124,19 +126,17 @@ impl Kind<'_> for Resubmit {
             return Ok(());
         }
         f.write_str(",")?;
-        self.table.map_or(Ok(()), |table| write!(f, "{table}"))?;
+        if let Some(table) = self.table {
+            write!(f, "{}", crate::table::display(table, names))?;
+        }
         f.write_str(if self.original_direction { ",ct)" } else { ")" })
     }
 
-    fn role(&self) -> Role {
-        Role::Deferrable
-    }
-
     fn check(&self, context: &mut Context) -> Checked {
-        match self.original_direction {
-            true => context.require("resubmit(,,ct)", Prerequisite::Connection),
-            false => Ok(()),
+        if self.original_direction {
+            context.require("resubmit(,,ct)", Prerequisite::Connection)?;
         }
+        Ok(())
     }
 }
 
@@ -147,6 +147,12 @@ parameters! {
             /// What to do with the copy.
             actions: List<'a, Action<'a>> as &'a [Action<'a>],
         )
+    }
+}
+
+impl<'a> Fork<'a> {
+    pub(super) fn of_list(actions: List<'a, Action<'a>>) -> Self {
+        Self { actions }
     }
 }
 
@@ -198,10 +204,11 @@ parameters! {
 
 impl Kind<'_> for Conjunction {
     const FORMS: &'static [Form] = &[Form::nicira(34, 16)];
+    const ROLE: Role = Role::Conjunction;
     const SYNTAX: &'static [Syntax] = &[("conjunction", |parser, item| {
         let (id, rest) = syntax::split_word(item.value, b",")?;
-        let misshapen = || syntax::misshapen(item.text, "conjunction(ID,CLAUSE/CLAUSES)");
-        let (clause, clauses) = rest.split_once('/').ok_or_else(misshapen)?;
+        let bad_syntax = || syntax::bad_syntax(item.text, "conjunction(ID,CLAUSE/CLAUSES)");
+        let (clause, clauses) = rest.split_once('/').ok_or_else(bad_syntax)?;
         let [clause, clauses] = [clause, clauses].map(|n| syntax::decimal(n, "a clause"));
         parser.emit(
             item,
@@ -247,10 +254,6 @@ impl Kind<'_> for Conjunction {
             "conjunction({},{}/{})",
             self.id, self.clause, self.clauses
         )
-    }
-
-    fn role(&self) -> Role {
-        Role::Conjunction
     }
 }
 

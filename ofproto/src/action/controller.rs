@@ -112,14 +112,15 @@ impl<'a> Kind<'a> for Controller<'a> {
     fn decode(form: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
         let mut action = Self::new();
         if form == FIXED {
-            (action.max_len, action.id) = (body.u16()?, body.u16()?);
+            action.max_len = body.u16()?;
+            action.id = body.u16()?;
             return Ok(action.with_reason(ControllerReason::from_wire(body.u8()?)?));
         }
         body.zeros(6)?;
         while !body.is_empty() {
-            let mut property = Decoder::new(body.record(2)?, None);
-            body.skip(padding(property.len()))?;
-            match (property.u16()?, property.skip(2)?).0 {
+            let (kind, value) = body.property()?;
+            let mut property = Decoder::new(value, None);
+            match kind {
                 MAX_LEN => action.max_len = property.u16()?,
                 ID => action.id = property.u16()?,
                 REASON => action.reason = ControllerReason::from_wire(property.u8()?)?,
@@ -144,15 +145,11 @@ impl<'a> Kind<'a> for Controller<'a> {
         }
         // The switch counts the padding of a 16-bit value in its length.
         let padded = |number: u16| (u32::from(number) << 16).to_be_bytes();
+        let has_max_len = self.max_len != u16::MAX;
         let has_reason = self.reason != ControllerReason::Action;
         out.record(WITH_PROPERTIES, |out| {
             out.put_bytes(0, 6);
-            put_property(
-                out,
-                MAX_LEN,
-                self.max_len != u16::MAX,
-                &padded(self.max_len),
-            );
+            put_property(out, MAX_LEN, has_max_len, &padded(self.max_len));
             put_property(out, ID, self.id != 0, &padded(self.id));
             put_property(out, REASON, has_reason, &[self.reason.to_wire()]);
             put_property(out, USERDATA, !self.userdata.is_empty(), self.userdata);

@@ -1,5 +1,6 @@
 //! Actions that copy bits between fields and the stack, or remove a field.
 
+use super::coding::usable_header;
 use super::context::writable;
 use super::prelude::*;
 
@@ -16,7 +17,28 @@ parameters! {
     }
 }
 
-const MOVE: Form = Form::nicira(6, 16).or_longer();
+impl Move {
+    pub(super) const NICIRA: Form = Form::nicira(6, 16).or_longer();
+    /// OpenFlow 1.5's form, and the only one that it takes.
+    pub(super) const COPY_FIELD: Form = Form::standard(28, 16).or_longer();
+
+    pub(super) fn encode_as_copy_field(&self, out: &mut Encoder<'_>) -> Checked {
+        out.record(Self::COPY_FIELD, |out| {
+            self.put_bits(out);
+            out.put_u16(0);
+            for field in [self.source.field(), self.target.field()] {
+                usable_header(field, field.oxm_header())?.put(&mut **out);
+            }
+            Ok(())
+        })
+    }
+
+    fn put_bits(&self, out: &mut Encoder<'_>) {
+        out.put_u16(self.source.bits());
+        out.put_u16(self.source.offset());
+        out.put_u16(self.target.offset());
+    }
+}
 
 pub(super) fn check_same_width(source: Subfield, target: Subfield) -> Checked {
     let (from, to) = (source.bits(), target.bits());
@@ -30,7 +52,7 @@ pub(super) fn check_same_width(source: Subfield, target: Subfield) -> Checked {
 }
 
 impl Kind<'_> for Move {
-    const FORMS: &'static [Form] = &[MOVE, Form::COPY_FIELD];
+    const FORMS: &'static [Form] = &[Self::NICIRA, Form::COPY_FIELD, Self::COPY_FIELD];
     const SYNTAX: &'static [Syntax] = &[("move", |parser, item| {
         let (source, target) = syntax::arrow(item.value, "move:SOURCE[]->TARGET[]")?;
         parser.emit(
@@ -40,10 +62,9 @@ impl Kind<'_> for Move {
     })];
 
     fn decode(form: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
-        let gap = if form == MOVE { 0 } else { 2 };
-        body.zeros(gap)?;
+        body.zeros(if form == Form::COPY_FIELD { 2 } else { 0 })?;
         let (bits, from, to) = (body.u16()?, body.u16()?, body.u16()?);
-        body.zeros(gap)?;
+        body.zeros(if form == Self::NICIRA { 0 } else { 2 })?;
         Ok(Self::new(
             body.subfield(from, bits)?,
             body.subfield(to, bits)?,
@@ -54,10 +75,8 @@ impl Kind<'_> for Move {
         let Self { source, target } = *self;
         check_same_width(source, target)?;
         writable(target.field())?;
-        out.record(MOVE, |out| {
-            out.put_u16(source.bits());
-            out.put_u16(source.offset());
-            out.put_u16(target.offset());
+        out.record(Self::NICIRA, |out| {
+            self.put_bits(out);
             out.field(source.field())?;
             out.field(target.field())
         })

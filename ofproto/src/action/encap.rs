@@ -48,15 +48,19 @@ const TLV: u8 = 2;
 impl<'a> Element<'a> for NshProperty<'a> {
     fn read(list: &mut Decoder<'a, '_>) -> Decoded<Self> {
         let property = match (list.u16()?, list.u8()?, usize::from(list.u8()?)) {
-            (NSH_CLASS, METADATA_TYPE, 5..=8) => (Self::MetadataType(list.u8()?), list.zeros(3)?).0,
+            (NSH_CLASS, METADATA_TYPE, 5..=8) => {
+                let kind = list.u8()?;
+                list.zeros(3)?;
+                Self::MetadataType(kind)
+            }
             (NSH_CLASS, TLV, total) => {
                 let (class, kind, length) = (list.u16()?, list.u8()?, usize::from(list.u8()?));
                 let value = list.take(length)?;
                 list.zeros(padding(length))?;
-                let is_consistent = total == 8 + length + padding(length);
-                is_consistent
-                    .then_some(Self::Tlv { class, kind, value })
-                    .ok_or(Opaque)?
+                if total != 8 + length + padding(length) {
+                    return Err(Opaque);
+                }
+                Self::Tlv { class, kind, value }
             }
             _ => return Err(Opaque),
         };
@@ -100,7 +104,7 @@ impl NshProperty<'_> {
         Ok(())
     }
 
-    /// Reads a property. The value of a TLV is returned beside it, as text cannot lend it.
+    /// Reads a property. A TLV only borrows its value, so the parsed bytes are returned beside it.
     fn parse(option: &Pair<'_>) -> Parsed<(Self, Vec<u8>)> {
         const SHAPE: &str = "tlv(0xCLASS,TYPE,0xVALUE)";
         match option.key {
@@ -109,8 +113,9 @@ impl NshProperty<'_> {
                 let ([class, kind, value], rest) = syntax::words(option.value, SHAPE)?;
                 // ovs-ofctl prints the value as a number, without leading zeros.
                 let digits = value.strip_prefix("0x").or((value == "0").then_some(value));
-                let digits = digits.filter(|_| rest.is_empty());
-                let digits = digits.ok_or_else(|| syntax::misshapen(option.text, SHAPE))?;
+                let (Some(digits), "") = (digits, rest) else {
+                    return Err(syntax::bad_syntax(option.text, SHAPE));
+                };
                 let tlv = Self::Tlv {
                     class: lex::number(class, "a class")?,
                     kind: syntax::decimal(kind, "a type")?,
@@ -122,7 +127,10 @@ impl NshProperty<'_> {
                 let mut bytes = syntax::hex_bytes(others)?;
                 if !first.is_empty() {
                     let digit = u8::from_str_radix(first, 16);
-                    bytes.insert(0, digit.map_err(|_| syntax::misshapen(option.text, SHAPE))?);
+                    bytes.insert(
+                        0,
+                        digit.map_err(|_| syntax::bad_syntax(option.text, SHAPE))?,
+                    );
                 }
                 Ok((tlv, bytes))
             }
@@ -148,7 +156,7 @@ impl Encap<'_> {
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
         let mut headers = syntax::options(item.value);
         let (Some(header), None) = (headers.next().transpose()?, headers.next()) else {
-            return Err(syntax::misshapen(item.text, "encap(HEADER)"));
+            return Err(syntax::bad_syntax(item.text, "encap(HEADER)"));
         };
         let parsed = syntax::options(header.value).map(|option| NshProperty::parse(&option?));
         let parsed = parsed.collect::<Parsed<Vec<_>>>()?;
@@ -166,13 +174,14 @@ impl Encap<'_> {
 
 impl<'a> Kind<'a> for Encap<'a> {
     const FORMS: &'static [Form] = &[Form::nicira(46, 16).or_longer()];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("encap", Self::parse)];
 
     fn decode(_: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
         body.zeros(2)?;
         Ok(Self {
             header: EncapHeader::from_wire(body.u32()?)?,
-            properties: body.list(|rest| !rest.is_empty())?,
+            properties: List::read_while(body, |rest| !rest.is_empty())?,
         })
     }
 
@@ -208,10 +217,6 @@ impl<'a> Kind<'a> for Encap<'a> {
         f.write_str(")")
     }
 
-    fn role(&self) -> Role {
-        Role::Deferrable
-    }
-
     fn check(&self, context: &mut Context) -> Checked {
         context.change(|layers| {
             layers.packet_type = self.header.to_wire();
@@ -238,32 +243,26 @@ parameters! {
 
 impl Decap {
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
-        let misshapen = || syntax::misshapen(item.text, "decap(packet_type(ns=N,type=N))");
+        let bad_syntax = || syntax::bad_syntax(item.text, "decap(packet_type(ns=N,type=N))");
         let all = |text| syntax::options(text).take(3).collect::<Parsed<Vec<_>>>();
-        let action = match all(item.value)?[..] {
-            [] => Self::new(),
-            [
-                Pair {
-                    key: "packet_type",
-                    value,
-                    ..
-                },
-            ] => match &all(value)?[..] {
-                [
-                    namespace @ Pair { key: "ns", .. },
-                    kind @ Pair { key: "type", .. },
-                ] => Self::new()
-                    .with_packet_type((syntax::number(namespace)?, syntax::number(kind)?)),
-                _ => return Err(misshapen()),
-            },
-            _ => return Err(misshapen()),
+        let inner = match all(item.value)?[..] {
+            [] => return parser.emit(item, Self::new()),
+            [only] if only.key == "packet_type" => all(only.value)?,
+            _ => return Err(bad_syntax()),
         };
-        parser.emit(item, action)
+        match &inner[..] {
+            [namespace, kind] if (namespace.key, kind.key) == ("ns", "type") => {
+                let packet_type = (syntax::number(namespace)?, syntax::number(kind)?);
+                parser.emit(item, Self::new().with_packet_type(packet_type))
+            }
+            _ => Err(bad_syntax()),
+        }
     }
 }
 
 impl Kind<'_> for Decap {
     const FORMS: &'static [Form] = &[Form::nicira(47, 16).or_longer()];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("decap", Self::parse)];
 
     fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
@@ -283,9 +282,9 @@ impl Kind<'_> for Decap {
             "the last is {LAST_NAMESPACE}"
         );
         out.record(Self::FORMS[0], |out| {
-            [0, namespace, kind]
-                .into_iter()
-                .for_each(|half| out.put_u16(half));
+            out.put_u16(0);
+            out.put_u16(namespace);
+            out.put_u16(kind);
             Ok(())
         })
     }
@@ -297,15 +296,15 @@ impl Kind<'_> for Decap {
         }
     }
 
-    fn role(&self) -> Role {
-        Role::Deferrable
-    }
-
     fn check(&self, context: &mut Context) -> Checked {
         // The switch looks one header deep; it knows nothing of what lies below.
-        context.change(|layers| match Prerequisite::Ethernet.holds(layers) {
-            true => layers.packet_type = ETHERTYPE_NAMESPACE | u32::from(layers.eth_type),
-            false => (layers.packet_type, layers.eth_type) = (u32::MAX, u16::MAX),
+        context.change(|layers| {
+            if Prerequisite::Ethernet.holds(layers) {
+                layers.packet_type = ETHERTYPE_NAMESPACE | u32::from(layers.eth_type);
+            } else {
+                layers.packet_type = u32::MAX;
+                layers.eth_type = u16::MAX;
+            }
         });
         Ok(())
     }
@@ -313,13 +312,5 @@ impl Kind<'_> for Decap {
 
 plain_action! {
     /// `dec_nsh_ttl`: lowers the TTL in the Network Service Header, and stops if it runs out.
-    DecNshTtl = "dec_nsh_ttl", Form::nicira(48, 16), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
-        fn check(&self, context: &mut Context) -> Checked {
-            context.expect("dec_nsh_ttl", Prerequisite::Nsh)
-        }
-    }
+    DecNshTtl = "dec_nsh_ttl", Form::nicira(48, 16), role Deferrable, needs Nsh
 }

@@ -8,11 +8,7 @@ number_action! {
     PushVlan(
         /// [`PushVlan::CUSTOMER`] or [`PushVlan::SERVICE`].
         ethertype: u16
-    ) = ["push_vlan"], "{:#06x}", Form::standard(17, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
+    ) = ["push_vlan"], "{:#06x}", Form::standard(17, 8), role Deferrable, {
         fn check(&self, context: &mut Context) -> Checked {
             let ethertype = self.ethertype;
             ensure!(
@@ -41,11 +37,7 @@ impl PushVlan {
 
 plain_action! {
     /// `pop_vlan`: removes the outer VLAN tag.
-    PopVlan = "pop_vlan", Form::standard(18, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
+    PopVlan = "pop_vlan", Form::standard(18, 8), role Deferrable, {
         fn check(&self, context: &mut Context) -> Checked {
             // Unlike a write to the tag, this needs no Ethernet header.
             ensure!(
@@ -66,11 +58,7 @@ number_action! {
     PushMpls(
         /// The packet's new Ethertype: 0x8847 or 0x8848.
         ethertype: u16
-    ) = ["push_mpls"], "{:#06x}", Form::standard(19, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
+    ) = ["push_mpls"], "{:#06x}", Form::standard(19, 8), role Deferrable, {
         fn check(&self, context: &mut Context) -> Checked {
             let ethertype = self.ethertype;
             ensure!(
@@ -79,9 +67,12 @@ number_action! {
                 "use 0x8847 or 0x8848"
             );
             context.expect("push_mpls", Prerequisite::Ethernet)?;
-            // The action set waives that, but any other packet keeps its type.
+            // In the action set the packet need not be Ethernet, and then its type stays.
             if context.knows(Prerequisite::Ethernet) {
-                context.change(|layers| (layers.eth_type, layers.ip_proto) = (ethertype, 0));
+                context.change(|layers| {
+                    layers.eth_type = ethertype;
+                    layers.ip_proto = 0;
+                });
             }
             Ok(())
         }
@@ -93,11 +84,7 @@ number_action! {
     PopMpls(
         /// The Ethertype of what the label held.
         ethertype: u16
-    ) = ["pop_mpls"], "{:#06x}", Form::standard(20, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
+    ) = ["pop_mpls"], "{:#06x}", Form::standard(20, 8), role Deferrable, {
         fn check(&self, context: &mut Context) -> Checked {
             context.expect("pop_mpls", Prerequisite::Ethernet)?;
             context.expect("pop_mpls", Prerequisite::Mpls)?;
@@ -114,28 +101,12 @@ number_action! {
     SetMplsTtl(
         /// The new TTL.
         ttl: u8
-    ) = ["set_mpls_ttl"], "{}", Form::standard(15, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
-        fn check(&self, context: &mut Context) -> Checked {
-            context.expect("set_mpls_ttl", Prerequisite::Mpls)
-        }
-    }
+    ) = ["set_mpls_ttl"], "{}", Form::standard(15, 8), role Deferrable, needs Mpls
 }
 
 plain_action! {
     /// `dec_mpls_ttl`: lowers the TTL of the outer MPLS label, and stops if it runs out.
-    DecMplsTtl = "dec_mpls_ttl", Form::standard(16, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
-        fn check(&self, context: &mut Context) -> Checked {
-            context.expect("dec_mpls_ttl", Prerequisite::Mpls)
-        }
-    }
+    DecMplsTtl = "dec_mpls_ttl", Form::standard(16, 8), role Deferrable, needs Mpls
 }
 
 number_action! {
@@ -143,15 +114,7 @@ number_action! {
     SetTtl(
         /// The new TTL.
         ttl: u8
-    ) = ["mod_nw_ttl", "set_nw_ttl"], "{}", Form::standard(23, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-
-        fn check(&self, context: &mut Context) -> Checked {
-            context.expect("mod_nw_ttl", Prerequisite::Ip)
-        }
-    }
+    ) = ["mod_nw_ttl", "set_nw_ttl"], "{}", Form::standard(23, 8), role Deferrable, needs Ip
 }
 
 /// `dec_ttl`: lowers the IP TTL. If it runs out, stops and tells the controllers whose id is 0.
@@ -160,6 +123,7 @@ pub struct DecTtl;
 
 impl Kind<'_> for DecTtl {
     const FORMS: &'static [Form] = &[Form::standard(24, 8)];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("dec_ttl", |parser, item| {
         let ids = item.value.split([',', ' ']).filter(|id| !id.is_empty());
         let ids = ids.map(|id| syntax::decimal(id, "a controller id"));
@@ -179,10 +143,6 @@ impl Kind<'_> for DecTtl {
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
         f.write_str("dec_ttl")
-    }
-
-    fn role(&self) -> Role {
-        Role::Deferrable
     }
 
     fn check(&self, context: &mut Context) -> Checked {
@@ -205,6 +165,7 @@ parameters! {
 
 impl<'a> Kind<'a> for DecTtlNotify<'a> {
     const FORMS: &'static [Form] = &[Form::nicira(21, 16).or_longer()];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("dec_ttl_silent", |parser, item| {
         syntax::flag(item)?;
         parser.emit(item, DecTtlNotify::new(&[]))
@@ -213,7 +174,7 @@ impl<'a> Kind<'a> for DecTtlNotify<'a> {
     fn decode(_: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
         let count = body.u16()?;
         body.zeros(4)?;
-        let controllers = body.counted(count)?;
+        let controllers = List::read_counted(body, count)?;
         Ok(Self { controllers })
     }
 
@@ -235,10 +196,6 @@ impl<'a> Kind<'a> for DecTtlNotify<'a> {
         self.controllers()
             .try_for_each(|id| write!(ids.item()?, "{id}"))?;
         ids.close()
-    }
-
-    fn role(&self) -> Role {
-        DecTtl.role()
     }
 
     fn check(&self, context: &mut Context) -> Checked {

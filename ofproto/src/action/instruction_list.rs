@@ -10,9 +10,10 @@ use super::instructions::Stage;
 use super::parser::parse_alone;
 use super::prelude::*;
 use super::view::{
-    Edit, find_ports, inner_actions, put_edited_holder, put_holder, without_outputs,
+    Edit, all_records, find_ports, inner_actions, put_container, put_edited_container, table_place,
+    without_outputs,
 };
-use super::{ActionsView, Instruction};
+use super::{ActionsView, ApplyMeter, Controller, Instruction, ToGroup};
 use crate::port::{NoNames, PortPlace};
 use crate::wire::{DecodeError, Reader};
 
@@ -42,7 +43,7 @@ impl<'a> InstructionsView<'a> {
         apply.and_then(|each| each.actions()).unwrap_or_default()
     }
 
-    fn in_order(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
+    pub(super) fn in_order(&self) -> impl Iterator<Item = Instruction<'a>> + use<'a> {
         let mut all: SmallVec<[_; 6]> = self.iter().collect();
         all.sort_by_key(Instruction::stage);
         all.into_iter()
@@ -55,7 +56,72 @@ impl<'a> InstructionsView<'a> {
 
     /// The groups that it sends to, which may repeat.
     pub(crate) fn groups(&self) -> impl Iterator<Item = u32> + use<'a> {
-        self.lists().flat_map(|actions| actions.groups())
+        let lists = self.unless_lacking([ToGroup::FORMS]).lists();
+        lists.flat_map(|actions| actions.groups())
+    }
+
+    /// An empty list if this one plainly has none of these forms.
+    #[inline]
+    fn unless_lacking<const N: usize>(&self, forms: [&[Form]; N]) -> Self {
+        match Form::may_be_in(forms, self.0) {
+            true => *self,
+            false => Self::default(),
+        }
+    }
+
+    /// The meter that comes before all actions, as an instruction or as the first of them, and the
+    /// actions after it.
+    pub(crate) fn split_meter(&self) -> (Option<u32>, ActionsView<'a>) {
+        let (mut meter, mut applied) = (None, None);
+        for instruction in self.iter() {
+            match instruction {
+                Instruction::Meter(id) => meter = meter.or(Some(id)),
+                Instruction::ApplyActions(actions) => applied = applied.or(Some(actions)),
+                _ => {}
+            }
+        }
+        let applied = applied.unwrap_or_default();
+        match ApplyMeter::split_first(applied.as_bytes()) {
+            Some((id, rest)) if meter.is_none() => (Some(id), ActionsView::trusted(rest)),
+            _ => (meter, applied),
+        }
+    }
+
+    /// Every meter that it uses, which may repeat.
+    pub(crate) fn meters(&self) -> impl Iterator<Item = u32> + use<'a> {
+        let own = Stage::Meter.form();
+        let list = self.unless_lacking([own.as_slice(), ApplyMeter::FORMS, Controller::FORMS]);
+        list.iter().flat_map(|each| {
+            let own = match each {
+                Instruction::Meter(id) => Some(id),
+                _ => None,
+            };
+            own.into_iter()
+                .chain(each.actions().unwrap_or_default().meters())
+        })
+    }
+
+    /// Every action's record, however deep, with its offset.
+    pub(super) fn records(&self) -> impl Iterator<Item = Reader<'a>> + use<'a> {
+        let lists = self.containers().filter_map(|(_, inner)| inner);
+        lists.flat_map(all_records)
+    }
+
+    /// Where table numbers lie, counting from the first byte.
+    pub(crate) fn table_places(&self) -> Vec<usize> {
+        let mut places = Vec::new();
+        for (record, inner) in self.containers() {
+            places.extend(
+                inner
+                    .into_iter()
+                    .flat_map(all_records)
+                    .filter_map(table_place),
+            );
+            if Stage::of(record.peek()) == Stage::Goto {
+                places.push(record.offset() + Instruction::TABLE_AT);
+            }
+        }
+        places
     }
 
     fn lists(&self) -> impl Iterator<Item = ActionsView<'a>> + use<'a> {
@@ -63,7 +129,9 @@ impl<'a> InstructionsView<'a> {
     }
 
     /// Each instruction, and the actions inside it if it holds any, with their offsets.
-    fn holders(&self) -> impl Iterator<Item = (Reader<'a>, Option<Reader<'a>>)> + use<'a> {
+    pub(super) fn containers(
+        &self,
+    ) -> impl Iterator<Item = (Reader<'a>, Option<Reader<'a>>)> + use<'a> {
         records(Reader::new(self.0)).map(|record| {
             (
                 record,
@@ -80,7 +148,16 @@ impl<'a> InstructionsView<'a> {
     }
 
     pub(crate) fn put_canonical(&self, out: &mut BytesMut) {
-        for instruction in self.in_order() {
+        let mut is_first = true;
+        for mut instruction in self.in_order() {
+            if let Instruction::ApplyActions(actions) = instruction
+                && let Some((id, rest)) = ApplyMeter::split_first(actions.as_bytes())
+                && is_first
+            {
+                Instruction::Meter(id).put(out);
+                instruction = Instruction::ApplyActions(ActionsView::trusted(rest));
+            }
+            is_first = false;
             let start = out.len();
             let (Some(actions), Some(form)) = (instruction.actions(), instruction.stage().form())
             else {
@@ -88,7 +165,7 @@ impl<'a> InstructionsView<'a> {
                 continue;
             };
             let header = ((form.code() as u64) << 48).to_be_bytes();
-            match put_holder(&header, out, |out| actions.put_canonical(out)) {
+            match put_container(&header, out, |out| actions.put_canonical(out)) {
                 Some(0) => out.truncate(start),
                 Some(_) => {}
                 None => {
@@ -102,7 +179,7 @@ impl<'a> InstructionsView<'a> {
     /// Where port numbers lie, counting from the first byte.
     pub(crate) fn port_places(&self) -> Vec<PortPlace> {
         let mut places = Vec::new();
-        for actions in self.holders().filter_map(|(_, inner)| inner) {
+        for actions in self.containers().filter_map(|(_, inner)| inner) {
             find_ports(actions, &mut places);
         }
         places
@@ -138,9 +215,9 @@ impl<'a> InstructionsView<'a> {
     }
 
     fn put_edited(&self, edit: Edit<'_>, out: &mut BytesMut) {
-        for (record, inner) in self.holders() {
+        for (record, inner) in self.containers() {
             let start = out.len();
-            match inner.map(|inner| put_edited_holder(record, inner, edit, out)) {
+            match inner.map(|inner| put_edited_container(record, inner, edit, out)) {
                 Some(Some(0)) => out.truncate(start),
                 Some(_) => {}
                 None => out.put_slice(record.peek()),

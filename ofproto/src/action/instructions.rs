@@ -3,6 +3,7 @@
 use bytes::BytesMut;
 
 use super::context::Scope;
+use super::meter::check_meter_id;
 use super::prelude::*;
 use super::{ActionsView, InstructionsView};
 use crate::field::write_hex;
@@ -37,7 +38,7 @@ pub enum Instruction<'a> {
     Unknown(&'a [u8]),
 }
 
-/// The kinds of instruction, in their order.
+/// The types of instruction, in the order in which the switch runs them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stage {
     Meter,
@@ -95,6 +96,9 @@ pub(super) fn keywords() -> impl Iterator<Item = &'static str> {
 }
 
 impl<'a> Instruction<'a> {
+    /// Where `goto_table` holds the table's number.
+    pub(super) const TABLE_AT: usize = 4;
+
     /// Reads a checked record.
     pub(super) fn decode(mut record: Reader<'a>) -> Result<Self, DecodeError> {
         let bytes = record.peek();
@@ -161,11 +165,7 @@ impl<'a> Instruction<'a> {
                 let mut inner = context.inner(Scope::ActionSet);
                 actions.iter().try_for_each(|a| inner.admit_whole(&a))?;
             }
-            Self::Meter(id) => ensure!(
-                (1..=LAST_METER).contains(&id),
-                "meter {id} is out of range",
-                "meters are numbered from 1 to {LAST_METER}"
-            ),
+            Self::Meter(id) => check_meter_id(id)?,
             Self::GotoTable(next) => {
                 if let Some(table) = table {
                     ensure!(
@@ -202,7 +202,13 @@ impl<'a> Instruction<'a> {
                 }
                 Ok(())
             }
-            Self::GotoTable(table) => write!(items.item()?, "{word}:{table}"),
+            Self::GotoTable(table) => {
+                write!(
+                    items.item()?,
+                    "{word}:{}",
+                    crate::table::display(table, names)
+                )
+            }
             Self::Unknown(bytes) => write!(items.item()?, "{word}({})", HexBytes(bytes, "")),
         }
     }
@@ -217,6 +223,11 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
+    /// Whether nothing has been written, so that a meter is still an instruction.
+    pub(super) fn is_empty(&self) -> bool {
+        self.last.is_none()
+    }
+
     /// Makes `out` ready for an action to apply.
     #[inline]
     pub(super) fn apply(&mut self, out: &mut Encoder<'_>) -> Checked {
@@ -229,7 +240,9 @@ impl Sequence {
     /// Writes an instruction. If it holds actions, those that are written next go into it.
     pub(super) fn begin(&mut self, next: Instruction<'_>, out: &mut Encoder<'_>) -> Checked {
         let stage = next.stage();
-        if let Some(last) = self.last.filter(|_| stage != Stage::Unknown) {
+        if let Some(last) = self.last
+            && stage != Stage::Unknown
+        {
             let [this, that] = [stage, last].map(|stage| match stage {
                 Stage::Apply => "actions",
                 _ => stage.word(),
@@ -271,10 +284,11 @@ pub(super) fn parse_item(
     sequence: &mut Sequence,
     table: Option<u8>,
 ) -> Parsed {
-    let refuse = |why: super::Refusal| why.at(item.text);
+    let refuse = |why: BuildError| why.at(item.text);
     let row = STAGES
         .iter()
         .find(|(_, word, _)| word.eq_ignore_ascii_case(item.key));
+    let row = row.filter(|row| row.0 != Stage::Meter || sequence.is_empty());
     let Some(&(stage, word, _)) = row else {
         sequence.apply(&mut parser.out).map_err(refuse)?;
         return parser.action(item);
@@ -296,7 +310,11 @@ pub(super) fn parse_item(
             let (value, mask) = (lex::number(value, word)?, lex::number(mask, word)?);
             Instruction::WriteMetadata { value, mask }
         }
-        Stage::Goto => Instruction::GotoTable(syntax::decimal(item.value, "a table")?),
+        Stage::Goto => {
+            // An instruction that is still taking actions may yet be left out, and move this one.
+            sequence.finish(&mut parser.out).map_err(refuse)?;
+            Instruction::GotoTable(parser.table(item.value, Instruction::TABLE_AT)?)
+        }
         Stage::Unknown => {
             raw = syntax::hex_bytes(item.value)?;
             let view = InstructionsView::decode(&mut Reader::new(&raw)).unwrap_or_default();

@@ -6,8 +6,7 @@ use super::control::check_table;
 use super::prelude::*;
 use crate::Cookie;
 use crate::field::{Layers, ip_proto};
-
-const DEFAULT_PRIORITY: u16 = 0x8000;
+use crate::flow::DEFAULT_PRIORITY;
 
 parameters! {
     /// `learn(...)`: adds a flow, or changes one, with values from the packet.
@@ -43,19 +42,6 @@ const SUBTYPES: [u8; 2] = [16, 45];
 const LEARN: Form = Form::nicira(SUBTYPES[0], 32).or_longer();
 const LEARN_WITH_LIMIT: Form = Form::nicira(SUBTYPES[1], 40).or_longer();
 
-impl Learn<'_> {
-    /// Whether these instructions may hold one. Every flow is asked and few learn, so this only
-    /// looks for Nicira's id and the subtype, where an action could start.
-    pub(crate) fn may_be_in(instructions: &[u8]) -> bool {
-        (0..instructions.len())
-            .step_by(8)
-            .any(|at| match instructions[at..] {
-                [0xff, 0xff, _, _, 0, 0, 0x23, 0x20, 0, subtype, ..] => SUBTYPES.contains(&subtype),
-                _ => false,
-            })
-    }
-}
-
 const SEND_FLOW_REMOVED: u16 = 1;
 const DELETE_LEARNED: u16 = 2;
 const WRITE_RESULT: u16 = 4;
@@ -76,14 +62,23 @@ const KEYS: [&str; 13] = [
     "output",
 ];
 
-impl Learn<'_> {
+impl<'a> Learn<'a> {
+    pub(super) const TABLE_AT: usize = 26;
+
+    /// The same options, with another match and other actions.
+    pub(super) fn with_specs(mut self, specs: &'a [LearnSpec<'a>]) -> Self {
+        self.specs = specs.into();
+        self
+    }
+
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
         let (mut learn, mut specs) = (Learn::new(1, &[]), Vec::new());
+        let mut table = None;
         for option in syntax::options(item.value) {
             let option = option?;
             let (key, value) = (option.key, option.value);
             match key {
-                "table" => learn.table = syntax::decimal(value, key)?,
+                "table" => table = Some(value),
                 "priority" => learn.priority = syntax::decimal(value, key)?,
                 "cookie" => learn.cookie = Cookie::new(syntax::number(&option)?),
                 "idle_timeout" => learn.idle_timeout = syntax::decimal(value, key)?,
@@ -97,8 +92,22 @@ impl Learn<'_> {
                 _ => specs.push(LearnSpec::parse(&option, &KEYS)?),
             }
         }
+        if let Some(table) = table {
+            learn.table = parser.table(table, Self::TABLE_AT)?;
+        }
         learn.specs = specs.as_slice().into();
         parser.emit(item, learn)
+    }
+
+    /// Whether these instructions may hold one. Every flow is asked and few learn, so this only
+    /// looks for Nicira's id and the subtype, where an action could start.
+    pub(crate) fn may_be_in(instructions: &[u8]) -> bool {
+        (0..instructions.len())
+            .step_by(8)
+            .any(|at| match instructions[at..] {
+                [0xff, 0xff, _, _, 0, 0, 0x23, 0x20, 0, subtype, ..] => SUBTYPES.contains(&subtype),
+                _ => false,
+            })
     }
 }
 
@@ -123,10 +132,11 @@ impl<'a> Kind<'a> for Learn<'a> {
             .with_hard_timeout(body.u16()?)
             .with_priority(body.u16()?)
             .with_cookie(Cookie::new(body.u64()?));
-        let mut flags = body.u16()?;
-        let mut take = |flag: u16| (flags & flag != 0, flags &= !flag).0;
-        learn.send_flow_removed = take(SEND_FLOW_REMOVED);
-        learn.delete_learned = take(DELETE_LEARNED);
+        let flags = body.u16()?;
+        let mut known_flags = SEND_FLOW_REMOVED | DELETE_LEARNED;
+
+        learn.send_flow_removed = flags & SEND_FLOW_REMOVED != 0;
+        learn.delete_learned = flags & DELETE_LEARNED != 0;
         learn.table = body.u8()?;
         body.zeros(1)?;
         learn.fin_timeout = FinTimeout::new(body.u16()?, body.u16()?);
@@ -134,12 +144,13 @@ impl<'a> Kind<'a> for Learn<'a> {
             learn.limit = body.u32()?;
             let offset = body.u16()?;
             body.zeros(2)?;
-            learn.result = take(WRITE_RESULT)
-                .then(|| body.subfield(offset, 1))
-                .transpose()?;
+            known_flags |= WRITE_RESULT;
+            if flags & WRITE_RESULT != 0 {
+                learn.result = Some(body.subfield(offset, 1)?);
+            }
         }
-        learn.specs = body.list(|rest| !matches!(rest, [] | [0, 0, ..]))?;
-        (flags == 0).then_some(learn).ok_or(Opaque)
+        learn.specs = List::read_while(body, |rest| !matches!(rest, [] | [0, 0, ..]))?;
+        (flags & !known_flags == 0).then_some(learn).ok_or(Opaque)
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
@@ -169,7 +180,7 @@ impl<'a> Kind<'a> for Learn<'a> {
 
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
         let mut options = Options::after(f, "learn(")?;
-        options.optional("table", Some(self.table))?;
+        options.optional("table", Some(crate::table::display(self.table, names)))?;
         options.unless("idle_timeout", self.idle_timeout, 0)?;
         options.unless("hard_timeout", self.hard_timeout, 0)?;
         options.unless("fin_idle_timeout", self.fin_timeout.idle, 0)?;

@@ -5,7 +5,7 @@ use super::context::writable;
 use super::copy::check_same_width;
 use super::prelude::*;
 use super::set_field::print_load;
-use crate::field::{FieldValue, Layers, TypedField, ones, to_number, write_hex};
+use crate::field::{FieldValue, Layers, TypedField, ones, parse_value, to_number, write_hex};
 
 /// A piece of the flow that [`Learn`](super::Learn) makes.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,9 +98,10 @@ impl LearnSpec<'_> {
         if key == "load" {
             let (source, target) = syntax::arrow(text, "load:SOURCE->FIELD[]")?;
             let target = Subfield::parse(target)?;
-            return Ok(match source.starts_with(char::is_alphabetic) {
-                true => Self::LoadField(target, Subfield::parse(source)?),
-                false => Self::LoadValue(target, syntax::immediate(source, target)?),
+            return Ok(if source.starts_with(char::is_alphabetic) {
+                Self::LoadField(target, Subfield::parse(source)?)
+            } else {
+                Self::LoadValue(target, syntax::immediate(source, target)?)
             });
         }
         if !syntax::is_subfield(key) {
@@ -113,7 +114,7 @@ impl LearnSpec<'_> {
         } else if syntax::is_subfield(text) && !text.starts_with('[') {
             Ok(Self::MatchField(target, Subfield::parse(text)?))
         } else if target.is_whole() {
-            let parsed = target.field().parse_value(text)?;
+            let parsed = parse_value(target.field(), text)?;
             let all = target.field().max_value();
             match parsed.mask.filter(|mask| to_number(mask) != all) {
                 None => Ok(Self::MatchValue(
@@ -206,9 +207,10 @@ impl LearnSpec<'_> {
         }
         if let Self::MatchValue(target, value) = self {
             let place = |bits: u128| bits.unbounded_shl(target.offset().into());
-            let mask = match target.is_whole() {
-                true => u128::MAX,
-                false => place(ones(target.bits().into())),
+            let mask = if target.is_whole() {
+                u128::MAX
+            } else {
+                place(ones(target.bits().into()))
             };
             learned.note(target.field(), place(to_number(value)), mask);
         }

@@ -5,7 +5,7 @@ use super::set_field::VLAN_PRESENT;
 use super::{Load, PopVlan, PushVlan, SetField, Value};
 use crate::field::{
     ETH_DST, ETH_SRC, IP_DSCP, IP_DST, IP_ECN, IP_SRC, MPLS_LABEL, MPLS_TC, NW_TOS, TUN_ID,
-    TypedField, VLAN_PCP, VLAN_TCI, VLAN_VID,
+    TypedField, VLAN_PCP, VLAN_TCI, VLAN_VID, parse_number,
 };
 
 pub(super) const SYNTAX: &[Syntax] = &[
@@ -31,7 +31,7 @@ pub(super) const SYNTAX: &[Syntax] = &[
 ];
 
 fn value_of(item: &Pair<'_>, field: Field) -> Parsed<u128> {
-    let parsed = field.parse_number(item.value.trim_ascii())?;
+    let parsed = parse_number(field, item.value.trim_ascii())?;
     if parsed.mask != field.exact_mask() {
         let message = format!("`{}` takes no mask", item.key);
         return Err(ParseError::at(item.value, message).with_help("use `set_field`"));
@@ -56,10 +56,10 @@ fn set_vid(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
 
 /// In OpenFlow 1.0, writing to a tag adds one where there is none.
 fn ensure_tag(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
-    match parser.context.knows(Prerequisite::Vlan) {
-        true => Ok(()),
-        false => parser.emit(item, PushVlan::new(PushVlan::CUSTOMER)),
+    if parser.context.knows(Prerequisite::Vlan) {
+        return Ok(());
     }
+    parser.emit(item, PushVlan::new(PushVlan::CUSTOMER))
 }
 
 /// OpenFlow 1.0 strips a tag that may not be there, which `pop_vlan` cannot. Clearing `vlan_tci`

@@ -24,25 +24,28 @@ impl<'a, T> List<'a, T> {
     pub(super) fn trusted(bytes: &'a [u8]) -> Self {
         Self(Source::Wire(bytes))
     }
-}
 
-impl<'a> Decoder<'a, '_> {
-    /// Reads items for as long as `has_more` says so of the unread bytes.
-    pub(super) fn list<T: Element<'a>>(
-        &mut self,
+    /// Reads items for as long as `has_more` returns true for the unread bytes.
+    pub(super) fn read_while(
+        body: &mut Decoder<'a, '_>,
         mut has_more: impl FnMut(&[u8]) -> bool,
-    ) -> Decoded<List<'a, T>> {
-        let bytes = self.peek();
-        while has_more(self.peek()) {
-            T::read(self)?;
+    ) -> Decoded<Self>
+    where
+        T: Element<'a>,
+    {
+        let bytes = body.peek();
+        while has_more(body.peek()) {
+            T::read(body)?;
         }
-        Ok(List::trusted(&bytes[..bytes.len() - self.len()]))
+        Ok(Self::trusted(&bytes[..bytes.len() - body.len()]))
     }
 
-    /// Reads `count` items.
-    pub(super) fn counted<T: Element<'a>>(&mut self, count: u16) -> Decoded<List<'a, T>> {
+    pub(super) fn read_counted(body: &mut Decoder<'a, '_>, count: u16) -> Decoded<Self>
+    where
+        T: Element<'a>,
+    {
         let mut left = 0..count;
-        self.list(|_| left.next().is_some())
+        Self::read_while(body, |_| left.next().is_some())
     }
 }
 

@@ -64,9 +64,23 @@ macro_rules! parameters {
     };
 }
 
-/// Declares an action that has no parameters. A block after it holds further items of `Kind`.
+/// The optional end of an action's declaration, as items of `Kind`.
+///
+/// `role Deferrable` names its `Role`, and `needs Ip` the `Prerequisite` that the packet must meet.
+/// A block holds any other items.
+macro_rules! further_items {
+    ($text:literal $(, role $role:ident)? $(, needs $needs:ident)? $(, { $($item:item)* })?) => {
+        $(const ROLE: Role = Role::$role;)?
+        $(fn check(&self, context: &mut Context) -> Checked {
+            context.expect($text, Prerequisite::$needs)
+        })?
+        $($($item)*)?
+    };
+}
+
+/// Declares an action that has no parameters. It may end as `further_items` describes.
 macro_rules! plain_action {
-    ($(#[$meta:meta])* $name:ident = $text:literal, $form:expr $(, { $($item:item)* })?) => {
+    ($(#[$meta:meta])* $name:ident = $text:literal, $form:expr $(, $($further:tt)*)?) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub struct $name;
@@ -90,19 +104,19 @@ macro_rules! plain_action {
                 f.write_str($text)
             }
 
-            $($($item)*)?
+            further_items!($text $(, $($further)*)?);
         }
     };
 }
 
-/// Declares an action whose one parameter is a number, written `name:number`. A block after it
-/// holds further items of `Kind`.
+/// Declares an action whose one parameter is a number, written `name:number`. It may end as
+/// `further_items` describes.
 macro_rules! number_action {
     (
         $(#[$meta:meta])*
         $name:ident($(#[$doc:meta])* $field:ident: $type:ident) =
             [$text:literal $(, $alias:literal)?], $format:literal, $form:expr
-            $(, { $($item:item)* })?
+            $(, $($further:tt)*)?
     ) => {
         parameters! {
             $(#[$meta])*
@@ -137,7 +151,7 @@ macro_rules! number_action {
                 write!(f, concat!($text, ":", $format), self.$field)
             }
 
-            $($($item)*)?
+            further_items!($text $(, $($further)*)?);
         }
     };
 }
@@ -227,11 +241,7 @@ macro_rules! owned_and_view {
             }
         }
 
-        impl fmt::Debug for $view<'_> {
-            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                self.write(f, &NoNames)
-            }
-        }
+        lex::debug_as!($view<'_>, "{}");
 
         #[doc = concat!("An owned list of ", $what, ", in canonical form.")]
         ///
@@ -252,10 +262,6 @@ macro_rules! owned_and_view {
             }
         }
 
-        impl fmt::Debug for $owned {
-            fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-                self.view().write(f, &NoNames)
-            }
-        }
+        lex::debug_as!($owned, "{}");
     };
 }

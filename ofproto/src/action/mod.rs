@@ -1,6 +1,6 @@
 //! Actions and instructions: what a flow does with a packet.
 //!
-//! Every action of ovs-actions(7) that OpenFlow 1.3 can carry has a type here. Builders take
+//! Every action of ovs-actions(7) has a type here. Builders take
 //! these types, and [`ActionsView`] gives them out without allocating. Older spellings such as
 //! `mod_dl_src` exist only in text, and become what the switch makes of them.
 //!
@@ -20,15 +20,22 @@
 #[macro_use]
 mod macros;
 
+mod bucket_actions;
 mod builder;
 mod coding;
 mod context;
+mod ct_builder;
+mod effect;
 mod instruction_list;
 mod instructions;
+mod learn_builder;
 mod list;
+mod openflow10;
 mod parser;
 mod registry;
+mod spelling;
 mod syntax;
+mod translate;
 mod value;
 mod view;
 
@@ -42,6 +49,7 @@ mod headers;
 mod learn;
 mod learn_spec;
 mod legacy;
+mod meter;
 mod nat;
 mod observe;
 mod output;
@@ -50,20 +58,24 @@ mod set_field;
 mod transport;
 mod unknown;
 
+pub(crate) use bucket_actions::BucketActions;
 pub(crate) use builder::InstructionsBuilder;
-pub(crate) use context::Refusal;
+pub use ct_builder::Ct;
 pub use instruction_list::{Instructions, InstructionsView};
 pub use instructions::Instruction;
 pub(crate) use instructions::LAST_METER;
+pub use learn_builder::LearnBuilder;
 pub use list::List;
+pub(crate) use openflow10::{Fit, check_actions_1_0, instructions_of_1_0};
 pub(crate) use parser::{parse_bucket_actions, parse_instructions};
 pub use registry::Action;
+pub(crate) use translate::Joins;
 pub use value::Value;
 pub use view::{Actions, ActionsView};
 pub use {
     conntrack::*, control::*, controller::*, copy::*, encap::*, headers::*, learn::*,
-    learn_spec::*, nat::*, observe::*, output::*, selection::*, set_field::*, transport::*,
-    unknown::*,
+    learn_spec::*, meter::*, nat::*, observe::*, output::*, selection::*, set_field::*,
+    transport::*, unknown::*,
 };
 
 /// How deep lists of actions may lie within each other, counting the outermost. `ovs-ofctl` has
@@ -85,5 +97,5 @@ mod prelude {
     pub(super) use crate::field::{Field, Prerequisite, Subfield};
     pub(super) use crate::lex::{self, Pair, ParseError};
     pub(super) use crate::port::{PortNames, parse_port};
-    pub(super) use crate::{Port, PortNo};
+    pub(super) use crate::{BuildError, Port, PortNo};
 }

@@ -1,6 +1,6 @@
 //! Address translation, inside `ct`.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4, SocketAddrV6};
 
 use super::prelude::*;
 
@@ -108,12 +108,8 @@ impl Nat {
                     return Err(ParseError::at(option.key, "`nat` translates only one side")
                         .with_help("use a second `ct`, in another zone"));
                 }
-                "src" => nat = nat.with_side(NatSide::Source).with_range(option.value)?,
-                "dst" => {
-                    nat = nat
-                        .with_side(NatSide::Destination)
-                        .with_range(option.value)?
-                }
+                "src" => nat = nat.with_range(NatSide::Source, option.value)?,
+                "dst" => nat = nat.with_range(NatSide::Destination, option.value)?,
                 "persistent" => nat.persistent = syntax::flag(&option)?,
                 "hash" => nat.hash = syntax::flag(&option)?,
                 "random" => nat.random = syntax::flag(&option)?,
@@ -124,7 +120,8 @@ impl Nat {
     }
 
     /// Reads `ADDRESS[-ADDRESS][:PORT[-PORT]]`. Before a port, IPv6 addresses are in brackets.
-    fn with_range(mut self, text: &str) -> Parsed<Self> {
+    fn with_range(mut self, side: NatSide, text: &str) -> Parsed<Self> {
+        self.side = Some(side);
         if text.is_empty() {
             return Ok(self);
         }
@@ -160,6 +157,41 @@ impl Nat {
     }
 }
 
+/// A translation to this address, with no side yet. As in text, an address of zero is none.
+impl From<IpAddr> for Nat {
+    fn from(address: IpAddr) -> Self {
+        if address.is_unspecified() {
+            return Self::new();
+        }
+        Self::new().with_address(address)
+    }
+}
+
+/// A translation to this address and port, with no side yet. As in text, port 0 is none.
+impl From<SocketAddr> for Nat {
+    fn from(socket: SocketAddr) -> Self {
+        let nat = Self::from(socket.ip());
+        match socket.port() {
+            0 => nat,
+            port => nat.with_port(port),
+        }
+    }
+}
+
+/// Converts the address of one IP version by way of the type that holds either.
+macro_rules! nat_from {
+    ($($one:ty as $either:ty),*) => {$(
+        impl From<$one> for Nat {
+            fn from(address: $one) -> Self {
+                <$either>::from(address).into()
+            }
+        }
+    )*};
+}
+
+nat_from!(Ipv4Addr as IpAddr, Ipv6Addr as IpAddr);
+nat_from!(SocketAddrV4 as SocketAddr, SocketAddrV6 as SocketAddr);
+
 /// Reads `FIRST[-LAST]`.
 fn ends<T>(text: &str, parse: impl Fn(&str) -> Parsed<T>) -> Parsed<(Option<T>, Option<T>)> {
     match text.split_once('-') {
@@ -170,9 +202,10 @@ fn ends<T>(text: &str, parse: impl Fn(&str) -> Parsed<T>) -> Parsed<(Option<T>, 
 
 fn parse_address(token: &str) -> Parsed<IpAddr> {
     let bare = token.strip_prefix('[').and_then(|t| t.strip_suffix(']'));
-    match token.contains(':') {
-        true => lex::ipv6(bare.unwrap_or(token)).map(IpAddr::V6),
-        false => lex::ipv4(token).map(IpAddr::V4),
+    if token.contains(':') {
+        lex::ipv6(bare.unwrap_or(token)).map(IpAddr::V6)
+    } else {
+        lex::ipv4(token).map(IpAddr::V4)
     }
 }
 
@@ -239,10 +272,9 @@ impl Kind<'_> for Nat {
                     IpAddr::V6(address) => out.put_slice(&address.octets()),
                 }
             }
-            ports
-                .into_iter()
-                .flatten()
-                .for_each(|port| out.put_u16(port));
+            for port in ports.into_iter().flatten() {
+                out.put_u16(port);
+            }
             Ok(())
         })
     }
@@ -253,10 +285,9 @@ impl Kind<'_> for Nat {
         };
         let mut options = Options::after(f, "nat(")?;
         let f = options.item()?;
-        f.write_str(if side == NatSide::Source {
-            "src"
-        } else {
-            "dst"
+        f.write_str(match side {
+            NatSide::Source => "src",
+            NatSide::Destination => "dst",
         })?;
         self.print_range(f)?;
         options.flag("persistent", self.persistent)?;

@@ -18,6 +18,7 @@ parameters! {
 
 impl<'a> Kind<'a> for Note<'a> {
     const FORMS: &'static [Form] = &[Form::nicira(8, 16).or_longer()];
+    const ROLE: Role = Role::Note;
     const SYNTAX: &'static [Syntax] = &[("note", |parser, item| {
         parser.emit(item, Note::new(&syntax::hex_bytes(item.value)?))
     })];
@@ -35,10 +36,6 @@ impl<'a> Kind<'a> for Note<'a> {
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
         write!(f, "note:{}", HexBytes(self.bytes, "."))
-    }
-
-    fn role(&self) -> Role {
-        Role::Note
     }
 }
 
@@ -83,9 +80,10 @@ impl ObservationId {
     }
 
     fn parse(option: &Pair<'_>) -> Parsed<Self> {
-        match syntax::is_subfield(option.value) {
-            true => Subfield::parse(option.value).map(Self::Field),
-            false => syntax::number(option).map(Self::Constant),
+        if syntax::is_subfield(option.value) {
+            Subfield::parse(option.value).map(Self::Field)
+        } else {
+            syntax::number(option).map(Self::Constant)
         }
     }
 

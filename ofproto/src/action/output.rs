@@ -74,6 +74,7 @@ impl Output {
 
 impl Kind<'_> for Output {
     const FORMS: &'static [Form] = &[Self::FORM];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[("output", Self::parse)];
 
     fn decode(_: Form, body: &mut Decoder<'_, '_>) -> Decoded<Self> {
@@ -104,10 +105,6 @@ impl Kind<'_> for Output {
             f.write_str("output:")?;
         }
         syntax::print_port(f, &self.port, names)
-    }
-
-    fn role(&self) -> Role {
-        Role::Deferrable
     }
 }
 
@@ -205,7 +202,7 @@ impl OutputTruncated {
             }
         }
         let both = port.zip(max_len).map(|(port, len)| Self::new(port, len));
-        both.ok_or_else(|| syntax::misshapen(text, "output(port=PORT,max_len=N)"))
+        both.ok_or_else(|| syntax::bad_syntax(text, "output(port=PORT,max_len=N)"))
     }
 }
 
@@ -243,11 +240,7 @@ number_action! {
     ToGroup(
         /// The group's number.
         id: u32
-    ) = ["group"], "{}", Form::standard(22, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-    }
+    ) = ["group"], "{}", Form::standard(22, 8), role Deferrable
 }
 
 number_action! {
@@ -255,11 +248,7 @@ number_action! {
     SetQueue(
         /// The queue's number.
         id: u32
-    ) = ["set_queue"], "{}", Form::standard(21, 8), {
-        fn role(&self) -> Role {
-            Role::Deferrable
-        }
-    }
+    ) = ["set_queue"], "{}", Form::standard(21, 8), role Deferrable
 }
 
 plain_action! {
@@ -288,7 +277,7 @@ impl Kind<'_> for Enqueue {
         let is_number = item.value.starts_with(|c: char| c.is_ascii_digit());
         let (port, queue) = syntax::split_word(item.value, if is_number { b":,q" } else { b":," })?;
         if queue.is_empty() {
-            return Err(syntax::misshapen(item.text, "enqueue:PORT:QUEUE"));
+            return Err(syntax::bad_syntax(item.text, "enqueue:PORT:QUEUE"));
         }
         let queue = lex::number(queue.trim_ascii(), "a queue")?;
         parser.emit(item, Self::new(parse_port(port)?, queue))

@@ -2,25 +2,25 @@
 
 use bytes::BytesMut;
 
+use super::Output;
 use super::instructions::{self, Sequence};
 use super::prelude::*;
 use super::registry::syntaxes;
-use super::{Output, Refusal};
 use crate::field::Layers;
 use crate::lex::{Quoted, parse_line};
-use crate::port::NamedPort;
+use crate::port::{NamedPort, PortUse};
 
 pub(super) type Parsed<T = ()> = Result<T, ParseError>;
 
 /// A word that begins an action, and the function that reads the whole item.
 pub(super) type Syntax = (&'static str, fn(&mut Parser<'_>, &Pair<'_>) -> Parsed);
 
-/// Appends the instructions in `text`, for a flow in `table` whose match gives `layers`, and which
+/// Appends the instructions in `text`, for a flow in `table`, if that is known, whose match gives `layers`, and which
 /// OpenFlow 1.0 may have written if `is_legacy`. The places of named ports count from the first
 /// byte appended.
 pub(crate) fn parse_instructions(
     text: &str,
-    table: u8,
+    table: Option<u8>,
     layers: Layers,
     is_legacy: bool,
     out: &mut BytesMut,
@@ -28,7 +28,7 @@ pub(crate) fn parse_instructions(
 ) -> Parsed {
     let mut context = Context::new(layers);
     context.is_legacy = is_legacy;
-    Parser::new(context, out, ports).instructions(text, Some(table))
+    Parser::new(context, out, ports).instructions(text, table)
 }
 
 /// As [`parse_instructions`], for the actions of a group's bucket, which has no match.
@@ -51,8 +51,13 @@ pub(super) fn parse_alone(
             &mut Parser::new(Context::default(), &mut out, &mut ports),
             text,
         )?;
-        match ports.first() {
+        match ports.iter().find(|it| it.place.usage != PortUse::Joined) {
             None => Ok(out),
+            Some(table) if table.place.usage == PortUse::Table => {
+                let message = format!("{} is the name of a table", Quoted(&table.name));
+                Err(ParseError::at(text, message)
+                    .with_help("give its number; only flows and groups can name tables"))
+            }
             Some(port) => {
                 let message = format!("{} is the name of a port", Quoted(&port.name));
                 Err(ParseError::at(text, message)
@@ -86,6 +91,15 @@ impl<'o> Parser<'o> {
         self.context.admit(action)
     }
 
+    /// Reads a table's number or name, which the next record holds `ahead` bytes in.
+    pub(super) fn table(&mut self, token: &str, ahead: usize) -> Parsed<u8> {
+        let Some(name) = crate::table::parse_name(token)? else {
+            return syntax::decimal(token, "a table");
+        };
+        self.out.note_table(name, ahead);
+        Ok(crate::table::UNBOUND)
+    }
+
     /// Emits `outer` with nothing inside, then lets `inside` emit the actions that go there.
     pub(super) fn emit_around<'a>(
         &mut self,
@@ -93,7 +107,7 @@ impl<'o> Parser<'o> {
         outer: impl Kind<'a>,
         inside: impl FnOnce(&mut Self) -> Parsed,
     ) -> Parsed {
-        let refuse = |why: Refusal| why.at(item.key);
+        let refuse = |why: BuildError| why.at(item.key);
         let start = self.out.len();
         let context = outer.nested(&self.context).map_or(self.context, |(_, c)| c);
         self.emit(item, outer)?;
@@ -143,13 +157,12 @@ impl<'o> Parser<'o> {
                 read(self, &item)?;
             }
         }
-        match drop.filter(|_| has_other) {
-            Some(drop) => Err(
-                ParseError::at(drop, "`drop` cannot be combined with other actions")
-                    .with_help("remove it: a packet that no action sends on is dropped"),
-            ),
-            None => Ok(()),
+        if has_other && let Some(drop) = drop {
+            let message = "`drop` cannot be combined with other actions";
+            let help = "remove it: a packet that no action sends on is dropped";
+            return Err(ParseError::at(drop, message).with_help(help));
         }
+        Ok(())
     }
 
     pub(super) fn action(&mut self, item: &Pair<'_>) -> Parsed {
@@ -157,7 +170,8 @@ impl<'o> Parser<'o> {
             "pop_vlan" if self.context.is_legacy => "strip_vlan",
             key => key,
         };
-        match syntaxes().find(|(word, _)| word.eq_ignore_ascii_case(key)) {
+        let is_key = |word: &str| word.len() == key.len() && word.eq_ignore_ascii_case(key);
+        match syntaxes().find(|(word, _)| is_key(word)) {
             Some(&(word, parse)) => {
                 if item.target.is_some() && word != "check_pkt_larger" {
                     syntax::no_target(item)?;
@@ -209,9 +223,10 @@ fn bare_port(item: &Pair<'_>) -> Parsed<Port> {
     Err(error.with_help(help))
 }
 
-/// One slip in a word of four letters, or two in one of eight. Short names are all alike.
+/// Allows one typo in a word of four letters and two in one of eight. Shorter words get none, or
+/// every short port name would look like an action.
 fn is_typo_of(word: &str, action: &str) -> bool {
-    let slips = (word.len() / 4).min(2);
-    word.len().abs_diff(action.len()) <= slips
-        && strsim::osa_distance(&word.to_ascii_lowercase(), &action.to_ascii_lowercase()) <= slips
+    let typos = (word.len() / 4).min(2);
+    word.len().abs_diff(action.len()) <= typos
+        && strsim::osa_distance(&word.to_ascii_lowercase(), &action.to_ascii_lowercase()) <= typos
 }

@@ -10,6 +10,8 @@ pub(super) trait Kind<'a>: Sized {
     const FORMS: &'static [Form];
     /// The words that begin it in text.
     const SYNTAX: &'static [Syntax];
+    /// Where it may appear.
+    const ROLE: Role = Role::Immediate;
 
     /// Reads what follows the header. Whatever it leaves must be zero.
     fn decode(form: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self>;
@@ -19,9 +21,9 @@ pub(super) trait Kind<'a>: Sized {
 
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result;
 
-    /// Decides where it may appear.
+    /// Replaces [`Kind::ROLE`] in an action whose parameters decide where it may appear.
     fn role(&self) -> Role {
-        Role::Immediate
+        Self::ROLE
     }
 
     /// Refuses it if it does not suit the packet, and notes how it changes the packet's headers.
@@ -78,6 +80,7 @@ macro_rules! actions {
                 decode(form, body)
             }
 
+            #[inline(always)]
             fn encode(&self, out: &mut Encoder<'_>) -> Checked {
                 match self { $(Self::$name(action) => action.encode(out),)* }
             }
@@ -86,10 +89,12 @@ macro_rules! actions {
                 match self { $(Self::$name(action) => action.print(f, names),)* }
             }
 
+            #[inline(always)]
             fn role(&self) -> Role {
                 match self { $(Self::$name(action) => action.role(),)* }
             }
 
+            #[inline(always)]
             fn check(&self, context: &mut Context) -> Checked {
                 match self { $(Self::$name(action) => action.check(context),)* }
             }
@@ -110,7 +115,7 @@ actions! {
     SetTransportPort, SetTtl, DecTtl, DecTtlNotify<'a>, PushMpls, PopMpls, SetMplsTtl, DecMplsTtl,
     Encap<'a>, Decap, DecNshTtl,
     Fork<'a>, Conjunction, Exit, Learn<'a>, FinTimeout, Bundle<'a>, Multipath,
-    Note<'a>, Sample, CheckPacketLarger, DebugRecirc, DebugSlow,
+    ApplyMeter, Note<'a>, Sample, CheckPacketLarger, DebugRecirc, DebugSlow,
     Unknown<'a>,
 }
 

@@ -73,47 +73,38 @@ const MAX_MEMBERS: usize = 2048;
 
 impl Bundle<'_> {
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>, loads: bool) -> Parsed {
-        let shape = match loads {
-            true => "bundle_load(FIELDS,BASIS,ALGORITHM,ofport,FIELD[],members:PORT,...)",
-            false => "bundle(FIELDS,BASIS,ALGORITHM,ofport,members:PORT,...)",
+        let shape = if loads {
+            "bundle_load(FIELDS,BASIS,ALGORITHM,ofport,FIELD[],members:PORT,...)"
+        } else {
+            "bundle(FIELDS,BASIS,ALGORITHM,ofport,members:PORT,...)"
         };
         let ([fields, basis, algorithm, kind], mut rest) = syntax::words(item.value, shape)?;
         let mut target = None;
         if loads {
             let ([bits], after) = syntax::words(rest, shape)?;
-            (target, rest) = (Some(Subfield::parse(bits)?), after);
+            target = Some(Subfield::parse(bits)?);
+            rest = after;
         }
         let (label, mut rest) = syntax::split_word(rest, b": ")?;
         let is_label = ["members", "slaves"]
             .iter()
             .any(|l| l.eq_ignore_ascii_case(label));
         if !is_label || !kind.eq_ignore_ascii_case("ofport") {
-            return Err(syntax::misshapen(item.text, shape));
+            return Err(syntax::bad_syntax(item.text, shape));
         }
         let mut members = Vec::new();
         while !rest.is_empty() && members.len() <= MAX_MEMBERS {
             let member;
             (member, rest) = syntax::split_word(rest, b", []")?;
-            members.extend(
-                (!member.is_empty())
-                    .then(|| parse_port(member))
-                    .transpose()?,
-            );
+            if !member.is_empty() {
+                members.push(parse_port(member)?);
+            }
         }
-        let (fields, algorithm) = (
-            HashFields::parse(fields)?,
-            BundleAlgorithm::parse(algorithm)?,
-        );
-        let action = Bundle::new(fields, algorithm, &members);
-        let basis = syntax::decimal(basis, "the basis")?;
-        parser.emit(
-            item,
-            Bundle {
-                basis,
-                target,
-                ..action
-            },
-        )
+        let fields = HashFields::parse(fields)?;
+        let mut action = Bundle::new(fields, BundleAlgorithm::parse(algorithm)?, &members);
+        action.basis = syntax::decimal(basis, "the basis")?;
+        action.target = target;
+        parser.emit(item, action)
     }
 
     fn put_member(member: &Port, out: &mut Encoder<'_>) -> Checked {
@@ -152,7 +143,7 @@ impl<'a> Kind<'a> for Bundle<'a> {
         Ok(Self {
             fields,
             algorithm,
-            members: body.counted(count)?,
+            members: List::read_counted(body, count)?,
             basis,
             target,
         })
@@ -165,32 +156,29 @@ impl<'a> Kind<'a> for Bundle<'a> {
             "a bundle has too many members",
             "the most is {MAX_MEMBERS}"
         );
-        out.record(
-            if self.target.is_some() {
-                BUNDLE_LOAD
-            } else {
-                BUNDLE
-            },
-            |out| {
-                out.put_u16(self.algorithm.to_wire());
-                out.put_u16(self.fields.to_wire());
-                out.put_u16(self.basis);
-                out.short_field(*IN_PORT)?;
-                out.put_u16(count as u16);
-                if let Some(target) = self.target {
-                    ensure!(
-                        target.bits() >= 16,
-                        "{target} cannot hold a port's number",
-                        "give at least 16 bits"
-                    );
-                    writable(target.field())?;
-                    out.packed_subfield(target)?;
-                }
-                out.put_bytes(0, if self.target.is_some() { 4 } else { 10 });
-                self.members()
-                    .try_for_each(|member| Self::put_member(&member, out))
-            },
-        )
+        let (form, zeros) = match self.target {
+            Some(_) => (BUNDLE_LOAD, 4),
+            None => (BUNDLE, 10),
+        };
+        out.record(form, |out| {
+            out.put_u16(self.algorithm.to_wire());
+            out.put_u16(self.fields.to_wire());
+            out.put_u16(self.basis);
+            out.short_field(*IN_PORT)?;
+            out.put_u16(count as u16);
+            if let Some(target) = self.target {
+                ensure!(
+                    target.bits() >= 16,
+                    "{target} cannot hold a port's number",
+                    "give at least 16 bits"
+                );
+                writable(target.field())?;
+                out.packed_subfield(target)?;
+            }
+            out.put_bytes(0, zeros);
+            self.members()
+                .try_for_each(|member| Self::put_member(&member, out))
+        })
     }
 
     fn print(&self, f: &mut Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
@@ -246,7 +234,7 @@ impl Kind<'_> for Multipath {
         let ([fields, basis, algorithm, links, argument, target], "") =
             syntax::words(item.value, SHAPE)?
         else {
-            return Err(syntax::misshapen(item.text, SHAPE));
+            return Err(syntax::bad_syntax(item.text, SHAPE));
         };
         let action = Self {
             fields: HashFields::parse(fields)?,

@@ -2,22 +2,23 @@
 
 use bytes::BytesMut;
 
+use super::Value;
 use super::coding::{has_short_header, usable_header};
 use super::context::writable;
 use super::prelude::*;
-use super::{Refusal, Value};
 use crate::field::{
-    FieldValue, IN_PORT_OXM, TypedField, VLAN_TCI, VLAN_VID, ValueBytes, ones, to_number,
-    trim_zeros, write_hex,
+    ARP_OP, FieldValue, Header, IN_PORT, IN_PORT_OXM, NSH_TTL, NW_TOS, TypedField, VLAN_TCI,
+    VLAN_VID, ValueBytes, ones, parse_value, to_number, trim_zeros, write_hex, write_value,
 };
+use crate::wire::{Reader, padding};
 
 /// The bit of `vlan_vid` and `vlan_tci` which says that there is a tag.
 pub(super) const VLAN_PRESENT: u16 = 0x1000;
 
-const SET_FIELD: Form = Form::standard(25, 8).or_longer();
-const LOAD: Form = Form::nicira(7, 24);
+pub(super) const SET_FIELD: Form = Form::standard(25, 8).or_longer();
+pub(super) const LOAD: Form = Form::nicira(7, 24);
 /// `load` for fields with a long header or a variable length. It holds a value and a mask.
-const LOAD_ENTRY: Form = Form::nicira(33, 16).or_longer();
+pub(super) const LOAD_ENTRY: Form = Form::nicira(33, 16).or_longer();
 
 fn needs_load_entry(field: Field) -> bool {
     field.is_variable_length() || !has_short_header(field)
@@ -37,8 +38,8 @@ fn check_write(field: Field, sets_vlan_present: bool, context: &mut Context) -> 
 
 /// `set_field:VALUE[/MASK]->FIELD`: writes a field.
 ///
-/// OpenFlow 1.3 has no masked form, so for most fields a mask makes it a [`Load`] for each run
-/// of bits.
+/// Only OpenFlow 1.5 has a masked form, so for most fields a mask makes it a [`Load`] for each run
+/// of bits. In 1.5 they are sent as one action again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SetField<'a> {
     field: Field,
@@ -46,6 +47,8 @@ pub struct SetField<'a> {
     mask: Option<Value<'a>>,
     /// Whether the switch knows it as a `load`, which it keeps apart from `set_field`.
     is_load: bool,
+    /// Whether OpenFlow 1.5 dumped it with a mask that no single `load` has.
+    keeps_mask: bool,
 }
 
 impl<'a> SetField<'a> {
@@ -66,6 +69,7 @@ impl<'a> SetField<'a> {
             value,
             mask: None,
             is_load: false,
+            keeps_mask: false,
         }
     }
 
@@ -93,10 +97,22 @@ impl<'a> SetField<'a> {
         self
     }
 
+    /// Whether it is a `set_field` of the whole field in every version.
+    pub(super) fn is_plain(&self) -> bool {
+        self.mask.is_none() && !self.is_load
+    }
+
+    /// Whether only OpenFlow 1.5 can have written it as one action.
+    pub(super) fn keeps_mask(&self) -> bool {
+        self.keeps_mask
+    }
+
     /// Its wire form with no mask, if the mask is just the low `length` bytes.
     pub(super) fn without_mask_of(&self, length: usize) -> Option<BytesMut> {
         let mask = trim_zeros(self.mask.as_ref()?);
-        (mask.len() == length && mask.iter().all(|&byte| byte == 0xff)).then_some(())?;
+        if mask.len() != length || mask.iter().any(|&byte| byte != 0xff) {
+            return None;
+        }
         let (unmasked, mut out) = (self.clone().with_mask(None), BytesMut::new());
         unmasked
             .encode(&mut Encoder::new(&mut out, &mut Vec::new(), 0))
@@ -145,7 +161,7 @@ impl<'a> SetField<'a> {
 
     /// The loads that stand for it on the wire, if any do.
     fn loads(&self) -> Option<impl Iterator<Item = Load>> {
-        (self.is_load && !needs_load_entry(self.field)).then(|| {
+        (self.is_load && !self.keeps_mask && !needs_load_entry(self.field)).then(|| {
             self.runs(64).map(|run| {
                 let value = to_number(&self.value) >> run.offset() & ones(run.bits().into());
                 Load::new(run, value as u64)
@@ -154,22 +170,30 @@ impl<'a> SetField<'a> {
     }
 
     fn emit(self, parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
-        // One by one, as the switch will check them.
-        if let Some(mut loads) = self.loads() {
+        // The switch gets separate loads and checks each, so they are checked one by one here too.
+        if let Some(mut loads) = self.loads().map(Iterator::enumerate) {
             writable(self.field).map_err(|why| why.at(item.text))?;
-            return loads.try_for_each(|load| parser.emit(item, load));
+            return loads.try_for_each(|(index, load)| {
+                if index > 0 {
+                    parser.out.note_joined();
+                }
+                parser.emit(item, load)
+            });
         }
         parser.emit(item, self)
     }
 
     fn parse(parser: &mut Parser<'_>, item: &Pair<'_>) -> Parsed {
         let (value, name) = syntax::arrow(item.value, "set_field:VALUE->FIELD")?;
-        let field = Field::parse(name).map_err(|error| match name.contains('[') {
-            true => error.with_help("to write some of a field's bits, use `load` or a mask"),
-            false => error,
+        let field = Field::parse(name).map_err(|error| {
+            if name.contains('[') {
+                error.with_help("to write some of a field's bits, use `load` or a mask")
+            } else {
+                error
+            }
         })?;
         writable(field).map_err(|why| why.at(name))?;
-        let parsed = field.parse_value(value)?;
+        let parsed = parse_value(field, value)?;
         SetField::untyped(field, Value::owned(parsed.value, parsed.port_name))
             .with_mask(parsed.mask.map(|mask| Value::owned(mask, None)))
             .emit(parser, item)
@@ -185,7 +209,7 @@ impl<'a> SetField<'a> {
         );
         if !field.is_variable_length() {
             let refuse =
-                |help| Refusal::new(format!("the value is out of range for {field}"), help);
+                |help| BuildError::new(format!("the value is out of range for {field}"), help);
             field.check_value(number).map_err(refuse)?;
         }
         let tagged = number | u128::from(VLAN_PRESENT);
@@ -199,19 +223,16 @@ impl<'a> SetField<'a> {
 
     fn put_entry(&self, form: Form, out: &mut Encoder<'_>) -> Checked {
         let field = self.field;
-        let header = if self.is_load {
+        let header = if form == LOAD_ENTRY {
             field.nxm_header()
         } else {
             field.oxm_header()
         };
-        let length = match field.is_variable_length() {
-            true => self
-                .mask
-                .as_ref()
-                .unwrap_or(&self.value)
-                .width()
-                .div_ceil(8),
-            false => field.bytes(),
+        let length = if field.is_variable_length() {
+            let widest = self.mask.as_ref().unwrap_or(&self.value);
+            widest.width().div_ceil(8)
+        } else {
+            field.bytes()
         };
         let header = usable_header(field, header)?.with_value_len(length, self.mask.is_some());
         out.record(form, |out| {
@@ -221,19 +242,40 @@ impl<'a> SetField<'a> {
             if let Some(mask) = &self.mask {
                 mask.put(field, length, out);
                 let (value, mask) = out[start..].split_at_mut(length);
-                value
-                    .iter_mut()
-                    .zip(mask)
-                    .for_each(|(value, mask)| *value &= *mask);
+                for (value, mask) in std::iter::zip(value, mask) {
+                    *value &= *mask;
+                }
             }
             Ok(())
         })
     }
 
+    /// Writes it as OpenFlow 1.5 takes it.
+    pub(super) fn encode_as_set_field(&self, out: &mut Encoder<'_>) -> Checked {
+        match BitWrite::of_set_field(self) {
+            Some(write) => write.put_as_set_field(out),
+            None => self.put_entry(SET_FIELD, out)?,
+        }
+        Ok(())
+    }
+
+    /// Writes it as a version with no masked `set_field` takes it, or with none at all.
+    pub(super) fn encode_as_loads(&self, out: &mut Encoder<'_>) -> Checked {
+        let (is_load, keeps_mask) = (true, false);
+        Self {
+            is_load,
+            keeps_mask,
+            ..self.clone()
+        }
+        .encode(out)
+    }
+
     /// Prints it as one `load`, if it writes one run of bits.
     fn print_as_load(&self, f: &mut Formatter<'_>) -> Option<fmt::Result> {
         let mut runs = self.runs(u16::MAX);
-        let run = runs.next().filter(|_| runs.next().is_none())?;
+        let (Some(run), None) = (runs.next(), runs.next()) else {
+            return None;
+        };
         let byte = |low: u16| {
             let bits = (low..run.bits().min(low + 8)).rev();
             bits.fold(0, |byte, bit| {
@@ -258,18 +300,14 @@ impl<'a> Kind<'a> for SetField<'a> {
     fn decode(form: Form, body: &mut Decoder<'a, '_>) -> Decoded<Self> {
         let header = body.header()?;
         let field = header.field().ok_or(Opaque)?;
-        if form == SET_FIELD && field.is_port() {
+        if form == SET_FIELD && field.is_port() && !header.is_masked() {
             body.note_port(0, field.port_use());
         }
         let mut action = Self::untyped(field, body.take(header.value_len())?.into());
-        if form == SET_FIELD {
-            return if header.is_masked() {
-                Err(Opaque)
-            } else {
-                Ok(action)
-            };
+        if form == SET_FIELD && !header.is_masked() {
+            return Ok(action);
         }
-        action.is_load = true;
+        action.is_load = form == LOAD_ENTRY;
         if header.is_masked() {
             let mask = body.take(header.value_len())?;
             // The switch refuses such a value, so it must not pass for one that it takes.
@@ -278,16 +316,21 @@ impl<'a> Kind<'a> for SetField<'a> {
             }
             action = action.with_mask(Some(mask.into()));
         }
-        // Text could not say what it does to bits that no subfield reaches, or to none.
+        // A write to no bits, or to bits beyond the last subfield, has no text form.
         let reach = action.mask.as_ref().map_or(8 * field.bytes(), Value::width);
-        let is_sayable = (1..=usize::from(field.bits())).contains(&reach);
-        is_sayable.then_some(action).ok_or(Opaque)
+        let last = usize::from(field.bits()) + usize::from(form == SET_FIELD && field == VLAN_VID);
+        let has_text_form = (1..=last).contains(&reach) || !action.is_load;
+        if form == SET_FIELD && action.is_load && !needs_load_entry(field) {
+            action.keeps_mask = action.runs(64).count() != 1;
+        }
+        has_text_form.then_some(action).ok_or(Opaque)
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
         let field = self.field;
         writable(field)?;
-        let fits = |value: &Value<'_>| value.width() <= 8 * field.bytes();
+        let fits =
+            |value: &Value<'_>| value.len() <= field.bytes() || value.width() <= 8 * field.bytes();
         let bytes = field.bytes();
         ensure!(
             fits(&self.value) && self.mask.as_ref().is_none_or(fits),
@@ -298,18 +341,21 @@ impl<'a> Kind<'a> for SetField<'a> {
             self.check_whole_value()?;
             return self.put_entry(SET_FIELD, out);
         }
-        let has_name = self
-            .mask
-            .iter()
-            .chain([&self.value])
-            .any(|v| v.port_name().is_some());
+        let is_named = |value: &Value<'_>| value.port_name().is_some();
+        let has_name = is_named(&self.value) || self.mask.as_ref().is_some_and(is_named);
         ensure!(
             !has_name,
             "a named port cannot be masked",
             "remove the mask"
         );
         match self.loads() {
-            Some(mut loads) => loads.try_for_each(|load| load.encode(out)),
+            Some(loads) => loads.enumerate().try_for_each(|(index, load)| {
+                if index > 0 {
+                    out.note_joined();
+                }
+                load.encode(out)
+            }),
+            None if self.keeps_mask => self.put_entry(SET_FIELD, out),
             None => self.put_entry(LOAD_ENTRY, out),
         }
     }
@@ -318,12 +364,15 @@ impl<'a> Kind<'a> for SetField<'a> {
         if let Some(loads) = self.loads() {
             return Options::after(f, "")?.actions(loads.map(Action::from), names);
         }
-        if let Some(printed) = self.is_load.then(|| self.print_as_load(f)).flatten() {
+        if let Some(printed) = (self.is_load && !self.keeps_mask)
+            .then(|| self.print_as_load(f))
+            .flatten()
+        {
             return printed;
         }
         f.write_str("set_field:")?;
         match &self.mask {
-            Some(mask) => self.field.write_value(f, &self.value, Some(mask), names)?,
+            Some(mask) => write_value(self.field, f, &self.value, Some(mask), names)?,
             None => self.value.print(self.field, f, names)?,
         }
         write!(f, "->{}", self.field)
@@ -334,11 +383,8 @@ impl<'a> Kind<'a> for SetField<'a> {
     }
 
     fn check(&self, context: &mut Context) -> Checked {
-        check_write(
-            self.field,
-            self.value.bit(VLAN_PRESENT.ilog2() as u16),
-            context,
-        )
+        let sets_vlan_present = self.value.bit(VLAN_PRESENT.ilog2() as u16);
+        check_write(self.field, sets_vlan_present, context)
     }
 }
 
@@ -369,9 +415,10 @@ impl Kind<'_> for Load {
             _ if value.contains([':', '.']) => error.with_help("for an address, use `set_field`"),
             _ => error,
         })?;
-        match fits_one_load(target) {
-            true => parser.emit(item, Self::new(target, to_number(&value) as u64)),
-            false => SetField::loading(target, &value).emit(parser, item),
+        if fits_one_load(target) {
+            parser.emit(item, Self::new(target, to_number(&value) as u64))
+        } else {
+            SetField::loading(target, &value).emit(parser, item)
         }
     })];
 
@@ -408,10 +455,109 @@ impl Kind<'_> for Load {
 
     fn check(&self, context: &mut Context) -> Checked {
         let in_place = self.value.unbounded_shl(self.target.offset().into());
-        check_write(
-            self.target.field(),
-            in_place & u64::from(VLAN_PRESENT) != 0,
-            context,
-        )
+        let sets_vlan_present = in_place & u64::from(VLAN_PRESENT) != 0;
+        check_write(self.target.field(), sets_vlan_present, context)
+    }
+}
+
+/// What a `load` or a `set_field` does to a field of at most 128 bits.
+#[derive(Clone, Copy)]
+pub(super) struct BitWrite {
+    pub(super) field: Field,
+    pub(super) value: u128,
+    pub(super) mask: u128,
+}
+
+impl BitWrite {
+    /// `set_field` refuses some fields and values that `load` takes, so this says the same in
+    /// terms that it accepts.
+    fn new(mut field: Field, mut value: u128, mut mask: u128) -> Self {
+        if field == IN_PORT_OXM {
+            if mask == field.exact_mask() {
+                let port = PortNo::new(value as u32).to_u16();
+                value = port.unwrap_or(u16::MAX).into();
+            }
+            field = *IN_PORT;
+            mask &= field.exact_mask();
+        } else if field == NW_TOS {
+            value &= !3;
+        } else if field == VLAN_VID {
+            value |= u128::from(VLAN_PRESENT);
+            mask |= u128::from(VLAN_PRESENT);
+        }
+        value &= mask & field.max_value();
+        Self { field, value, mask }
+    }
+
+    pub(super) fn of(action: &Action<'_>) -> Option<Self> {
+        match action {
+            Action::Load(load) => Self::of_bits(*load),
+            Action::SetField(set) => Self::of_set_field(set),
+            _ => None,
+        }
+    }
+
+    pub(super) fn of_load(mut record: Reader<'_>) -> Option<Self> {
+        Form::of(record.peek()).filter(|&form| form == LOAD)?;
+        record.skip(LOAD.header_length()).ok()?;
+        Self::of_bits(Load::decode(LOAD, &mut Decoder::new(record, None)).ok()?)
+    }
+
+    /// Reads a `set_field` or a long `load`, even one that has no text form.
+    pub(super) fn of_entry(mut record: Reader<'_>) -> Option<Self> {
+        let form = Form::of(record.peek()).filter(|it| matches!(*it, SET_FIELD | LOAD_ENTRY))?;
+        record.skip(form.header_length()).ok()?;
+        let mut body = Decoder::new(record, None);
+        let header = body.header().ok()?;
+        let field = header.field().filter(|it| !it.is_variable_length())?;
+        let value = to_number(body.take(header.value_len()).ok()?);
+        let mask = match header.is_masked() {
+            true => to_number(body.take(header.value_len()).ok()?),
+            false => field.exact_mask(),
+        };
+        body.zeros(body.len()).ok()?;
+        (value & !mask == 0).then(|| Self::new(field, value, mask))
+    }
+
+    /// Whether `record`, a `set_field`, writes a field for which the switch may refuse what it has
+    /// itself dumped in place of a `load`.
+    pub(super) fn may_need_mending(record: &[u8]) -> bool {
+        let field = Header::parse(&record[4..]).and_then(Header::field);
+        field.is_some_and(|it| [*IN_PORT_OXM, *NW_TOS, *VLAN_VID, *ARP_OP, *NSH_TTL].contains(&it))
+    }
+
+    fn of_bits(Load { target, value }: Load) -> Option<Self> {
+        let (value, mask) = (u128::from(value), ones(target.bits().into()));
+        let (field, shift) = (target.field(), target.offset());
+        (!field.is_variable_length() && value <= mask)
+            .then(|| Self::new(field, value << shift, mask << shift))
+    }
+
+    fn of_set_field(set: &SetField<'_>) -> Option<Self> {
+        let field = Some(set.field).filter(|field| !field.is_variable_length())?;
+        let mask = (set.mask.as_ref()).map_or(field.exact_mask(), |mask| to_number(mask));
+        Some(Self::new(field, to_number(&set.value), mask))
+    }
+
+    /// This write, and then another to the same field.
+    pub(super) fn and(self, next: Self) -> Self {
+        let value = self.value & !next.mask | next.value;
+        Self::new(self.field, value, self.mask | next.mask)
+    }
+
+    pub(super) fn put_as_set_field(self, out: &mut BytesMut) {
+        let Some(header) = self.field.oxm_header() else {
+            return;
+        };
+        let (bytes, is_masked) = (self.field.bytes(), self.mask != self.field.exact_mask());
+        let header = header.with_value_len(bytes, is_masked);
+        let length = 4 + header.entry_len();
+        out.put_u32((SET_FIELD.code() as u32) << 16 | (length + padding(length)) as u32);
+        header.put(out);
+        out.put_slice(&self.value.to_be_bytes()[16 - bytes..]);
+        if is_masked {
+            out.put_slice(&self.mask.to_be_bytes()[16 - bytes..]);
+        }
+        out.put_bytes(0, padding(length));
     }
 }

@@ -2,8 +2,7 @@
 
 use super::Value;
 use super::prelude::*;
-use crate::field::write_port;
-use crate::field::{ValueBytes, ones};
+use crate::field::{ValueBytes, ones, write_port};
 use crate::lex::Quoted;
 
 /// The `key=value` items inside an action's parentheses.
@@ -22,7 +21,7 @@ pub(super) fn no_target(item: &Pair<'_>) -> Parsed {
     }
 }
 
-/// True, for a word that takes no value.
+/// Refuses a value on a word that takes none, and returns `true` for the flag that the word sets.
 pub(super) fn flag(item: &Pair<'_>) -> Parsed<bool> {
     item.expect_no_value().map(|()| true)
 }
@@ -54,13 +53,11 @@ pub(super) fn immediate(token: &str, bits: Subfield) -> Parsed<Value<'static>> {
     let mut bytes = ValueBytes::from_elem(0, bits.field().bytes());
     lex::wide_number(token, name, &mut bytes)?;
     let value = Value::owned(bytes, None);
-    match value.width() <= width {
-        true => Ok(value),
-        false => Err(lex::expected(
-            token,
-            &format!("a number of at most {width} bits"),
-        )),
+    if value.width() > width {
+        let wanted = format!("a number of at most {width} bits");
+        return Err(lex::expected(token, &wanted));
     }
+    Ok(value)
 }
 
 /// Bytes as pairs of hexadecimal digits, with or without dots between them.
@@ -82,7 +79,7 @@ pub(super) fn arrow<'t>(text: &'t str, shape: &str) -> Parsed<(&'t str, &'t str)
     // From the right, as a quoted name on the left may hold anything.
     match text.as_bytes().windows(2).rposition(|pair| pair == b"->") {
         Some(at) => Ok((&text[..at], &text[at + 2..])),
-        None => Err(misshapen(text, shape)),
+        None => Err(bad_syntax(text, shape)),
     }
 }
 
@@ -107,15 +104,15 @@ pub(super) fn words<'t, const N: usize>(
     for word in &mut words {
         (*word, rest) = split_word(rest.trim_start_matches([',', ' ']), b", ")?;
         if word.is_empty() {
-            return Err(misshapen(text, shape));
+            return Err(bad_syntax(text, shape));
         }
     }
     Ok((words, rest.trim_start_matches([',', ' '])))
 }
 
-/// "expected `shape`".
+/// An error that shows the expected syntax, `shape`.
 #[cold]
-pub(super) fn misshapen(token: &str, shape: &str) -> ParseError {
+pub(super) fn bad_syntax(token: &str, shape: &str) -> ParseError {
     lex::expected(token, &format!("`{shape}`"))
 }
 

@@ -1,7 +1,7 @@
 //! The action that writes a transport port without naming the protocol.
 
+use super::SetField;
 use super::prelude::*;
-use super::{Refusal, SetField};
 use crate::field::{SCTP_DST, SCTP_SRC, TCP_DST, TCP_SRC, TypedField, UDP_DST, UDP_SRC};
 
 parameters! {
@@ -29,9 +29,10 @@ impl SetTransportPort {
 
     /// The field that it writes, if the protocol is known.
     fn field(self, context: &Context) -> Option<TypedField<u16>> {
-        let fields = match self.is_source {
-            true => [TCP_SRC, UDP_SRC, SCTP_SRC],
-            false => [TCP_DST, UDP_DST, SCTP_DST],
+        let fields = if self.is_source {
+            [TCP_SRC, UDP_SRC, SCTP_SRC]
+        } else {
+            [TCP_DST, UDP_DST, SCTP_DST]
         };
         let mut fields = fields.into_iter();
         fields.find(|field| context.knows(field.prerequisite()))
@@ -48,6 +49,7 @@ impl SetTransportPort {
 
 impl Kind<'_> for SetTransportPort {
     const FORMS: &'static [Form] = &[Self::SOURCE, Self::DESTINATION];
+    const ROLE: Role = Role::Deferrable;
     const SYNTAX: &'static [Syntax] = &[
         ("mod_tp_dst", |parser, item| {
             Self::parse(parser, item, false)
@@ -60,9 +62,10 @@ impl Kind<'_> for SetTransportPort {
     }
 
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
-        let form = match self.is_source {
-            true => Self::SOURCE,
-            false => Self::DESTINATION,
+        let form = if self.is_source {
+            Self::SOURCE
+        } else {
+            Self::DESTINATION
         };
         out.record(form, |out| {
             out.put_u16(self.port);
@@ -74,20 +77,16 @@ impl Kind<'_> for SetTransportPort {
         write!(f, "{}:{}", self.keyword(), self.port)
     }
 
-    fn role(&self) -> Role {
-        Role::Deferrable
-    }
-
     fn check(&self, context: &mut Context) -> Checked {
         let keyword = self.keyword();
         // The switch would dump it as that `set_field`.
         if let Some(field) = self.field(context) {
             let message = format!("`{keyword}` has this form only in a group");
-            return Err(Refusal::new(message, format!("set {}", *field)));
+            return Err(BuildError::new(message, format!("set {}", *field)));
         }
         context.expect(keyword, Prerequisite::Tcp).map_err(|_| {
             let message = format!("`{keyword}` needs to know the protocol");
-            Refusal::new(message, "match `tcp`, `udp` or `sctp`")
+            BuildError::new(message, "match `tcp`, `udp` or `sctp`")
         })
     }
 }

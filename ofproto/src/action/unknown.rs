@@ -1,8 +1,8 @@
 //! Actions that this crate cannot read.
 
+use super::ActionsView;
 use super::coding::check_actions;
 use super::prelude::*;
-use super::{ActionsView, Refusal};
 use crate::lex::HexBytes;
 use crate::wire::Reader;
 
@@ -37,6 +37,7 @@ impl<'a> Unknown<'a> {
 
 impl<'a> Kind<'a> for Unknown<'a> {
     const FORMS: &'static [Form] = &[];
+    const ROLE: Role = Role::Unknown;
     const SYNTAX: &'static [Syntax] = &[("raw_action", |parser, item| {
         match Unknown::new(&syntax::hex_bytes(item.value)?) {
             Some(action) => parser.emit(item, action),
@@ -51,16 +52,12 @@ impl<'a> Kind<'a> for Unknown<'a> {
     fn encode(&self, out: &mut Encoder<'_>) -> Checked {
         // It may hold actions, and be put deeper than it was found.
         check_actions(Reader::new(self.0), out.depth())
-            .map_err(|error| Refusal::new(error.to_string(), "nest it less deep"))?;
+            .map_err(|error| BuildError::new(error.to_string(), "nest it less deep"))?;
         out.put_slice(self.0);
         out.check_size()
     }
 
     fn print(&self, f: &mut Formatter<'_>, _: &dyn PortNames) -> fmt::Result {
         write!(f, "raw_action({})", HexBytes(self.0, ""))
-    }
-
-    fn role(&self) -> Role {
-        Role::Unknown
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::prelude::*;
-use crate::field::{FieldValue, TypedField, ValueBytes, trim_zeros};
+use crate::field::{FieldValue, TypedField, ValueBytes, bit_width, trim_zeros, write_value};
 
 /// A constant, as big-endian bytes. Leading zeros do not count when two are compared.
 #[derive(Clone, Debug)]
@@ -21,11 +21,11 @@ enum Bytes<'a> {
 impl<'a> Value<'a> {
     /// A value of this field.
     pub fn of<T: FieldValue>(field: TypedField<T>, value: T) -> Self {
-        match value.is_representable() {
-            true => Self::owned(value.to_bytes(field.field()), value.port_name().cloned()),
-            // No field of ports holds this, so the action that uses it is refused.
-            false => u128::MAX.into(),
+        if !value.is_representable() {
+            // No port field can hold this number, so the action that uses it is refused.
+            return u128::MAX.into();
         }
+        Self::owned(value.to_bytes(field.field()), value.port_name().cloned())
     }
 
     pub(super) fn owned(bytes: ValueBytes, port_name: Option<Arc<str>>) -> Self {
@@ -51,10 +51,7 @@ impl<'a> Value<'a> {
 
     /// How many bits it needs.
     pub(super) fn width(&self) -> usize {
-        match trim_zeros(self) {
-            [] => 0,
-            bytes => 8 * bytes.len() - bytes[0].leading_zeros() as usize,
-        }
+        bit_width(self)
     }
 
     /// Writes it in `length` bytes, which must be enough. If it is a named port, it is the whole
@@ -63,7 +60,9 @@ impl<'a> Value<'a> {
         if let Some(name) = self.port_name() {
             out.note_name(name, field.port_use());
         }
-        out.put_bytes(0, length.saturating_sub(self.len()));
+        if length > self.len() {
+            out.put_bytes(0, length - self.len());
+        }
         out.put_slice(&self[self.len().saturating_sub(length)..]);
     }
 
@@ -76,7 +75,7 @@ impl<'a> Value<'a> {
     ) -> fmt::Result {
         match self.port_name() {
             Some(name) => write!(f, "{}", Port::named(name.clone())),
-            None => field.write_value(f, self, None, names),
+            None => write_value(field, f, self, None, names),
         }
     }
 }

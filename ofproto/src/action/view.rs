@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::coding::{check_actions, records};
 use super::parser::parse_alone;
 use super::prelude::*;
-use super::{Output, Unknown};
+use super::{Conntrack, Learn, Output, Resubmit, Unknown};
 use crate::port::{NoNames, PortPlace};
 use crate::wire::{DecodeError, Reader};
 
@@ -28,13 +28,21 @@ impl<'a> ActionsView<'a> {
 
     /// The actions and, after each, those inside it.
     pub(crate) fn flatten(&self) -> impl Iterator<Item = Action<'a>> + use<'a> {
-        let mut rest = Reader::new(self.0);
-        std::iter::from_fn(move || {
-            let record = records(rest).next()?;
-            let inner = Form::of(record.peek()).and_then(Form::actions_at);
-            rest.skip(inner.unwrap_or(record.len())).ok()?;
-            Some(read_record(record))
+        all_records(Reader::new(self.0)).map(read_record)
+    }
+
+    /// The meters of its `meter` and `controller` actions, which may repeat.
+    pub(crate) fn meters(&self) -> impl Iterator<Item = u32> + use<'a> {
+        self.flatten().filter_map(|action| match action {
+            Action::ApplyMeter(meter) => Some(meter.id()),
+            Action::Controller(controller) => Some(controller.meter()).filter(|&id| id != 0),
+            _ => None,
         })
+    }
+
+    /// Where table numbers lie, counting from the first byte.
+    pub(crate) fn table_places(&self) -> impl Iterator<Item = usize> + use<'a> {
+        all_records(Reader::new(self.0)).filter_map(table_place)
     }
 
     /// The groups that it sends to, which may repeat.
@@ -56,7 +64,7 @@ impl<'a> ActionsView<'a> {
         let mut bytes = self.0;
         while let Ok(action) = Action::read(&mut rest) {
             let start = out.len();
-            // What we would not write stays as it is.
+            // An action that the encoder refuses keeps its bytes.
             if action
                 .encode(&mut Encoder::new(out, &mut Vec::new(), start))
                 .is_err()
@@ -85,7 +93,28 @@ impl<'a> ActionsView<'a> {
     }
 }
 
-fn read_record(record: Reader<'_>) -> Action<'_> {
+/// The records of a checked list and, after each, those inside it.
+pub(super) fn all_records(mut rest: Reader<'_>) -> impl Iterator<Item = Reader<'_>> {
+    std::iter::from_fn(move || {
+        let record = records(rest).next()?;
+        let inner = Form::of(record.peek()).and_then(Form::actions_at);
+        rest.skip(inner.unwrap_or(record.len())).ok()?;
+        Some(record)
+    })
+}
+
+/// Where an action holds a table's number, if it has one.
+pub(super) fn table_place(record: Reader<'_>) -> Option<usize> {
+    let at = match read_record(record) {
+        Action::Resubmit(it) => it.table().map(|_| Resubmit::TABLE_AT),
+        Action::Conntrack(it) => it.table().map(|_| Conntrack::TABLE_AT),
+        Action::Learn(_) => Some(Learn::TABLE_AT),
+        _ => None,
+    };
+    Some(record.offset() + at?)
+}
+
+pub(super) fn read_record(record: Reader<'_>) -> Action<'_> {
     let action = Decoder::new(record, None).action();
     action.unwrap_or_else(|Opaque| Unknown::trusted(record.peek()).into())
 }
@@ -130,26 +159,26 @@ pub(super) fn without_outputs(
 fn put_edited(list: Reader<'_>, edit: Edit<'_>, out: &mut BytesMut) {
     for record in records(list) {
         match inner_actions(record, Form::of(record.peek())) {
-            Some(inner) => drop(put_edited_holder(record, inner, edit, out)),
+            Some(inner) => drop(put_edited_container(record, inner, edit, out)),
             None => edit(record, out),
         }
     }
 }
 
 /// Copies an action or instruction that ends with the list `inner`. Returns the list's new length.
-pub(super) fn put_edited_holder(
-    holder: Reader<'_>,
+pub(super) fn put_edited_container(
+    container: Reader<'_>,
     inner: Reader<'_>,
     edit: Edit<'_>,
     out: &mut BytesMut,
 ) -> Option<usize> {
-    let header = &holder.peek()[..holder.len() - inner.len()];
-    put_holder(header, out, |out| put_edited(inner, edit, out))
+    let header = &container.peek()[..container.len() - inner.len()];
+    put_container(header, out, |out| put_edited(inner, edit, out))
 }
 
 /// Writes `header` and the list that `inner` writes, and mends the header's length. Returns the
 /// list's length, or `None` if it is too long.
-pub(super) fn put_holder(
+pub(super) fn put_container(
     header: &[u8],
     out: &mut BytesMut,
     inner: impl FnOnce(&mut BytesMut),

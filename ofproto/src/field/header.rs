@@ -21,22 +21,24 @@ const CLASSES: [(&str, u16, u32); 8] = [
 ];
 
 /// One wire name of a field.
-pub(super) struct Code {
+pub(super) struct FieldCode {
     pub(super) name: &'static str,
     /// The index of its class in `CLASSES`.
     class: usize,
     number: u8,
 }
 
-impl Code {
-    /// Runs at compile time, where a name of no known class stops the build.
+impl FieldCode {
+    /// Finds the class by the prefix of `name`. This runs at compile time, so an unknown prefix
+    /// stops the build.
     pub(super) const fn new(name: &'static str, number: u8) -> Self {
         let (mut class, mut at) = (0, 0);
         while at < CLASSES[class].0.len() {
             if CLASSES[class].0.as_bytes()[at] == name.as_bytes()[at] {
                 at += 1;
             } else {
-                (class, at) = (class + 1, 0);
+                class += 1;
+                at = 0;
             }
         }
         Self {
@@ -46,9 +48,9 @@ impl Code {
         }
     }
 
-    fn header(&self, value_len: usize) -> Header {
+    pub(super) const fn header(&self, value_len: usize) -> Header {
         let (_, class, experimenter) = CLASSES[self.class];
-        let word = u32::from(class) << 16 | u32::from(self.number) << 9;
+        let word = (class as u32) << 16 | (self.number as u32) << 9;
         Header { word, experimenter }.with_value_len(value_len, false)
     }
 }
@@ -71,6 +73,18 @@ static BY_CODE: [[Option<Field>; 128]; CLASSES.len()] = {
         index += 1;
     }
     fields
+};
+
+/// By row, as every field that is parsed or built needs its header.
+pub(super) static OXM_HEADERS: [Option<Header>; 256] = {
+    let (mut headers, mut index) = ([None; 256], 0);
+    while index < ROWS.len() {
+        if let Some(code) = ROWS[index].codes.last() {
+            headers[index] = Some(code.header(ROWS[index].bytes as usize));
+        }
+        index += 1;
+    }
+    headers
 };
 
 /// A field's header: 4 bytes, or 8 with an experimenter's id.
@@ -101,12 +115,17 @@ impl Header {
         }
     }
 
-    fn class(self) -> u16 {
+    /// Only the first [`Self::size`] of them count.
+    pub(crate) fn to_bytes(self) -> [u8; 8] {
+        (u64::from(self.word) << 32 | u64::from(self.experimenter)).to_be_bytes()
+    }
+
+    const fn class(self) -> u16 {
         (self.word >> 16) as u16
     }
 
     /// The length of the header itself.
-    pub(crate) fn size(self) -> usize {
+    pub(crate) const fn size(self) -> usize {
         match self.class() {
             EXPERIMENTER_CLASS => 8,
             _ => 4,
@@ -128,8 +147,8 @@ impl Header {
     }
 
     /// The same field with a value of `len` bytes (at most 124), and a mask or none.
-    pub(crate) fn with_value_len(self, len: usize, masked: bool) -> Self {
-        let length = self.size() - 4 + (len << usize::from(masked));
+    pub(crate) const fn with_value_len(self, len: usize, masked: bool) -> Self {
+        let length = self.size() - 4 + (len << masked as usize);
         let word = self.word & !0x1ff | if masked { HAS_MASK } else { 0 } | length as u32;
         Self { word, ..self }
     }
@@ -142,18 +161,5 @@ impl Header {
         let len = self.value_len();
         let fits = len == field.bytes() || (field.is_variable_length() && len < field.bytes());
         (fits && self == self.with_value_len(len, self.is_masked())).then_some(field)
-    }
-}
-
-impl Field {
-    /// The unmasked header in a match or a `set_field`. Only `dl_vlan` and `dl_vlan_pcp`, which
-    /// are spellings of other fields, have none.
-    pub(crate) fn oxm_header(self) -> Option<Header> {
-        Some(self.row().codes.last()?.header(self.bytes()))
-    }
-
-    /// The unmasked header in a Nicira action such as `load`, `move` or `learn`.
-    pub(crate) fn nxm_header(self) -> Option<Header> {
-        Some(self.row().codes.first()?.header(self.bytes()))
     }
 }

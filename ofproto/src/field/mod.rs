@@ -9,6 +9,7 @@
 //! assert_eq!(ETH_DST.bits(), 48);
 //! ```
 
+mod ct_state;
 mod header;
 mod port_text;
 mod prerequisite;
@@ -25,15 +26,17 @@ use std::sync::LazyLock;
 use hashbrown::HashMap;
 
 use crate::lex::ParseError;
-use header::Code;
+use crate::port::{PORT_RANGE_HELP, PortNo, PortUse};
+pub use ct_state::CtState;
+use header::FieldCode;
 pub(crate) use header::Header;
-pub(crate) use port_text::write_port;
+pub(crate) use port_text::{write_port, write_quoted};
 pub(crate) use prerequisite::{Layers, Prerequisite, eth_type, ip_proto};
 pub use subfield::Subfield;
 pub use table::*;
-pub(crate) use text::{Format, write_hex};
+pub(crate) use text::{Format, parse_number, parse_value, write_hex, write_value};
 pub use value::FieldValue;
-pub(crate) use value::{ValueBytes, ones, to_number, trim_zeros};
+pub(crate) use value::{ValueBytes, bit_width, ones, to_number, trim_zeros};
 
 /// A row of the table; see there for the columns.
 struct Row {
@@ -45,8 +48,8 @@ struct Row {
     access: Access,
     prerequisite: Prerequisite,
     print_rank: u8,
-    codes: &'static [Code],
-    read_codes: &'static [Code],
+    codes: &'static [FieldCode],
+    read_codes: &'static [FieldCode],
 }
 
 enum Masking {
@@ -156,14 +159,111 @@ impl Field {
         self.row().print_rank
     }
 
+    /// Its row in the table.
+    pub(crate) fn index(self) -> u8 {
+        self.0
+    }
+
     /// The field's number in the run of `count` rows from `first`: 3 for `reg3` from `reg0`.
-    pub(crate) fn index_from(self, first: Self, count: u8) -> Option<u8> {
+    fn index_from(self, first: Self, count: u8) -> Option<u8> {
         self.0.checked_sub(first.0).filter(|&index| index < count)
     }
 
-    /// The reverse of [`Field::index_from`].
+    /// The field that comes `index` rows later in the table.
     pub(crate) fn nth_after(self, index: u8) -> Self {
         Self(self.0 + index)
+    }
+
+    /// The unmasked header in a match or a `set_field`. Only `dl_vlan` and `dl_vlan_pcp`, which
+    /// are spellings of other fields, have none.
+    pub(crate) fn oxm_header(self) -> Option<Header> {
+        header::OXM_HEADERS[usize::from(self.0)]
+    }
+
+    /// The unmasked header in a Nicira action such as `load`, `move` or `learn`.
+    pub(crate) fn nxm_header(self) -> Option<Header> {
+        Some(self.row().codes.first()?.header(self.bytes()))
+    }
+
+    /// For an `xreg` or `xxreg` field, the first of the 32-bit registers that it overlays, and how
+    /// many they are.
+    pub(crate) fn registers(self) -> Option<(Self, u8)> {
+        let within = |first: Self, fields, count: u8| {
+            let index = self.index_from(first, fields)?;
+            Some((REG0.nth_after(index * count), count))
+        };
+        within(XREG0.field(), 16, 2).or_else(|| within(XXREG0.field(), 8, 4))
+    }
+
+    /// The mask of an exact match.
+    pub(crate) fn exact_mask(self) -> u128 {
+        ones(8 * self.bytes())
+    }
+
+    /// The largest value that the switch takes.
+    pub(crate) fn max_value(self) -> u128 {
+        match self {
+            // The bit above the id says that there is a tag.
+            _ if self == VLAN_VID => 0x1fff,
+            _ if self == ARP_OP || self == CT_STATE => 0xff,
+            _ if self == NSH_TTL => 63,
+            _ => ones(self.bits().into()),
+        }
+    }
+
+    /// Why the switch would refuse or alter this value, if it would.
+    #[inline]
+    pub(crate) fn check_value(self, value: u128) -> Result<(), String> {
+        let has_gaps = self.is_port() || self == NW_TOS || self == NSH_MDTYPE;
+        match value <= self.max_value() && !has_gaps {
+            true => Ok(()),
+            false => self.check_unusual_value(value),
+        }
+    }
+
+    fn check_unusual_value(self, value: u128) -> Result<(), String> {
+        const NO_VLAN: u128 = 0xffff;
+        let max = self.max_value();
+        if value > max && !(self == DL_VLAN && value == NO_VLAN) {
+            Err(format!("the largest value is {max} ({max:#x})"))
+        } else if self.is_port() && self.value_port(value).to_u16().is_none() {
+            Err(PORT_RANGE_HELP.into())
+        } else if self == NW_TOS && value & 3 != 0 {
+            Err("use a multiple of 4; the low two bits are `nw_ecn`".into())
+        } else if self == NSH_MDTYPE && !matches!(value, 1 | 2) {
+            Err("the value is 1 or 2".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// `number` at the width of this field, or at 16 bytes if the field is wider.
+    pub(crate) fn number_bytes(self, number: u128) -> ValueBytes {
+        ValueBytes::from_slice(&number.to_be_bytes()[16_usize.saturating_sub(self.bytes())..])
+    }
+
+    /// How a field of ports holds a number.
+    pub(crate) fn port_use(self) -> PortUse {
+        match self.bytes() {
+            2 => PortUse::Narrow,
+            _ => PortUse::Wide,
+        }
+    }
+
+    /// A port as a value of this field. In 16 bits a placeholder becomes [`PortNo::ANY`].
+    pub(crate) fn port_value(self, port: PortNo) -> u128 {
+        match self.bytes() {
+            2 => port.to_u16().unwrap_or(u16::MAX).into(),
+            _ => port.get().into(),
+        }
+    }
+
+    /// The reverse of [`Field::port_value`].
+    pub(crate) fn value_port(self, value: u128) -> PortNo {
+        match self.bytes() {
+            2 => PortNo::from_u16(value as u16),
+            _ => PortNo::new(value as u32),
+        }
     }
 }
 
@@ -173,11 +273,7 @@ impl fmt::Display for Field {
     }
 }
 
-impl fmt::Debug for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
+crate::lex::debug_as!(Field, "{}");
 
 /// A [`Field`] whose values have type `T`, so that a value of another type does not compile.
 pub struct TypedField<T>(Field, PhantomData<fn(T)>);

@@ -20,9 +20,9 @@ pub(crate) fn write_port(
     port: PortNo,
     names: &dyn PortNames,
 ) -> fmt::Result {
-    match names.name(port).filter(|_| !port.is_reserved()) {
-        Some(name) => write_port_name(f, name),
-        None => write!(f, "{port}"),
+    match names.name(port) {
+        Some(name) if !port.is_reserved() => write_port_name(f, name),
+        _ => write!(f, "{port}"),
     }
 }
 
@@ -35,14 +35,19 @@ fn write_port_name(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
     if is_plain {
         return f.write_str(name);
     }
+    write_quoted(f, name)
+}
+
+pub(crate) fn write_quoted(f: &mut fmt::Formatter<'_>, name: &str) -> fmt::Result {
     f.write_char('"')?;
     let mut previous = '"';
     for c in name.chars() {
         // ovs-ofctl cuts a line at these, and at `->`, without regard to quotes.
         let cuts = " ,()#\"[=:".contains(c) || (previous, c) == ('-', '>');
+        let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         match c {
             '\\' => f.write_str("\\\\")?,
-            _ if cuts || c.is_control() => write!(f, "\\u{:04x}", u32::from(c))?,
+            _ if cuts || reorders || c.is_control() => write!(f, "\\u{:04x}", u32::from(c))?,
             _ => f.write_char(c)?,
         }
         previous = c;

@@ -61,7 +61,8 @@ impl Layers {
         } else if field == ICMPV6_CODE {
             self.icmpv6_code = value as u8;
         } else if field == CT_STATE {
-            (self.ct_state, self.ct_state_mask) = (value as u8, mask as u8);
+            self.ct_state = value as u8;
+            self.ct_state_mask = mask as u8;
         } else if field == PACKET_TYPE {
             self.packet_type = value as u32;
             if value >> 16 == 1 {

@@ -15,7 +15,7 @@
 use std::marker::PhantomData;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::header::Code;
+use super::header::FieldCode;
 use super::{Access, Field, Format, Masking, Prerequisite, Row, TypedField};
 use crate::{MacAddr, Port};
 
@@ -55,8 +55,8 @@ macro_rules! fields {
                 access: Access::$access,
                 prerequisite: Prerequisite::$prerequisite,
                 print_rank: $rank,
-                codes: &[$(Code::new(stringify!($code), $number)),*],
-                read_codes: &[$(Code::new(stringify!($read_code), $read_number))?],
+                codes: &[$(FieldCode::new(stringify!($code), $number)),*],
+                read_codes: &[$(FieldCode::new(stringify!($read_code), $read_number))?],
             },
         )*];
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::write_port;
 use super::{Field, ValueBytes, ones, to_number, trim_zeros};
-use crate::lex::{self, ParseError, Quoted};
+use crate::lex::{self, ParseError};
 use crate::port::{PortNames, parse_port};
 use crate::{MacAddr, Port};
 
@@ -59,210 +59,205 @@ fn split_mask(token: &str) -> (&str, Option<&str>) {
     }
 }
 
-impl Field {
-    /// Reads `value`, `value/mask` or `*`.
-    ///
-    /// It takes a mask on any field, since an action can write some bits of one that a match
-    /// cannot mask.
-    pub(crate) fn parse_value(self, token: &str) -> Result<ParsedValue, ParseError> {
-        if self.is_variable_length() {
-            return self.parse_long_value(token);
-        }
-        let ParsedNumber {
-            value,
-            mask,
-            port_name,
-        } = self.parse_masked_number(token)?;
-        Ok(ParsedValue {
-            value: self.number_bytes(value),
-            mask: (mask != self.exact_mask()).then(|| self.number_bytes(mask)),
-            port_name,
-        })
+/// Reads `value`, `value/mask` or `*`.
+///
+/// It takes a mask on any field, since an action can write some bits of one that a match
+/// cannot mask.
+pub(crate) fn parse_value(field: Field, token: &str) -> Result<ParsedValue, ParseError> {
+    if field.is_variable_length() {
+        return parse_long_value(field, token);
     }
+    let ParsedNumber {
+        value,
+        mask,
+        port_name,
+    } = parse_masked_number(field, token)?;
+    Ok(ParsedValue {
+        value: field.number_bytes(value),
+        mask: (mask != field.exact_mask()).then(|| field.number_bytes(mask)),
+        port_name,
+    })
+}
 
-    fn parse_long_value(self, token: &str) -> Result<ParsedValue, ParseError> {
-        let read = |text| {
-            let mut bytes = ValueBytes::from_elem(0, self.bytes());
-            lex::wide_number(text, self.name(), &mut bytes).map(|()| bytes)
-        };
-        let (value, mask) = split_mask(if token == "*" { "0/0" } else { token });
-        let (mut value, mask) = (read(value)?, mask.map(read).transpose()?);
-        for (byte, mask) in value.iter_mut().zip(mask.iter().flatten()) {
-            *byte &= mask;
-        }
-        Ok(ParsedValue {
-            value,
-            mask: mask.filter(|mask| mask.iter().any(|&byte| byte != 0xff)),
-            port_name: None,
-        })
+fn parse_long_value(field: Field, token: &str) -> Result<ParsedValue, ParseError> {
+    let read = |text| {
+        let mut bytes = ValueBytes::from_elem(0, field.bytes());
+        lex::wide_number(text, field.name(), &mut bytes).map(|()| bytes)
+    };
+    let (value, mask) = split_mask(if token == "*" { "0/0" } else { token });
+    let (mut value, mask) = (read(value)?, mask.map(read).transpose()?);
+    for (byte, mask) in value.iter_mut().zip(mask.iter().flatten()) {
+        *byte &= mask;
     }
+    Ok(ParsedValue {
+        value,
+        mask: mask.filter(|mask| mask.iter().any(|&byte| byte != 0xff)),
+        port_name: None,
+    })
+}
 
-    /// Reads what a match can say of a field of fixed length.
-    pub(crate) fn parse_number(self, token: &str) -> Result<ParsedNumber, ParseError> {
-        let parsed = self.parse_masked_number(token)?;
-        if parsed.mask != self.exact_mask() && parsed.mask != 0 && !self.is_maskable() {
-            return Err(ParseError::at(token, format!("{self} cannot be masked"))
-                .with_help("remove the mask"));
-        }
-        Ok(parsed)
+/// Reads what a match can say of a field of fixed length.
+pub(crate) fn parse_number(field: Field, token: &str) -> Result<ParsedNumber, ParseError> {
+    let parsed = parse_masked_number(field, token)?;
+    if parsed.mask != field.exact_mask() && parsed.mask != 0 && !field.is_maskable() {
+        return Err(
+            ParseError::at(token, format!("{field} cannot be masked")).with_help("remove the mask")
+        );
     }
+    Ok(parsed)
+}
 
-    fn parse_masked_number(self, token: &str) -> Result<ParsedNumber, ParseError> {
-        let exact = self.exact_mask();
-        let mut port_name = None;
-        let (value, mask) = match self.format() {
-            _ if token == "*" => (0, 0),
-            Format::Port => {
-                let port = parse_port(token)?;
-                let value = self.port_value(port.number());
-                if let Port::Name(name) = port {
-                    port_name = Some(name);
-                }
-                (value, exact)
+fn parse_masked_number(field: Field, token: &str) -> Result<ParsedNumber, ParseError> {
+    let exact = field.exact_mask();
+    let mut port_name = None;
+    let (value, mask) = match field.format() {
+        _ if token == "*" => (0, 0),
+        Format::Port => {
+            let port = parse_port(token)?;
+            let value = field.port_value(port.number());
+            if let Port::Name(name) = port {
+                port_name = Some(name);
             }
-            Format::Flags(names) if !token.contains('/') => self.parse_flags(token, names)?,
-            Format::Fragment if !token.starts_with(|c: char| c.is_ascii_digit()) => {
-                parse_fragment(token)?
-            }
-            Format::PacketType => (parse_packet_type(token)?, exact),
-            _ => {
-                let (value, mask) = split_mask(token);
-                let value = self.parse_scalar(value)?;
-                (value, mask.map_or(Ok(exact), |m| self.parse_mask(m))?)
-            }
-        };
-        let value = value & mask;
-        if mask != 0 && port_name.is_none() {
-            self.check_value(value).map_err(|help| {
-                let message = format!("{} is out of range for {self}", Quoted(token));
-                ParseError::at(token, message).with_help(help)
-            })?;
+            (value, exact)
         }
-        Ok(ParsedNumber {
-            value,
-            mask,
-            port_name,
-        })
+        Format::Flags(names) if !token.contains('/') => parse_flags(field, token, names)?,
+        Format::Fragment if !token.starts_with(|c: char| c.is_ascii_digit()) => {
+            parse_fragment(token)?
+        }
+        Format::PacketType => (parse_packet_type(token)?, exact),
+        _ => {
+            let (value, mask) = split_mask(token);
+            let value = parse_scalar(field, value)?;
+            (value, mask.map_or(Ok(exact), |m| parse_mask(field, m))?)
+        }
+    };
+    let value = value & mask;
+    if mask != 0 && port_name.is_none() {
+        let refuse = |help| lex::out_of_range(token, field.name()).with_help(help);
+        field.check_value(value).map_err(refuse)?;
     }
+    Ok(ParsedNumber {
+        value,
+        mask,
+        port_name,
+    })
+}
 
-    fn parse_scalar(self, token: &str) -> Result<u128, ParseError> {
-        match self.format() {
-            Format::Mac => lex::mac(token).map(|mac| to_number(&mac)),
-            Format::Ipv4 => lex::ipv4(token).map(|address| address.to_bits().into()),
-            Format::Ipv6 => lex::ipv6(token).map(Ipv6Addr::to_bits),
-            _ => lex::number_up_to(token, self.name(), self.exact_mask()),
-        }
+fn parse_scalar(field: Field, token: &str) -> Result<u128, ParseError> {
+    match field.format() {
+        Format::Mac => lex::mac(token).map(|mac| to_number(&mac)),
+        Format::Ipv4 => lex::ipv4(token).map(|address| address.to_bits().into()),
+        Format::Ipv6 => lex::ipv6(token).map(Ipv6Addr::to_bits),
+        _ => lex::number_up_to(token, field.name(), field.exact_mask()),
     }
+}
 
-    fn parse_mask(self, token: &str) -> Result<u128, ParseError> {
-        if !matches!(self.format(), Format::Ipv4 | Format::Ipv6) || token.contains(['.', ':']) {
-            return self.parse_scalar(token);
-        }
-        let bits = usize::from(self.bits());
-        match token.parse::<usize>() {
-            Ok(prefix) if prefix <= bits => Ok(ones(bits) & !ones(bits - prefix)),
-            _ => Err(lex::expected(
-                token,
-                &format!("a prefix length from 0 to {bits}"),
-            )),
-        }
+fn parse_mask(field: Field, token: &str) -> Result<u128, ParseError> {
+    if !matches!(field.format(), Format::Ipv4 | Format::Ipv6) || token.contains(['.', ':']) {
+        return parse_scalar(field, token);
     }
-
-    /// Reads `+syn-ack`, which masks the other flags, or `syn|ack`, which clears them.
-    fn parse_flags(self, token: &str, names: &[&str]) -> Result<(u128, u128), ParseError> {
-        let flag = |word: &str| match names.iter().position(|&name| name == word) {
-            Some(bit) => Ok(1_u128 << bit),
-            None => Err(ParseError::unknown(
-                word,
-                &format!("{self} flag"),
-                names.iter().copied(),
-            )),
-        };
-        let (mut value, mut mask) = (0, 0);
-        if !token.starts_with(['+', '-']) {
-            for word in token.split_terminator('|') {
-                value |= match word.starts_with(|c: char| c.is_ascii_digit()) {
-                    true => self.parse_scalar(word)?,
-                    false => flag(word)?,
-                };
-            }
-            return Ok((value, self.exact_mask()));
-        }
-        for (sign, word) in token.matches(['+', '-']).zip(token[1..].split(['+', '-'])) {
-            // ovs-ofctl prints this for each spare bit of a constant in `learn`.
-            if (sign, word) == ("-", "[Unknown]") {
-                continue;
-            }
-            let bit = flag(word)?;
-            if mask & bit != 0 {
-                return Err(ParseError::at(
-                    word,
-                    format!("the flag `{word}` is given twice"),
-                ));
-            }
-            mask |= bit;
-            value |= if sign == "+" { bit } else { 0 };
-        }
-        Ok((value, mask))
+    let bits = usize::from(field.bits());
+    match token.parse::<usize>() {
+        Ok(prefix) if prefix <= bits => Ok(ones(bits) & !ones(bits - prefix)),
+        _ => Err(lex::expected(
+            token,
+            &format!("a prefix length from 0 to {bits}"),
+        )),
     }
+}
 
-    /// Writes a value as `ovs-ofctl` does.
-    pub(crate) fn write_value(
-        self,
-        f: &mut fmt::Formatter<'_>,
-        value: &[u8],
-        mask: Option<&[u8]>,
-        names: &dyn PortNames,
-    ) -> fmt::Result {
-        if self.is_variable_length() {
-            write_hex(f, value)?;
-            return mask.map_or(Ok(()), |mask| f.write_str("/").and(write_hex(f, mask)));
+/// Reads `+syn-ack`, which masks the other flags, or `syn|ack`, which clears them.
+fn parse_flags(field: Field, token: &str, names: &[&str]) -> Result<(u128, u128), ParseError> {
+    let flag = |word: &str| match names.iter().position(|&name| name == word) {
+        Some(bit) => Ok(1_u128 << bit),
+        None => Err(ParseError::unknown(
+            word,
+            &format!("{field} flag"),
+            names.iter().copied(),
+        )),
+    };
+    let (mut value, mut mask) = (0, 0);
+    if !token.starts_with(['+', '-']) {
+        for word in token.split_terminator('|') {
+            value |= if word.starts_with(|c: char| c.is_ascii_digit()) {
+                parse_scalar(field, word)?
+            } else {
+                flag(word)?
+            };
         }
-        let number = to_number(value);
-        let mask = mask.map(to_number).filter(|&m| m != self.exact_mask());
-        match (self.format(), mask) {
-            (Format::Port, None) => write_port(f, self.value_port(number), names),
-            (Format::Decimal, None) => write!(f, "{number}"),
-            (Format::PacketType, None) => {
-                write!(f, "({},", number >> 16)?;
-                write_hex(f, &(number as u16).to_be_bytes())?;
-                f.write_str(")")
+        return Ok((value, field.exact_mask()));
+    }
+    for (sign, word) in token.matches(['+', '-']).zip(token[1..].split(['+', '-'])) {
+        // ovs-ofctl prints this for each spare bit of a constant in `learn`.
+        if (sign, word) == ("-", "[Unknown]") {
+            continue;
+        }
+        let bit = flag(word)?;
+        if mask & bit != 0 {
+            let message = format!("the flag `{word}` is given twice");
+            return Err(ParseError::at(word, message));
+        }
+        mask |= bit;
+        value |= if sign == "+" { bit } else { 0 };
+    }
+    Ok((value, mask))
+}
+
+/// Writes a value as `ovs-ofctl` does.
+pub(crate) fn write_value(
+    field: Field,
+    f: &mut fmt::Formatter<'_>,
+    value: &[u8],
+    mask: Option<&[u8]>,
+    names: &dyn PortNames,
+) -> fmt::Result {
+    if field.is_variable_length() {
+        write_hex(f, value)?;
+        return mask.map_or(Ok(()), |mask| f.write_str("/").and(write_hex(f, mask)));
+    }
+    let number = to_number(value);
+    let mask = mask.map(to_number).filter(|&m| m != field.exact_mask());
+    match (field.format(), mask) {
+        (Format::Port, None) => write_port(f, field.value_port(number), names),
+        (Format::Decimal, None) => write!(f, "{number}"),
+        (Format::PacketType, None) => {
+            write!(f, "({},", number >> 16)?;
+            write_hex(f, &(number as u16).to_be_bytes())?;
+            f.write_str(")")
+        }
+        (Format::Flags(flags), _) if (number | mask.unwrap_or(0)) >> flags.len() == 0 => {
+            write_flags(f, flags, number, mask)
+        }
+        (format, _) => {
+            if let (Format::Fragment, Some(name)) = (format, fragment_name(number, mask)) {
+                return f.write_str(name);
             }
-            (Format::Flags(flags), _) if (number | mask.unwrap_or(0)) >> flags.len() == 0 => {
-                write_flags(f, flags, number, mask)
-            }
-            (format, _) => {
-                if let (Format::Fragment, Some(name)) = (format, fragment_name(number, mask)) {
-                    return f.write_str(name);
-                }
-                self.write_scalar(f, number)?;
-                mask.map_or(Ok(()), |mask| self.write_mask(f, mask))
-            }
+            write_scalar(field, f, number)?;
+            mask.map_or(Ok(()), |mask| write_mask(field, f, mask))
         }
     }
+}
 
-    fn write_scalar(self, f: &mut fmt::Formatter<'_>, number: u128) -> fmt::Result {
-        let bytes = number.to_be_bytes();
-        match self.format() {
-            Format::Mac => write!(
-                f,
-                "{}",
-                MacAddr::new(std::array::from_fn(|i| bytes[10 + i]))
-            ),
-            Format::Ipv4 => write!(f, "{}", Ipv4Addr::from_bits(number as u32)),
-            Format::Ipv6 => write!(f, "{}", Ipv6Addr::from_bits(number)),
-            _ => write_hex(f, &bytes),
+fn write_scalar(field: Field, f: &mut fmt::Formatter<'_>, number: u128) -> fmt::Result {
+    let bytes = number.to_be_bytes();
+    match field.format() {
+        Format::Mac => {
+            let octets = std::array::from_fn(|i| bytes[10 + i]);
+            write!(f, "{}", MacAddr::new(octets))
         }
+        Format::Ipv4 => write!(f, "{}", Ipv4Addr::from_bits(number as u32)),
+        Format::Ipv6 => write!(f, "{}", Ipv6Addr::from_bits(number)),
+        _ => write_hex(f, &bytes),
     }
+}
 
-    fn write_mask(self, f: &mut fmt::Formatter<'_>, mask: u128) -> fmt::Result {
-        let host = !mask & self.exact_mask();
-        let is_prefix = host & host.wrapping_add(1) == 0;
-        f.write_str("/")?;
-        match self.format() {
-            Format::Ipv4 | Format::Ipv6 if is_prefix => write!(f, "{}", mask.count_ones()),
-            _ => self.write_scalar(f, mask),
-        }
+fn write_mask(field: Field, f: &mut fmt::Formatter<'_>, mask: u128) -> fmt::Result {
+    let host = !mask & field.exact_mask();
+    let is_prefix = host & host.wrapping_add(1) == 0;
+    f.write_str("/")?;
+    match field.format() {
+        Format::Ipv4 | Format::Ipv6 if is_prefix => write!(f, "{}", mask.count_ones()),
+        _ => write_scalar(field, f, mask),
     }
 }
 

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{ARP_OP, CT_STATE, DL_VLAN, Field, NSH_MDTYPE, NSH_TTL, NW_TOS, VLAN_VID};
-use crate::port::PortUse;
-use crate::{MacAddr, Port, PortNo};
+use super::Field;
+use crate::{MacAddr, Port};
 
 /// A value or a mask in network order. Only `tun_metadata` values reach the heap.
 pub(crate) type ValueBytes = SmallVec<[u8; 16]>;
@@ -18,15 +17,17 @@ pub(crate) fn ones(bits: usize) -> u128 {
 }
 
 /// The low 128 bits of a big-endian number.
+#[inline]
 pub(crate) fn to_number(bytes: &[u8]) -> u128 {
-    // Nearly every field fits in 64 bits, where this is half the work.
-    if bytes.len() <= size_of::<u64>() {
-        return bytes
-            .iter()
-            .fold(0, |sum, &b| sum << 8 | u64::from(b))
-            .into();
+    // Nearly every field has one of these widths, which take no loop.
+    match *bytes {
+        [a] => a.into(),
+        [a, b] => u16::from_be_bytes([a, b]).into(),
+        [a, b, c, d] => u32::from_be_bytes([a, b, c, d]).into(),
+        [a, b, c, d, e, f] => u64::from_be_bytes([0, 0, a, b, c, d, e, f]).into(),
+        [a, b, c, d, e, f, g, h] => u64::from_be_bytes([a, b, c, d, e, f, g, h]).into(),
+        _ => bytes.iter().fold(0, |sum, &b| sum << 8 | u128::from(b)),
     }
-    bytes.iter().fold(0, |sum, &b| sum << 8 | u128::from(b))
 }
 
 /// A big-endian number without its leading zero bytes.
@@ -34,67 +35,11 @@ pub(crate) fn trim_zeros(bytes: &[u8]) -> &[u8] {
     &bytes[bytes.iter().take_while(|&&byte| byte == 0).count()..]
 }
 
-impl Field {
-    /// The mask of an exact match.
-    pub(crate) fn exact_mask(self) -> u128 {
-        ones(8 * self.bytes())
-    }
-
-    /// The largest value that the switch takes.
-    pub(crate) fn max_value(self) -> u128 {
-        match self {
-            // The bit above the id says that there is a tag.
-            _ if self == VLAN_VID => 0x1fff,
-            _ if self == ARP_OP || self == CT_STATE => 0xff,
-            _ if self == NSH_TTL => 63,
-            _ => ones(self.bits().into()),
-        }
-    }
-
-    /// Why the switch would refuse or alter this value, if it would.
-    pub(crate) fn check_value(self, value: u128) -> Result<(), String> {
-        const NO_VLAN: u128 = 0xffff;
-        let max = self.max_value();
-        if value > max && !(self == DL_VLAN && value == NO_VLAN) {
-            Err(format!("the largest value is {max} ({max:#x})"))
-        } else if self.is_port() && self.value_port(value).to_u16().is_none() {
-            Err(crate::port::PORT_RANGE_HELP.into())
-        } else if self == NW_TOS && value & 3 != 0 {
-            Err("use a multiple of 4; the low two bits are `nw_ecn`".into())
-        } else if self == NSH_MDTYPE && !matches!(value, 1 | 2) {
-            Err("the value is 1 or 2".into())
-        } else {
-            Ok(())
-        }
-    }
-
-    /// `number` at the width of this field, or at 16 bytes if the field is wider.
-    pub(crate) fn number_bytes(self, number: u128) -> ValueBytes {
-        ValueBytes::from_slice(&number.to_be_bytes()[16_usize.saturating_sub(self.bytes())..])
-    }
-
-    /// How a field of ports holds a number.
-    pub(crate) fn port_use(self) -> PortUse {
-        match self.bytes() {
-            2 => PortUse::Narrow,
-            _ => PortUse::Wide,
-        }
-    }
-
-    /// A port as a value of this field. In 16 bits a placeholder becomes [`PortNo::ANY`].
-    pub(crate) fn port_value(self, port: PortNo) -> u128 {
-        match self.bytes() {
-            2 => port.to_u16().unwrap_or(u16::MAX).into(),
-            _ => port.get().into(),
-        }
-    }
-
-    /// The reverse of [`Field::port_value`].
-    pub(crate) fn value_port(self, value: u128) -> PortNo {
-        match self.bytes() {
-            2 => PortNo::from_u16(value as u16),
-            _ => PortNo::new(value as u32),
-        }
+/// How many bits a big-endian number needs.
+pub(crate) fn bit_width(bytes: &[u8]) -> usize {
+    match trim_zeros(bytes) {
+        [] => 0,
+        bytes => 8 * bytes.len() - bytes[0].leading_zeros() as usize,
     }
 }
 
@@ -108,6 +53,11 @@ mod sealed {
         /// The value in network order at the field's width; for `tun_metadata`, at its own.
         fn to_bytes(&self, field: Field) -> ValueBytes;
 
+        /// The reverse of `to_bytes`; `None` if the bytes are not as many as the type takes.
+        fn from_field_bytes(field: Field, bytes: &[u8]) -> Option<Self>
+        where
+            Self: Sized;
+
         fn port_name(&self) -> Option<&Arc<str>> {
             None
         }
@@ -120,21 +70,36 @@ mod sealed {
 }
 
 macro_rules! field_values {
-    ($($method:ident: $($value:ty),*;)*) => {$($(
+    ($($method:ident, $reverse:ident: $($value:ty),*;)*) => {$($(
         impl FieldValue for $value {}
 
         impl sealed::Encode for $value {
             fn to_bytes(&self, _: Field) -> ValueBytes {
                 ValueBytes::from_slice(&self.$method())
             }
+
+            fn from_field_bytes(_: Field, bytes: &[u8]) -> Option<Self> {
+                <[u8; size_of::<$value>()]>::try_from(bytes).ok().map(Self::$reverse)
+            }
         }
     )*)*};
 }
 
 field_values! {
-    to_be_bytes: u8, u16, u32, u64, u128;
-    octets: MacAddr, Ipv4Addr, Ipv6Addr;
-    as_slice: Vec<u8>;
+    to_be_bytes, from_be_bytes: u8, u16, u32, u64, u128;
+    octets, from: MacAddr, Ipv4Addr, Ipv6Addr;
+}
+
+impl FieldValue for Vec<u8> {}
+
+impl sealed::Encode for Vec<u8> {
+    fn to_bytes(&self, _: Field) -> ValueBytes {
+        ValueBytes::from_slice(self)
+    }
+
+    fn from_field_bytes(_: Field, bytes: &[u8]) -> Option<Self> {
+        Some(bytes.to_vec())
+    }
 }
 
 impl FieldValue for Port {}
@@ -142,6 +107,10 @@ impl FieldValue for Port {}
 impl sealed::Encode for Port {
     fn to_bytes(&self, field: Field) -> ValueBytes {
         field.number_bytes(field.port_value(self.number()))
+    }
+
+    fn from_field_bytes(field: Field, bytes: &[u8]) -> Option<Self> {
+        Some(field.value_port(to_number(bytes)).into())
     }
 
     fn port_name(&self) -> Option<&Arc<str>> {

@@ -1,15 +1,14 @@
 //! The grammar of one flow, as `ovs-ofctl add-flows` reads it and `dump-flows` prints it.
 
+use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
-use bytes::BytesMut;
-
-use super::{Flow, FlowFlags, FlowView, LAST_TABLE};
-use crate::action::parse_instructions;
+use super::{DEFAULT_PRIORITY, Flow, FlowFlags, FlowView, LAST_TABLE, hash_table_name};
 use crate::lex::{self, Pair, ParseError, Quoted, parse_line};
 use crate::matching::MatchParser;
-use crate::port::{NamedPort, parse_port};
-use crate::{Cookie, Port};
+use crate::port::{PortNames, parse_port};
+use crate::{Cookie, Port, table};
 
 const ALL_TABLES: u8 = 255;
 
@@ -58,42 +57,46 @@ impl Command {
     }
 }
 
-/// A flow with its command, and the filters that only some commands take.
+/// A flow with its command.
 #[derive(Clone, Debug)]
 pub(crate) struct FlowLine {
     pub(crate) command: Command,
     /// In table 0 when the line names no table.
     pub(crate) flow: Flow,
+    pub(crate) filter: Filter,
+}
+
+/// What narrows a `modify` or a `delete`, beside its match.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filter {
     /// `None` when the line names no table, or all.
     pub(crate) table: Option<u8>,
     /// The value and mask of `cookie=VALUE/MASK`, or zeros.
-    pub(crate) cookie_filter: (u64, u64),
+    pub(crate) cookie: (u64, u64),
     pub(crate) out_port: Option<Port>,
     pub(crate) out_group: Option<u32>,
 }
 
 /// Everything on a line but the match and the actions.
 #[derive(Default)]
-struct Settings {
+struct FlowSettings {
     head: FlowView<'static>,
-    table: Option<u8>,
-    cookie_filter: (u64, u64),
-    out_port: Option<Port>,
-    out_group: Option<u32>,
+    table_name: Option<Arc<str>>,
+    filter: Filter,
 }
 
-impl Settings {
+impl FlowSettings {
     /// Takes the item if its key is a keyword, and says whether it was.
     fn take(&mut self, pair: Pair<'_>, command: Command) -> Result<bool, ParseError> {
         let Pair { key, value, .. } = pair;
-        let only_if = |allowed: bool, help: &str| match allowed {
-            true => Ok(()),
-            false => {
-                Err(ParseError::at(key, format!("`{key}` has no meaning here")).with_help(help))
+        let only_if = |allowed: bool, help: &str| {
+            if allowed {
+                return Ok(());
             }
+            Err(ParseError::at(key, format!("`{key}` has no meaning here")).with_help(help))
         };
         match key {
-            "table" => self.take_table(value)?,
+            "table" | "table_id" => self.take_table(value)?,
             "cookie" => self.take_cookie(value, command)?,
             "priority" => {
                 only_if(command != Command::Delete, "use `delete_strict`")?;
@@ -101,23 +104,23 @@ impl Settings {
             }
             "idle_timeout" => self.head.idle_timeout = lex::number(value, key)?,
             "hard_timeout" => self.head.hard_timeout = lex::number(value, key)?,
-            // OpenFlow 1.3 cannot carry it, and ovs-ofctl leaves it out too.
-            "importance" => drop(lex::number::<u16>(value, key)?),
+            "importance" => self.head.importance = lex::number(value, key)?,
             "out_port" => {
                 only_if(command.deletes(), "it only narrows a `delete`")?;
-                self.out_port =
+                self.filter.out_port =
                     Some(parse_port(value)?).filter(|port| *port != crate::PortNo::ANY.into());
             }
             "out_group" => {
                 only_if(command.deletes(), "it only narrows a `delete`")?;
                 let is_any = value.eq_ignore_ascii_case("any");
-                self.out_group = (!is_any).then(|| lex::number(value, key)).transpose()?;
+                self.filter.out_group = (!is_any).then(|| lex::number(value, key)).transpose()?;
             }
             // The statistics in a pasted dump, and two words that ovs-ofctl ignores.
             "duration" | "n_packets" | "n_bytes" | "idle_age" | "hard_age" => {}
+            "n_offload_packets" | "n_offload_bytes" => {}
             "no_readonly_table" | "allow_hidden_fields" => {}
-            _ => match FlowFlags::WORDS.iter().find(|(word, _)| *word == key) {
-                Some(&(_, flag)) => {
+            _ => match lex::look_up(&FlowFlags::WORDS, key) {
+                Some(flag) => {
                     pair.expect_no_value()?;
                     self.head.flags |= flag;
                 }
@@ -128,19 +131,26 @@ impl Settings {
     }
 
     fn take_table(&mut self, value: &str) -> Result<(), ParseError> {
+        self.table_name = table::parse_name(value)?;
+        self.head.unbound_table = self.table_name.as_deref().map_or(0, hash_table_name);
+        if self.table_name.is_some() {
+            self.head.table = table::UNBOUND;
+            self.filter.table = Some(table::UNBOUND);
+            return Ok(());
+        }
         // Unlike most numbers, a table is decimal even with a leading zero.
         let table = value.parse::<u8>().ok();
-        self.table = match table {
+        self.filter.table = match table {
             // The switch puts a new flow for "any table" in table 0.
             Some(ALL_TABLES) => None,
             Some(0..=LAST_TABLE) => table,
             _ => {
                 let message = format!("{} is no table for a flow", Quoted(value));
                 return Err(ParseError::at(value, message)
-                    .with_help(format!("use a number from 0 to {LAST_TABLE}")));
+                    .with_help(format!("use a name, or a number from 0 to {LAST_TABLE}")));
             }
         };
-        self.head.table = self.table.unwrap_or(0);
+        self.head.table = self.filter.table.unwrap_or(0);
         Ok(())
     }
 
@@ -148,12 +158,10 @@ impl Settings {
         let number = |text| lex::number::<u64>(text, "cookie");
         match token.split_once('/') {
             Some(_) if command == Command::Add => {
-                return Err(
-                    ParseError::at(token, "a new flow's cookie cannot have a mask")
-                        .with_help("remove the mask"),
-                );
+                let message = "a new flow's cookie cannot have a mask";
+                return Err(ParseError::at(token, message).with_help("remove the mask"));
             }
-            Some((value, mask)) => self.cookie_filter = (number(value)?, number(mask)?),
+            Some((value, mask)) => self.filter.cookie = (number(value)?, number(mask)?),
             None if command.deletes() => {
                 return Err(ParseError::at(token, "a cookie to delete by needs a mask")
                     .with_help("add `/-1` to match all of it"));
@@ -169,26 +177,23 @@ impl Settings {
 pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, ParseError> {
     let mut items = lex::pairs(text);
     let command = Command::from_word(items.peek_key().0);
-    if command.is_some() {
-        items
-            .next()
-            .transpose()?
-            .map_or(Ok(()), |word| word.expect_no_value())?;
+    if command.is_some()
+        && let Some(word) = items.next()
+    {
+        word?.expect_no_value()?;
     }
     let command = command.unwrap_or(Command::Add);
 
-    let mut settings = Settings::default();
+    let mut settings = FlowSettings::default();
     let mut matching = MatchParser::new(text);
     let actions = loop {
         // The actions run to the end of the line, commas and all.
         if items.rest().starts_with("action")
             && let (key @ ("actions" | "action"), tail) = items.peek_key()
         {
+            let missing = || ParseError::at(key, format!("expected `=` after `{key}`"));
             let actions = tail.trim_ascii_start().strip_prefix('=');
-            break Some(
-                actions
-                    .ok_or_else(|| ParseError::at(key, format!("expected `=` after `{key}`")))?,
-            );
+            break Some(actions.ok_or_else(missing)?);
         }
         let Some(pair) = items.next().transpose()? else {
             break None;
@@ -215,31 +220,16 @@ pub(crate) fn parse_flow_line(text: &str, number: u32) -> Result<FlowLine, Parse
             }
         }
     })?;
-    flow.check().map_err(|error| {
-        ParseError::at(text, error.message()).with_help(error.help().unwrap_or_default())
-    })?;
+    flow.check().map_err(|error| error.at(text))?;
     flow.set_line(number);
+    if let Some(name) = settings.table_name {
+        flow.set_table_name(name);
+    }
     Ok(FlowLine {
         command,
         flow,
-        table: settings.table,
-        cookie_filter: settings.cookie_filter,
-        out_port: settings.out_port,
-        out_group: settings.out_group,
+        filter: settings.filter,
     })
-}
-
-impl FlowView<'_> {
-    /// Appends the instructions in `text`, as they would be in this flow.
-    pub(super) fn parse_instructions(
-        &self,
-        text: &str,
-        out: &mut BytesMut,
-        ports: &mut Vec<NamedPort>,
-    ) -> Result<(), ParseError> {
-        let layers = self.matching.layers();
-        parse_instructions(text, self.table, layers, self.may_be_legacy(), out, ports)
-    }
 }
 
 impl FromStr for Flow {
@@ -256,4 +246,42 @@ impl FromStr for Flow {
                 .with_help("only a file can modify or delete flows")),
         })
     }
+}
+
+/// Writes the flow as one line that `ovs-ofctl add-flows` reads.
+pub(super) fn write_flow(
+    f: &mut fmt::Formatter<'_>,
+    flow: &FlowView<'_>,
+    names: &dyn PortNames,
+) -> fmt::Result {
+    if flow.cookie.get() != 0 {
+        write!(f, "cookie={}, ", flow.cookie)?;
+    }
+    if flow.table != 0 || names.table_name(0).is_some() {
+        write!(f, "table={}, ", table::display(flow.table, names))?;
+    }
+    for (key, value) in [
+        ("idle_timeout", flow.idle_timeout),
+        ("hard_timeout", flow.hard_timeout),
+        ("importance", flow.importance),
+    ] {
+        if value != 0 {
+            write!(f, "{key}={value}, ")?;
+        }
+    }
+    for (word, flag) in FlowFlags::WORDS {
+        if flow.flags.contains(flag) {
+            write!(f, "{word} ")?;
+        }
+    }
+    if flow.priority != DEFAULT_PRIORITY {
+        let separator = if flow.matching.is_empty() { ' ' } else { ',' };
+        write!(f, "priority={}{separator}", flow.priority)?;
+    }
+    if !flow.matching.is_empty() {
+        flow.matching.write(f, names)?;
+        f.write_str(" ")?;
+    }
+    f.write_str("actions=")?;
+    flow.instructions.write(f, names)
 }

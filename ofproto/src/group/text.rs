@@ -5,19 +5,20 @@ use std::str::FromStr;
 
 use bytes::BytesMut;
 
-use super::{ACTIONS_AT, Group, watch_place};
+use super::Group;
+use super::draft::{
+    BucketSettings, BucketWriter, DP_HASH, HASH, LAST_ID, check_bucket_count, default_weight,
+    hashed_field, put_hashed_field,
+};
 use crate::action::parse_bucket_actions;
-use crate::field::Field;
-use crate::field::write_port;
+use crate::field::{Field, parse_value, write_port};
 use crate::lex::{self, Pair, ParseError, parse_line};
-use crate::message::{ALL_GROUPS, ANY_GROUP, Bucket, Entry, GroupType, GroupView};
-use crate::port::{NamedPort, NoNames, PortNames, parse_port};
-use crate::wire::MAX_BUNDLED_LEN;
-use crate::{ActionsView, Port, PortNo};
+use crate::message::{
+    ALL_GROUPS, ANY_GROUP, BucketPosition, GroupType, GroupView, Selection, Text,
+};
+use crate::port::{NoNames, PortNames, parse_port};
+use crate::{ActionsView, MatchView, PortNo};
 
-const LAST_ID: u32 = 0xffff_ff00;
-/// A group-mod's fixed part takes 16 bytes.
-const MAX_BUCKETS_LEN: usize = MAX_BUNDLED_LEN - 16;
 const BUCKET: &str = "bucket=";
 /// The first name of each type is the one printed.
 const TYPES: [(&str, GroupType); 5] = [
@@ -28,280 +29,277 @@ const TYPES: [(&str, GroupType); 5] = [
     ("fast_failover", GroupType::FastFailover),
 ];
 const SELECTION_KEYS: [&str; 3] = ["selection_method", "selection_method_param", "fields"];
-const SELECTION_METHODS: [&str; 2] = ["hash", "dp_hash"];
-const BUCKET_COMMANDS: [&str; 3] = ["insert_bucket", "remove_bucket", "command_bucket_id"];
+const SELECTION_METHODS: [&str; 2] = [HASH, DP_HASH];
+const POSITION: &str = "command_bucket_id";
 
-impl Group {
-    /// Whether a line that starts with `key` is a group.
-    pub(crate) fn starts_with_key(key: &str) -> bool {
-        matches!(key, "group_id" | "type")
-            || SELECTION_KEYS.contains(&key)
-            || BUCKET_COMMANDS.contains(&key)
+/// Whether a line that starts with `key` is a group.
+pub(crate) fn starts_with_key(key: &str) -> bool {
+    matches!(key, "group_id" | "type") || SELECTION_KEYS.contains(&key) || key == POSITION
+}
+
+/// Reads a group's number, or `all`.
+pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
+    match token {
+        "all" => Ok(ALL_GROUPS),
+        _ => group_number(token),
     }
+}
 
-    pub(crate) fn at_line(self, line: u32) -> Self {
-        let line = Some(line);
-        Self { line, ..self }
+pub(crate) fn parse(text: &str) -> Result<Group, ParseError> {
+    let (head, buckets) = split_at_bucket(text)?;
+    let mut group = Head::parse(head)?.into_group(head)?;
+    let weight = default_weight(group.kind);
+    parse_buckets(&mut group, buckets, weight)?;
+    group.settle_ids();
+    check_bucket_count(&group).map_err(|why| why.at(head))?;
+    Ok(group)
+}
+
+/// Gives an empty group its buckets. Those that state no weight get this one.
+pub(super) fn parse_buckets(
+    group: &mut Group,
+    mut rest: &str,
+    weight: u16,
+) -> Result<(), ParseError> {
+    let kind = group.kind;
+    let mut buckets = BucketWriter::new(group, weight);
+    while let Some(after_key) = rest.strip_prefix(BUCKET) {
+        let bucket;
+        (bucket, rest) = split_at_bucket(after_key)?;
+        parse_bucket(bucket, kind, &mut buckets)?;
     }
+    buckets.finish();
+    Ok(())
+}
 
-    /// Reads a group's number, or `all`.
-    pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
-        match token {
-            "all" => Ok(ALL_GROUPS),
-            _ => group_number(token),
+fn parse_bucket(
+    text: &str,
+    kind: GroupType,
+    buckets: &mut BucketWriter<'_>,
+) -> Result<(), ParseError> {
+    let mut settings = BucketSettings::default();
+    // Settings may stand anywhere among the actions.
+    let mut items = Vec::new();
+    for item in lex::pairs(text) {
+        let item = item?;
+        if matches!(&*item.key.to_ascii_lowercase(), "action" | "actions") {
+            items.push(item.value);
+        } else if take_setting(item, &mut settings)? {
+            settings.check(kind).map_err(|why| why.at(item.text))?;
+        } else {
+            items.push(item.text);
         }
     }
-
-    pub(crate) fn parse(text: &str) -> Result<Self, ParseError> {
-        let (head, mut rest) = split_at_bucket(text)?;
-        let mut group = parse_head(head)?;
-        let mut ports = Vec::new();
-        while let Some(after_key) = rest.strip_prefix(BUCKET) {
-            let bucket;
-            (bucket, rest) = split_at_bucket(after_key)?;
-            group.parse_bucket(bucket, &mut ports)?;
-        }
-        if group.kind == GroupType::Indirect && group.view().buckets().iter().count() != 1 {
-            let message = "an `indirect` group needs exactly one bucket";
-            return Err(ParseError::at(head, message));
-        }
-        group.ports = ports.into();
-        Ok(group)
+    if items.is_empty() {
+        return Err(ParseError::at(text, "this bucket has no actions")
+            .with_help("`actions=drop` does nothing"));
     }
+    settings.check_complete(kind).map_err(|why| why.at(text))?;
+    // Such files have always loaded, so a repeated id gives way to a free one.
+    settings.id.take_if(|id| buckets.has_id(*id));
 
-    fn parse_bucket(&mut self, text: &str, ports: &mut Vec<NamedPort>) -> Result<(), ParseError> {
-        let mut settings = Settings {
-            weight: default_weight(self.kind),
-            watch_port: PortNo::ANY.into(),
-            watch_group: ANY_GROUP,
-        };
-        // Settings may stand anywhere among the actions.
-        let mut items = Vec::new();
-        for item in lex::pairs(text) {
-            let item = item?;
-            if matches!(&*item.key.to_ascii_lowercase(), "action" | "actions") {
-                items.push(item.value);
-            } else if !settings.take(item, self.kind)? {
-                items.push(item.text);
-            }
-        }
-        if items.is_empty() {
-            return Err(ParseError::at(text, "this bucket has no actions")
-                .with_help("`actions=drop` does nothing"));
-        }
-        if self.kind == GroupType::FastFailover && !settings.watches() {
-            let message = "a bucket of an `ff` group needs a `watch_port` or a `watch_group`";
-            return Err(ParseError::at(text, message));
-        }
+    let (mut actions, mut named) = (BytesMut::new(), Vec::new());
+    parse_bucket_actions(
+        items.into_iter().flat_map(lex::pairs),
+        &mut actions,
+        &mut named,
+    )?;
+    buckets
+        .push(settings, ActionsView::trusted(&actions), named)
+        .map_err(|why| why.at(text))
+}
 
-        let (start, mut actions, mut named) = (self.buckets.len(), BytesMut::new(), Vec::new());
-        parse_bucket_actions(
-            items.into_iter().flat_map(lex::pairs),
-            &mut actions,
-            &mut named,
-        )?;
-        let encoded = Bucket::new(ActionsView::trusted(&actions)).and_then(|bucket| {
-            bucket
-                .with_weight(settings.weight)
-                .with_watch_port(settings.watch_port.number())
-                .with_watch_group(settings.watch_group)
-                .encode(&mut self.buckets)
-        });
-        if encoded.is_err() || self.buckets.len() > MAX_BUCKETS_LEN {
-            let message = format!(
-                "the group is too large for one OpenFlow message: its buckets pass {MAX_BUCKETS_LEN} bytes"
-            );
-            return Err(ParseError::at(text, message).with_help("move some to another group"));
-        }
-
-        if let Port::Name(name) = settings.watch_port {
-            let place = watch_place(start);
-            ports.push(NamedPort { place, name });
-        }
-        for mut port in named {
-            port.place.offset += start + ACTIONS_AT;
-            ports.push(port);
-        }
-        Ok(())
+/// Takes the item if it is a setting, and says whether it was.
+fn take_setting(item: Pair<'_>, settings: &mut BucketSettings) -> Result<bool, ParseError> {
+    let Pair { key, value, .. } = item;
+    match &*key.to_ascii_lowercase() {
+        "weight" => settings.weight = Some(lex::number(value, key)?),
+        "watch_port" => settings.watch_port = parse_port(value)?,
+        "watch_group" => settings.watch_group = Some(group_number(value)?),
+        "bucket_id" => settings.id = Some(lex::number(value, key)?).filter(|&id| id <= LAST_ID),
+        _ => return Ok(false),
     }
-
-    /// Prints its port numbers, as last linked, under these names.
-    pub fn display_with<'a>(&'a self, names: &'a dyn PortNames) -> impl fmt::Display {
-        Named(self.view(), names)
-    }
+    Ok(true)
 }
 
 fn group_number(token: &str) -> Result<u32, ParseError> {
     lex::number_up_to(token, "a group", LAST_ID.into()).map(|id| id as u32)
 }
 
-fn default_weight(kind: GroupType) -> u16 {
-    (kind == GroupType::Select).into()
-}
-
 /// Splits before the first item that starts a bucket, or else at the end.
-fn split_at_bucket(text: &str) -> Result<(&str, &str), ParseError> {
+pub(super) fn split_at_bucket(text: &str) -> Result<(&str, &str), ParseError> {
     let mut items = lex::pairs(text);
     while !items.rest().starts_with(BUCKET) && items.next().transpose()?.is_some() {}
     Ok(text.split_at(text.len() - items.rest().len()))
 }
 
-fn parse_head(text: &str) -> Result<Group, ParseError> {
-    let (mut id, mut kind, mut method, mut fields) = (None, None, None, None);
-    for item in lex::pairs(text) {
-        let Pair { key, value, .. } = item?;
-        match key {
-            "group_id" => id = Some(group_number(value)?),
-            "type" => {
-                let unknown = || ParseError::unknown(value, "group type", TYPES.map(|row| row.0));
-                kind = Some(
-                    TYPES
-                        .iter()
-                        .find(|row| row.0 == value)
-                        .ok_or_else(unknown)?
-                        .1,
-                );
-            }
-            "selection_method" if SELECTION_METHODS.contains(&value) => method = Some(value),
-            "selection_method" => {
-                return Err(ParseError::unknown(
-                    value,
-                    "selection method",
-                    SELECTION_METHODS,
-                ));
-            }
-            "selection_method_param" => _ = lex::number::<u64>(value, key)?,
-            "fields" => {
-                lex::pairs(value).try_for_each(|it| Field::parse(it?.key).map(drop))?;
-                fields = Some(key);
-            }
-            _ if BUCKET_COMMANDS.contains(&key) => {
-                let message = format!("OpenFlow 1.3 cannot carry `{key}`");
-                return Err(ParseError::at(key, message)
-                    .with_help("write the whole group, with all its buckets"));
-            }
-            "bucket" => return Err(ParseError::at(key, "expected `=` after `bucket`")),
-            _ => {
-                let known = ["group_id", "type", "bucket"]
-                    .into_iter()
-                    .chain(SELECTION_KEYS);
-                return Err(ParseError::unknown(key, "group keyword", known));
+/// What comes before a group's buckets.
+#[derive(Default)]
+pub(super) struct Head<'t> {
+    id: Option<u32>,
+    kind: Option<GroupType>,
+    method: Option<&'t str>,
+    parameter: u64,
+    /// The item, and the fields that it lists.
+    fields: Option<(&'t str, Vec<u8>)>,
+    position: Option<(&'t str, BucketPosition)>,
+}
+
+impl<'t> Head<'t> {
+    pub(super) fn parse(text: &'t str) -> Result<Self, ParseError> {
+        let mut head = Self::default();
+        for item in lex::pairs(text) {
+            let Pair { key, value, .. } = item?;
+            match key {
+                "group_id" => head.id = Some(group_number(value)?),
+                "type" => {
+                    let unknown =
+                        || ParseError::unknown(value, "group type", TYPES.map(|row| row.0));
+                    head.kind = Some(lex::look_up(&TYPES, value).ok_or_else(unknown)?);
+                }
+                "selection_method" if SELECTION_METHODS.contains(&value) => {
+                    head.method = Some(value)
+                }
+                "selection_method" => {
+                    return Err(ParseError::unknown(
+                        value,
+                        "selection method",
+                        SELECTION_METHODS,
+                    ));
+                }
+                "selection_method_param" => head.parameter = lex::number(value, key)?,
+                "fields" => {
+                    let (_, fields) = head.fields.get_or_insert((key, Vec::new()));
+                    lex::pairs(value).try_for_each(|item| parse_hashed_field(item?, fields))?;
+                }
+                POSITION => {
+                    let id = || lex::number(value, key).map(BucketPosition::Id);
+                    let position =
+                        lex::look_up(&BucketPosition::NAMED, value).map_or_else(id, Ok)?;
+                    head.position = Some((key, position));
+                }
+                "bucket" => return Err(ParseError::at(key, "expected `=` after `bucket`")),
+                _ => {
+                    let known = ["group_id", "type", "bucket"]
+                        .into_iter()
+                        .chain(SELECTION_KEYS);
+                    return Err(ParseError::unknown(key, "group keyword", known));
+                }
             }
         }
+        Ok(head)
     }
-    if let Some(key) = fields.filter(|_| method != Some("hash")) {
-        return Err(ParseError::at(
-            key,
-            "`fields` needs `selection_method=hash`",
-        ));
+
+    fn into_group(self, text: &str) -> Result<Group, ParseError> {
+        if let Some((key, _)) = self.position {
+            return Err(ParseError::at(key, format!("`{key}` has no meaning here"))
+                .with_help("only a file's `insert_bucket` or `remove_bucket` line has one"));
+        }
+        if let Some((key, _)) = &self.fields
+            && self.method != Some(HASH)
+        {
+            return Err(ParseError::at(
+                key,
+                "`fields` needs `selection_method=hash`",
+            ));
+        }
+        let mut group = Group::empty(
+            self.id.ok_or_else(|| missing(text, "group_id", "1"))?,
+            self.kind.ok_or_else(|| missing(text, "type", "all"))?,
+        );
+        group.lost_selection_method = self.method.is_some();
+        // It means nothing in another type of group, where the switch would refuse it.
+        let method = self.method.filter(|_| group.kind == GroupType::Select);
+        let fields = MatchView::from_checked(self.fields.as_ref().map_or(&[], |it| &it.1));
+        let selection = method
+            .and_then(Text::new)
+            .map(|it| Selection::new(it, self.parameter, fields));
+        (group.set_selection(selection))
+            .map_err(|error| ParseError::at(text, error.to_string()))?;
+        Ok(group)
     }
-    let missing = |key: &str, example: &str| {
-        ParseError::at(text, format!("this group has no `{key}`")).with_help(format!(
-            "add `{key}={example}` or the like before the buckets"
-        ))
+
+    /// The group and the bucket that a line for buckets names.
+    pub(super) fn into_position(
+        self,
+        text: &str,
+    ) -> Result<(u32, Option<BucketPosition>), ParseError> {
+        if self.kind.is_some() || self.method.is_some() || self.fields.is_some() {
+            return Err(ParseError::at(text, "this line changes only buckets")
+                .with_help("the type and the selection method go on the group's own line"));
+        }
+        let id = self.id.ok_or_else(|| missing(text, "group_id", "1"))?;
+        Ok((id, self.position.map(|(_, position)| position)))
+    }
+}
+
+fn missing(text: &str, key: &str, example: &str) -> ParseError {
+    ParseError::at(text, format!("this group has no `{key}`")).with_help(format!(
+        "add `{key}={example}` or the like before the buckets"
+    ))
+}
+
+/// Adds a field to hash, whose value is the mask of the bits that count.
+fn parse_hashed_field(item: Pair<'_>, fields: &mut Vec<u8>) -> Result<(), ParseError> {
+    let field = hashed_field(Field::parse(item.key)?);
+    let mask = match item.value {
+        "" => vec![0xff; field.bytes()],
+        value => parse_value(field, value)?.value.to_vec(),
     };
-    let mut group = Group::empty(
-        id.ok_or_else(|| missing("group_id", "1"))?,
-        kind.ok_or_else(|| missing("type", "all"))?,
-    );
-    group.lost_selection_method = method.is_some();
-    Ok(group)
-}
-
-/// Everything in a bucket but its actions.
-struct Settings {
-    weight: u16,
-    watch_port: Port,
-    watch_group: u32,
-}
-
-impl Settings {
-    fn watches(&self) -> bool {
-        self.watch_port != PortNo::ANY.into() || self.watch_group != ANY_GROUP
-    }
-
-    /// Takes the item if it is a setting, and says whether it was.
-    fn take(&mut self, item: Pair<'_>, kind: GroupType) -> Result<bool, ParseError> {
-        let Pair { key, value, .. } = item;
-        match &*key.to_ascii_lowercase() {
-            "weight" => self.weight = lex::number(value, key)?,
-            "watch_port" => self.watch_port = parse_port(value)?,
-            "watch_group" => self.watch_group = group_number(value)?,
-            // Dumps of other versions number the buckets. OpenFlow 1.3 has only their order.
-            "bucket_id" => _ = lex::number::<u32>(value, key)?,
-            _ => return Ok(false),
-        }
-        let watched = self.watch_port.number();
-        let problem = if self.weight != 0 && kind != GroupType::Select {
-            "a bucket can have a weight only in a `select` group"
-        } else if self.watches() && !matches!(kind, GroupType::Select | GroupType::FastFailover) {
-            "a bucket can watch only in a `select` or `ff` group"
-        } else if watched.is_reserved() && !matches!(watched, PortNo::ANY | PortNo::CONTROLLER) {
-            "this reserved port cannot be watched"
-        } else {
-            return Ok(true);
-        };
-        Err(ParseError::at(item.text, problem))
-    }
+    put_hashed_field(field, &mask, fields);
+    Ok(())
 }
 
 impl FromStr for Group {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        parse_line(text, 1, Self::parse)
+        parse_line(text, 1, parse)
     }
 }
 
-struct Named<'a>(GroupView<'a>, &'a dyn PortNames);
-
-impl fmt::Display for Named<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(group, names) = *self;
-        write!(f, "group_id={},type=", group.id())?;
-        match TYPES.iter().find(|row| row.1 == group.kind()) {
-            Some((name, _)) => f.write_str(name)?,
-            None => write!(f, "{}", u8::from(group.kind()))?,
-        }
-        for bucket in group.buckets() {
-            write!(f, ",{BUCKET}")?;
-            if bucket.weight() != default_weight(group.kind()) {
-                write!(f, "weight:{},", bucket.weight())?;
-            }
-            if bucket.watch_port() != PortNo::ANY {
-                f.write_str("watch_port:")?;
-                write_port(f, bucket.watch_port(), names)?;
-                f.write_str(",")?;
-            }
-            if bucket.watch_group() != ANY_GROUP {
-                write!(f, "watch_group:{},", bucket.watch_group())?;
-            }
-            f.write_str("actions=")?;
-            bucket.actions().write(f, names)?;
-        }
-        Ok(())
+/// Writes the group as one line that `ovs-ofctl add-group` reads.
+pub(super) fn write_group(
+    f: &mut fmt::Formatter<'_>,
+    group: GroupView<'_>,
+    names: &dyn PortNames,
+) -> fmt::Result {
+    write!(f, "group_id={},type=", group.id())?;
+    match TYPES.iter().find(|row| row.1 == group.kind()) {
+        Some((name, _)) => f.write_str(name)?,
+        None => write!(f, "{}", u8::from(group.kind()))?,
     }
+    if let Some(selection) = group.selection() {
+        write!(f, ",{selection}")?;
+    }
+    let shows_ids = group.has_own_ids();
+    for bucket in group.numbered_buckets() {
+        write!(f, ",{BUCKET}")?;
+        if let Some(id) = bucket.id().filter(|_| shows_ids) {
+            write!(f, "bucket_id:{id},")?;
+        }
+        if bucket.weight() != default_weight(group.kind()) {
+            write!(f, "weight:{},", bucket.weight())?;
+        }
+        if bucket.watch_port() != PortNo::ANY {
+            f.write_str("watch_port:")?;
+            write_port(f, bucket.watch_port(), names)?;
+            f.write_str(",")?;
+        }
+        if bucket.watch_group() != ANY_GROUP {
+            write!(f, "watch_group:{},", bucket.watch_group())?;
+        }
+        f.write_str("actions=")?;
+        bucket.actions().write(f, names)?;
+    }
+    Ok(())
 }
 
 /// One line, as `ovs-ofctl add-group` takes it.
 impl fmt::Display for GroupView<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Named(*self, &NoNames).fmt(f)
+        write_group(f, *self, &NoNames)
     }
 }
 
-/// Named ports are printed by name.
-impl fmt::Display for Group {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut copy = self.clone();
-        let places = self.port_places();
-        let names = self.ports.renumber_for_printing(&mut copy.buckets, places);
-        copy.display_with(&names).fmt(f)
-    }
-}
-
-impl fmt::Debug for Group {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Group({self})")
-    }
-}
+crate::lex::debug_as!(Group, "Group({})");

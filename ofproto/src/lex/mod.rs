@@ -8,7 +8,7 @@ use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use nom::branch::alt;
-use nom::bytes::complete::{tag, take_till, take_while, take_while_m_n};
+use nom::bytes::complete::tag;
 use nom::character::complete::{char, digit1, hex_digit1, oct_digit1};
 use nom::combinator::{all_consuming, not, opt};
 use nom::sequence::preceded;
@@ -40,16 +40,20 @@ fn digit_value(digit: u8) -> u8 {
 }
 
 fn number_digits<'a>(token: &'a str, what: &str) -> Result<(&'a [u8], u32), ParseError> {
+    if let plain @ [b'1'..=b'9', ..] = token.as_bytes()
+        && plain.iter().all(u8::is_ascii_digit)
+    {
+        return Ok((plain, 10));
+    }
     match digits(token.as_bytes()) {
         Ok((_, found)) => Ok(found),
         Err(_) if token.is_empty() => Err(ParseError::at(token, format!("{what} needs a number"))),
         Err(_) => {
             let error = expected(token, &format!("a number for {what}"));
-            let is_decimal = token.bytes().all(|byte| byte.is_ascii_digit());
-            Err(match is_decimal {
-                true => error.with_help("a leading 0 means octal; remove it"),
-                false => error,
-            })
+            if token.bytes().all(|byte| byte.is_ascii_digit()) {
+                return Err(error.with_help("a leading 0 means octal; remove it"));
+            }
+            Err(error)
         }
     }
 }
@@ -64,11 +68,9 @@ pub(crate) fn expected(token: &str, what: &str) -> ParseError {
 }
 
 #[cold]
-fn out_of_range(token: &str, what: &str) -> ParseError {
-    ParseError::at(
-        token,
-        format!("{} is out of range for {what}", Quoted(token)),
-    )
+pub(crate) fn out_of_range(token: &str, what: &str) -> ParseError {
+    let message = format!("{} is out of range for {what}", Quoted(token));
+    ParseError::at(token, message)
 }
 
 /// A number from 0 to `max`. `what` names it in an error.
@@ -124,16 +126,23 @@ pub(crate) fn wide_number(token: &str, what: &str, out: &mut [u8]) -> Result<(),
 
 /// Six hexadecimal bytes with colons between them.
 pub(crate) fn mac(token: &str) -> Result<[u8; 6], ParseError> {
-    fn octet(input: &[u8]) -> Lexed<'_, u8> {
-        take_while_m_n(1, 2, |byte: u8| byte.is_ascii_hexdigit())
-            .map(|digits: &[u8]| digits.iter().fold(0, |sum, &d| sum << 4 | digit_value(d)))
-            .parse(input)
+    let octet = |digits: &[u8]| {
+        let fits = matches!(digits.len(), 1 | 2) && digits.iter().all(u8::is_ascii_hexdigit);
+        fits.then(|| {
+            digits
+                .iter()
+                .fold(0, |sum, &digit| sum << 4 | digit_value(digit))
+        })
+    };
+    let (mut parts, mut mac) = (token.as_bytes().split(|&byte| byte == b':'), [0; 6]);
+    let read = (mac.iter_mut()).try_for_each(|byte| octet(parts.next()?).map(|it| *byte = it));
+    match (read, parts.next()) {
+        (Some(()), None) => Ok(mac),
+        _ => Err(expected(
+            token,
+            "an Ethernet address such as fa:16:3e:00:00:01",
+        )),
     }
-    let next = || preceded(char(':'), octet);
-    all_consuming((octet, next(), next(), next(), next(), next()))
-        .parse(token.as_bytes())
-        .map(|(_, octets)| octets.into())
-        .map_err(|_| expected(token, "an Ethernet address such as fa:16:3e:00:00:01"))
 }
 
 /// A dotted quad. Leading zeros do not mean octal here.
@@ -152,6 +161,35 @@ pub(crate) fn ipv6(token: &str) -> Result<Ipv6Addr, ParseError> {
         .parse()
         .map_err(|_| expected(token, "an IPv6 address such as 2001:db8::1"))
 }
+
+/// The value that a table of words gives to `token`.
+pub(crate) fn look_up<T: Copy>(names: &[(&str, T)], token: &str) -> Option<T> {
+    names.iter().find(|row| row.0 == token).map(|row| row.1)
+}
+
+/// A value that `write` displays.
+pub(crate) fn from_fn(write: impl Fn(&mut fmt::Formatter<'_>) -> fmt::Result) -> impl fmt::Display {
+    struct FromFn<F>(F);
+
+    impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for FromFn<F> {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            self.0(f)
+        }
+    }
+    FromFn(write)
+}
+
+/// Implements `Debug` as a format string around the type's `Display`.
+macro_rules! debug_as {
+    ($type:ty, $format:literal) => {
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, $format, self)
+            }
+        }
+    };
+}
+pub(crate) use debug_as;
 
 /// Bytes as pairs of hexadecimal digits, with the given text between them.
 pub(crate) struct HexBytes<'a>(pub(crate) &'a [u8], pub(crate) &'static str);
@@ -181,13 +219,11 @@ pub(crate) struct Pair<'a> {
 impl Pair<'_> {
     /// Fails if a word that stands alone was given a value.
     pub(crate) fn expect_no_value(&self) -> Result<(), ParseError> {
-        match self.value {
-            "" => Ok(()),
-            value => Err(ParseError::at(
-                value,
-                format!("{} takes no value", Quoted(self.key)),
-            )),
+        if self.value.is_empty() {
+            return Ok(());
         }
+        let message = format!("{} takes no value", Quoted(self.key));
+        Err(ParseError::at(self.value, message))
     }
 }
 
@@ -202,7 +238,7 @@ pub(crate) struct Pairs<'a> {
     rest: &'a str,
 }
 
-/// A set of bytes with one look-up for a test: most of parsing is spent scanning for these.
+/// A set of bytes as a look-up table. Most of the time in parsing goes into scanning for them.
 const fn byte_set(members: &[u8]) -> [bool; 256] {
     let mut set = [false; 256];
     let mut index = 0;
@@ -223,33 +259,29 @@ fn is_separator(byte: u8) -> bool {
 
 #[inline]
 fn split_key(item: &str) -> (&str, &str) {
-    split(item, take_till(|byte| KEY_ENDS[usize::from(byte)]))
+    split(item, |byte| KEY_ENDS[usize::from(byte)])
 }
 
 /// Splits at the first separator outside brackets. Most values have no bracket.
 #[inline]
 fn split_value(text: &str) -> Result<(&str, &str), ParseError> {
-    let (value, rest) = split(text, take_till(|byte| VALUE_STOPS[usize::from(byte)]));
+    let (value, rest) = split(text, |byte| VALUE_STOPS[usize::from(byte)]);
     match rest.as_bytes().first() {
         Some(b'(' | b'"') => split_outside_brackets(text, is_separator),
         _ => Ok((value, rest)),
     }
 }
 
-/// Splits off the bytes that `lexer` takes, which must end next to an ASCII character.
+/// Splits before the first byte that `is_end` accepts, which must be next to an ASCII character.
 #[inline]
-fn split<'a>(
-    text: &'a str,
-    mut lexer: impl Parser<&'a [u8], Output = &'a [u8], Error = ()>,
-) -> (&'a str, &'a str) {
-    let taken = lexer.parse_complete(text.as_bytes());
-    text.split_at(taken.map_or(0, |(_, taken)| taken.len()))
+fn split(text: &str, is_end: impl Fn(u8) -> bool) -> (&str, &str) {
+    text.split_at(text.bytes().position(is_end).unwrap_or(text.len()))
 }
 
 impl<'a> Pairs<'a> {
     /// The text that has not been read, from the start of the next item.
     pub(crate) fn rest(&self) -> &'a str {
-        split(self.rest, take_while(is_separator)).1
+        split(self.rest, |byte| !is_separator(byte)).1
     }
 
     /// The next key, and all the text after it. Nothing is consumed.
@@ -268,7 +300,8 @@ impl<'a> Pairs<'a> {
                 let mut rest = rest.strip_prefix(')').ok_or_else(|| unclosed(&tail[..1]))?;
                 if let Some(after_arrow) = rest.strip_prefix("->") {
                     let (name, after) = split_value(after_arrow)?;
-                    (target, rest) = (Some(name), after);
+                    target = Some(name);
+                    rest = after;
                 }
                 (value, rest)
             }

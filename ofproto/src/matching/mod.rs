@@ -2,13 +2,19 @@
 
 mod canonical;
 mod draft;
+mod lookup;
 mod text;
+mod vlan;
+
+use std::fmt;
 
 use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
 
-use crate::field::{Field, Header, Layers, to_number};
-use crate::port::PortPlace;
+use crate::field::{
+    Field, FieldValue, Header, Layers, TypedField, ValueBytes, to_number, trim_zeros,
+};
+use crate::port::{PortNames, PortPlace};
 use crate::wire::{DecodeError, Reader, padding};
 pub(crate) use draft::{CANNOT_BE_MASKED, Draft, OUT_OF_RANGE, Spelling};
 pub(crate) use text::MatchParser;
@@ -113,13 +119,11 @@ impl<'a> MatchView<'a> {
     /// Reads a padded `ofp_match`.
     pub(crate) fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         let start = *reader;
-        let mut record = reader.record(2)?;
-        reader.skip(padding(record.len()))?;
-        if record.u16()? != MATCH_TYPE_OXM {
+        let (kind, fields) = reader.property()?;
+        if kind != MATCH_TYPE_OXM {
             return Err(start.error("unknown match type"));
         }
-        record.skip(2)?;
-        Self::decode_fields(record)
+        Self::decode_fields(fields)
     }
 
     /// Writes a padded `ofp_match`.
@@ -158,6 +162,25 @@ impl<'a> MatchView<'a> {
         self.iter().find(|entry| entry.field() == field)
     }
 
+    /// The value of `field`, under any of its spellings: `in_port` from `in_port_oxm`, a `reg` from
+    /// an `xreg` and the reverse, `dl_vlan` from `vlan_vid`. Bits outside a mask read as zero.
+    ///
+    /// `None` means that the field is absent. The switch leaves a field out of a packet-in if its
+    /// value is zero.
+    ///
+    /// ```
+    /// use ofproto::field::{REG0, REG1, XREG0};
+    ///
+    /// let metadata: ofproto::Match = "reg1=7".parse()?;
+    /// assert_eq!(metadata.view().value(REG1), Some(7));
+    /// assert_eq!(metadata.view().value(XREG0), Some(7));
+    /// assert_eq!(metadata.view().value(REG0), None);
+    /// # Ok::<(), ofproto::ParseError>(())
+    /// ```
+    pub fn value<T: FieldValue>(&self, field: TypedField<T>) -> Option<T> {
+        lookup::value(*self, field.field())
+    }
+
     /// Every place in the fields that holds a port number.
     pub(crate) fn port_places(&self) -> impl Iterator<Item = PortPlace> + use<'a> {
         let mut end = 0;
@@ -182,6 +205,76 @@ impl<'a> MatchView<'a> {
             }
         }
         layers
+    }
+
+    /// The match as Open vSwitch would dump it: in its order, with its choice of headers, and
+    /// without needless masks.
+    ///
+    /// Matches with equal canonical forms select the same packets. Unknown fields move to the end
+    /// unchanged. A match that the switch would refuse, or that OpenFlow 1.3 cannot express, keeps
+    /// its bytes. `tun_metadata` values lose their leading zeros, which the switch pads back to
+    /// the length of their TLV mapping.
+    pub fn canonical(&self) -> Match {
+        self.normalized(Spelling::Strict)
+    }
+
+    pub(crate) fn normalized(&self, spelling: Spelling) -> Match {
+        // The switch dumps a priority with no tag, which it would refuse, for some `vlan_tci` masks.
+        let is_misreported =
+            || self.get(crate::field::VLAN_PCP).is_some() && !self.layers().has_vlan;
+        canonical::normalize(*self, spelling)
+            .or_else(|| self.split_xregs().filter(|_| is_misreported()))
+            .unwrap_or_else(|| Match(self.0.into()))
+    }
+
+    /// The match with `reg` fields in place of each `xreg`, if it has any. OpenFlow 1.5 dumps
+    /// registers in pairs, so this is nearly always a dumped match's canonical form, and is much
+    /// cheaper to make.
+    pub fn split_xregs(&self) -> Option<Match> {
+        const XREG_CLASS: [u8; 2] = [0x80, 0x01];
+        let is_xreg = |entry: &MatchField<'_>| entry.bytes.starts_with(&XREG_CLASS);
+        self.iter().find(is_xreg)?;
+        let mut out = Match::default();
+        for entry in self.iter() {
+            let xreg = is_xreg(&entry).then(|| entry.field()).flatten();
+            let Some((field, (first, _))) = xreg.and_then(|it| Some((it, it.registers()?))) else {
+                out.0.extend_from_slice(entry.bytes);
+                continue;
+            };
+            let (value, mask) = entry.numbers(field);
+            for (index, shift) in [(0, 32), (1, 0)] {
+                let half = |bits: u128| u128::from((bits >> shift) as u32);
+                if half(mask) != 0 {
+                    out.push_number(first.nth_after(index), half(value), half(mask));
+                }
+            }
+        }
+        (out.0.len() <= MAX_FIELDS_LEN).then_some(out)
+    }
+
+    /// Writes the fields as `ovs-ofctl` prints them.
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
+        text::write_match(f, *self, names)
+    }
+
+    /// The match without any `tun_metadata` mask that covers the whole of its option, as the switch
+    /// dumps it; `None` if it has no such mask. `length` gives the length of a mapped field.
+    pub(crate) fn without_full_option_masks(
+        &self,
+        length: impl Fn(Field) -> Option<usize>,
+    ) -> Option<Match> {
+        let mut out = Match::default();
+        for entry in self.iter() {
+            let covers = |field: &Field| {
+                let full = length(*field).map(|len| ValueBytes::from_elem(0xff, len));
+                field.is_variable_length() && full.is_some_and(|full| entry.mask() == Some(&full))
+            };
+            match entry.field().filter(covers) {
+                Some(field) => out.push(field, trim_zeros(entry.value()), None),
+                None => out.0.extend_from_slice(entry.as_bytes()),
+            }
+        }
+        (out.as_bytes() != self.0).then_some(out)
     }
 }
 
@@ -215,9 +308,8 @@ impl Match {
             return;
         };
         let header = header.with_value_len(value.len(), mask.is_some());
-        let mut bytes = [0; size_of::<u64>()];
-        header.put(&mut &mut bytes[..]);
-        self.0.extend_from_slice(&bytes[..header.size()]);
+        self.0
+            .extend_from_slice(&header.to_bytes()[..header.size()]);
         self.0.extend_from_slice(value);
         if let Some(mask) = mask {
             self.0.extend_from_slice(mask);
@@ -225,9 +317,22 @@ impl Match {
     }
 
     fn push_number(&mut self, field: Field, value: u128, mask: u128) {
-        let start = size_of::<u128>() - field.bytes();
-        let mask = (mask != field.exact_mask()).then(|| mask.to_be_bytes());
-        let mask = mask.as_ref().map(|mask| &mask[start..]);
-        self.push(field, &value.to_be_bytes()[start..], mask);
+        const NUMBER: usize = size_of::<u128>();
+        let (Some(header), length @ 1..=NUMBER) = (field.oxm_header(), field.bytes()) else {
+            return;
+        };
+        let header = header.with_value_len(length, mask != field.exact_mask());
+        // Copies of a fixed length are the fastest, so each runs over into the next.
+        let mut entry = [0; size_of::<u64>() + 2 * NUMBER];
+        entry[..size_of::<u64>()].copy_from_slice(&header.to_bytes());
+        let mut put = |at: usize, number: u128| {
+            let bytes = (number << (8 * (NUMBER - length))).to_be_bytes();
+            entry[at..at + NUMBER].copy_from_slice(&bytes);
+        };
+        put(header.size(), value);
+        if header.is_masked() {
+            put(header.size() + length, mask);
+        }
+        self.0.extend_from_slice(&entry[..header.entry_len()]);
     }
 }

@@ -108,12 +108,12 @@ impl<'a> MatchParser<'a> {
             value => value,
         };
         if field.is_variable_length() {
-            let parsed = field.parse_value(token)?;
+            let parsed = parse_value(field, token)?;
             self.draft
                 .set_option(field, &parsed.value, parsed.mask.as_deref());
             return Ok(());
         }
-        let parsed = field.parse_number(token)?;
+        let parsed = parse_number(field, token)?;
         match parsed.port_name {
             Some(name) => self.draft.set_port_name(field, name),
             None => self.draft.set(field, parsed.value, parsed.mask),
@@ -181,46 +181,48 @@ impl FromStr for Match {
     }
 }
 
-impl MatchView<'_> {
-    /// Writes the fields in the order and the spellings of `ovs-ofctl`.
-    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, names: &dyn PortNames) -> fmt::Result {
-        let exact = |field: Field| {
-            let entry = self.get(field).filter(|entry| entry.mask().is_none())?;
-            Some(to_number(entry.value()))
-        };
-        let shorthand = |protocol: Option<u128>| {
-            let wanted = (exact(ETH_TYPE.field())?, protocol);
-            SHORTHANDS
-                .iter()
-                .find(|row| (row.1.into(), row.2.map(Into::into)) == wanted)
-        };
-        let shorthand = shorthand(exact(IP_PROTO.field())).or_else(|| shorthand(None));
-        let has_priority = self.get(VLAN_PCP).is_some();
+/// Writes the fields in the order and the spellings of `ovs-ofctl`.
+pub(super) fn write_match(
+    f: &mut fmt::Formatter<'_>,
+    matching: MatchView<'_>,
+    names: &dyn PortNames,
+) -> fmt::Result {
+    let exact = |field: Field| {
+        let entry = matching.get(field).filter(|entry| entry.mask().is_none())?;
+        Some(to_number(entry.value()))
+    };
+    let shorthand = |protocol: Option<u128>| {
+        let wanted = (exact(ETH_TYPE.field())?, protocol);
+        SHORTHANDS
+            .iter()
+            .find(|row| (row.1.into(), row.2.map(Into::into)) == wanted)
+    };
+    let shorthand = shorthand(exact(IP_PROTO.field())).or_else(|| shorthand(None));
+    let has_priority = matching.get(VLAN_PCP).is_some();
 
-        let mut entries: SmallVec<[MatchField<'_>; 16]> = self.iter().collect();
-        entries.retain(|entry| match entry.field() {
-            Some(field) if field == IP_PROTO => shorthand.is_none_or(|row| row.2.is_none()),
-            Some(field) if field == VLAN_VID && has_priority => {
-                entry.numbers(field) != (VLAN_PRESENT, VLAN_PRESENT)
-            }
-            _ => true,
-        });
-        entries.sort_by_key(|entry| match entry.field() {
-            Some(field) if field == ETH_TYPE && shorthand.is_some() => PACKET_TYPE.print_rank(),
-            field => field.map_or(u8::MAX, Field::print_rank),
-        });
-        for (index, entry) in entries.iter().enumerate() {
-            f.write_str(if index == 0 { "" } else { "," })?;
-            match (entry.field(), shorthand) {
-                (Some(field), Some(row)) if field == ETH_TYPE => f.write_str(row.0)?,
-                (Some(field), _) => write_field(f, field, entry, names)?,
-                (None, _) => {
-                    write!(f, "{UNKNOWN_FIELD}={}", lex::HexBytes(entry.as_bytes(), ""))?;
-                }
+    let mut entries: SmallVec<[MatchField<'_>; 16]> = matching.iter().collect();
+    entries.retain(|entry| match entry.field() {
+        Some(field) if field == IP_PROTO => shorthand.is_none_or(|row| row.2.is_none()),
+        Some(field) if field == VLAN_VID && has_priority => {
+            entry.numbers(field) != (VLAN_PRESENT, VLAN_PRESENT)
+        }
+        _ => true,
+    });
+    entries.sort_by_key(|entry| match entry.field() {
+        Some(field) if field == ETH_TYPE && shorthand.is_some() => PACKET_TYPE.print_rank(),
+        field => field.map_or(u8::MAX, Field::print_rank),
+    });
+    for (index, entry) in entries.iter().enumerate() {
+        f.write_str(if index == 0 { "" } else { "," })?;
+        match (entry.field(), shorthand) {
+            (Some(field), Some(row)) if field == ETH_TYPE => f.write_str(row.0)?,
+            (Some(field), _) => write_field(f, field, entry, names)?,
+            (None, _) => {
+                write!(f, "{UNKNOWN_FIELD}={}", lex::HexBytes(entry.as_bytes(), ""))?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 fn write_field(
@@ -270,7 +272,7 @@ fn write_field(
         return Ok(());
     }
     f.write_str("=")?;
-    field.write_value(f, entry.value(), shown_mask, names)
+    write_value(field, f, entry.value(), shown_mask, names)
 }
 
 impl fmt::Display for MatchView<'_> {

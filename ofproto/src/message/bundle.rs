@@ -1,10 +1,12 @@
-//! ONF bundles: several changes that take effect together or not at all.
+//! Bundles, in which several changes take effect together or not at all, and the other message
+//! that holds a message.
 
 use bytes::{BufMut, BytesMut};
 
-use super::macros::{record, wire_enum};
-use super::{Entry, Message};
-use super::{HEADER_LEN, LENGTH_AT};
+use super::layout::layout;
+use super::macros::{convert, wire_enum};
+use super::{Entry, HEADER_LEN, LENGTH_AT, Message};
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader};
 
 bitflags::bitflags! {
@@ -17,6 +19,8 @@ bitflags::bitflags! {
         const ORDERED = 2;
     }
 }
+
+convert! { BundleFlags, u16, Self::from_bits_retain, |flags| flags.bits() }
 
 wire_enum! {
     /// A step in a bundle's life, or the switch's confirmation of one.
@@ -40,58 +44,24 @@ wire_enum! {
     }
 }
 
-record! {
+layout! {
     /// A request about a bundle, or its reply.
     ///
     /// Open vSwitch commits the rest of a bundle after refusing a member. So send a barrier after
     /// the last [`BundleAdd`], and commit only if no error comes before its reply.
     pub struct BundleControl<'a> {
         /// The bundle's id on this connection.
-        id: u32,
+        id: u32 = hex("bundle_id="),
         /// What is asked or confirmed.
-        step: BundleStep,
+        step: BundleStep = word(" type="),
         /// How the bundle is applied. Open vSwitch's replies have no flags.
-        flags: BundleFlags,
+        flags: BundleFlags = flags(" flags=") [with_flags = BundleFlags::all()],
         /// Any properties, as bytes.
-        properties: &'a [u8],
+        properties: &'a [u8] = bytes(" properties=") [= &[]],
     }
-}
-
-impl<'a> BundleControl<'a> {
-    /// A step for an atomic, ordered bundle.
-    pub fn new(id: u32, step: BundleStep) -> Self {
-        Self {
-            id,
-            step,
-            flags: BundleFlags::all(),
-            properties: &[],
-        }
-    }
-
-    /// Sets the [`flags`](Self::flags).
-    #[must_use]
-    pub fn with_flags(self, flags: BundleFlags) -> Self {
-        Self { flags, ..self }
-    }
-}
-
-impl<'a> Entry<'a> for BundleControl<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        Ok(Self {
-            id: reader.u32()?,
-            step: reader.u16()?.into(),
-            flags: BundleFlags::from_bits_retain(reader.u16()?),
-            properties: reader.rest(),
-        })
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        out.put_u32(self.id);
-        out.put_u16(self.step.into());
-        out.put_u16(self.flags.bits());
-        out.put_slice(self.properties);
-        Ok(())
-    }
+    ///
+    /// It is a step for an atomic, ordered bundle.
+    new(id: u32, step: BundleStep)
 }
 
 /// A message for a bundle. Encoding gives the inner message the xid of the outer one, as the
@@ -173,10 +143,22 @@ impl<'a> BundleAdd<'a> {
     }
 
     #[inline]
-    pub(super) fn encode(&self, xid: u32, out: &mut BytesMut) -> Result<(), EncodeError> {
+    pub(super) fn encode(
+        &self,
+        dialect: Dialect,
+        xid: u32,
+        out: &mut BytesMut,
+    ) -> Result<(), EncodeError> {
         out.put_u64(u64::from(self.id) << 32 | u64::from(self.flags.bits()));
         match self.member {
-            Member::Typed(message) => return message.encode(xid, out),
+            Member::Typed(message) => return message.encode_in(dialect, xid, out),
+            Member::Wire { message, .. } if message.dialect().version() != dialect.version() => {
+                let malformed = |_| EncodeError::lacking(dialect, "a malformed member");
+                return self
+                    .message()
+                    .map_err(malformed)?
+                    .encode_in(dialect, xid, out);
+            }
             Member::Wire {
                 message,
                 properties,
@@ -206,5 +188,50 @@ impl PartialEq for BundleAdd<'_> {
                 }
                 _ => self.message() == other.message(),
             }
+    }
+}
+
+/// A change to a group or a meter that another connection has made. The switch sends these once
+/// [`AsyncProperty::RequestForward`](super::AsyncProperty::RequestForward) asks for them.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestForward<'a>(Reader<'a>);
+
+impl<'a> RequestForward<'a> {
+    /// Checks the request and gives a view of it.
+    ///
+    /// # Errors
+    ///
+    /// It is malformed, or is no group-mod or meter-mod.
+    pub fn message(&self) -> Result<Message<'a>, DecodeError> {
+        match Message::decode(self.0)? {
+            request @ (Message::GroupMod(_) | Message::MeterMod(_)) => Ok(request),
+            _ => Err(self.0.error("forwarded request of the wrong type")),
+        }
+    }
+}
+
+impl<'a> Entry<'a> for RequestForward<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        reader.record(LENGTH_AT).map(Self)
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        if self.0.dialect().version() == dialect.version() {
+            return self.0.peek().encode(out);
+        }
+        let malformed = |_| EncodeError::lacking(dialect, "a malformed request");
+        self.message()
+            .map_err(malformed)?
+            .encode_in(dialect, 0, out)
+    }
+}
+
+impl PartialEq for RequestForward<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.message() == other.message()
     }
 }

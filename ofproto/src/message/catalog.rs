@@ -1,15 +1,17 @@
 //! Every message, with its number and its name.
 
+use std::fmt;
+
 use bytes::{BufMut, BytesMut};
 
+use super::codes::{self, ASYNC_PROPERTIES, BUNDLE_ADD, MESSAGES, REQUEST_FORWARD};
 use super::layout::{Code, catalog};
 use super::macros::record;
 use super::*;
-use super::{HEADER_LEN, LENGTH_AT};
-use crate::PortNo;
-use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader};
-
-pub(super) const BUNDLE_ADD: Code = Code::Extension(ONF, 2301);
+use crate::lex::from_fn;
+use crate::version::Dialect;
+use crate::wire::{DecodeError, EncodeError, Reader, with_length};
+use crate::{PortNo, Version};
 
 catalog! {
     /// A message to or from a switch, without its transaction id.
@@ -94,6 +96,10 @@ catalog! {
         RoleStatus(RoleStatus<'a>) plain(" ") = Extension(ONF, 1911), "ONFT_ROLE_STATUS";
         /// Opens, closes, commits or discards a bundle, or confirms that.
         BundleControl(BundleControl<'a>) plain(" ") = Extension(ONF, 2300), "ONFT_BUNDLE_CONTROL";
+        /// Chooses the form of OpenFlow 1.0's flow messages: 0 for the standard's, 2 for Nicira's.
+        SetFlowFormat(u32) plain(" format=") = Extension(NICIRA, 12), "NXT_SET_FLOW_FORMAT";
+        /// With 1, lets OpenFlow 1.0's flow-mods name their table.
+        FlowModTableId(u8) plain(" enable=") pad(0, 7) = Extension(NICIRA, 15), "NXT_FLOW_MOD_TABLE_ID";
     }
     unlisted {
         /// The first message from each side, in any version.
@@ -110,6 +116,12 @@ catalog! {
         Experimenter(Experimenter<'a>),
         /// Any other message, or one of another OpenFlow version.
         Opaque(Opaque<'a>),
+        /// Another connection has changed a group or a meter.
+        RequestForward(RequestForward<'a>),
+        /// The events that the connection gets, from OpenFlow 1.4 on.
+        GetAsyncReply2(Entries<'a, AsyncProperty<'a>>),
+        /// A flow-mod that came in OpenFlow 1.0.
+        NiciraFlowMod(Nicira<'a, FlowMod<'a>>),
     }
 }
 
@@ -123,17 +135,8 @@ record! {
         /// Everything after the header.
         body: &'a [u8],
     }
-}
-
-impl<'a> Opaque<'a> {
     /// A message with any header and body.
-    pub fn new(version: u8, kind: u8, body: &'a [u8]) -> Self {
-        Self {
-            version,
-            kind,
-            body,
-        }
-    }
+    pub fn new(version: u8, kind: u8, body: &'a [u8]);
 }
 
 record! {
@@ -146,21 +149,21 @@ record! {
         /// Everything after the subtype.
         data: &'a [u8],
     }
+    /// An extension with any content.
+    pub fn new(id: u32, subtype: u32, data: &'a [u8]);
 }
 
-impl<'a> Experimenter<'a> {
-    /// An extension with any content.
-    pub fn new(id: u32, subtype: u32, data: &'a [u8]) -> Self {
-        Self { id, subtype, data }
-    }
+const NICIRA_FLOW_MOD: Code = Code::Extension(NICIRA, 13);
 
+impl<'a> Experimenter<'a> {
     pub(super) fn code(&self) -> Code {
         Code::Extension(self.id, self.subtype)
     }
 }
 
 impl<'a> Message<'a> {
-    /// Decodes the whole of `reader`, which is as long as its header says.
+    /// Decodes the whole of `reader`, which is one message. It is opaque unless it is in the
+    /// reader's version.
     pub(super) fn decode(mut reader: Reader<'a>) -> Result<Self, DecodeError> {
         let [version, kind, ..] = reader.array::<HEADER_LEN>()?;
         let opaque = Opaque::new(version, kind, reader.peek());
@@ -168,18 +171,8 @@ impl<'a> Message<'a> {
         let known = match kind {
             kind::HELLO => Some(Self::Hello(Hello::decode(version, body))),
             kind::ERROR => ErrorMessage::decode(version, body)?.map(Self::Error),
-            _ if version != VERSION => None,
-            kind::MULTIPART_REQUEST => Some(Self::MultipartRequest(Entry::decode(body)?)),
-            kind::MULTIPART_REPLY => Some(Self::MultipartReply(Entry::decode(body)?)),
-            _ => match Code::read(kind.into(), kind::EXPERIMENTER.into(), body)? {
-                BUNDLE_ADD => Some(Self::BundleAdd(BundleAdd::decode(body)?)),
-                code => match (Self::decode_listed(code, body)?, code) {
-                    (None, Code::Extension(id, subtype)) => Some(Self::Experimenter(
-                        Experimenter::new(id, subtype, body.rest()),
-                    )),
-                    (listed, _) => listed,
-                },
-            },
+            _ if version != body.dialect().version().wire() => None,
+            _ => Self::decode_body(codes::read_message_code(kind, body)?, body)?,
         };
         match known {
             Some(message) => reader.finish().map(|()| message),
@@ -187,48 +180,185 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// The wire version and the code.
     #[inline]
-    pub(super) fn identity(&self) -> (u8, Code) {
+    fn decode_body(wire: Code, body: &mut Reader<'a>) -> Result<Option<Self>, DecodeError> {
+        const REQUEST: Code = Code::Standard(kind::MULTIPART_REQUEST as u16);
+        const REPLY: Code = Code::Standard(kind::MULTIPART_REPLY as u16);
+        let dialect = body.dialect();
+        let known = match MESSAGES.listed(wire, dialect) {
+            Some(REQUEST) => Some(Self::MultipartRequest(Entry::decode(body)?)),
+            Some(REPLY) => Some(MultipartReply::decode(body)?.into_message()),
+            Some(BUNDLE_ADD) => Some(Self::BundleAdd(BundleAdd::decode(body)?)),
+            // `Frame::message` has always left these as experimenter messages.
+            Some(REQUEST_FORWARD | Code::Extension(NICIRA, 12 | 15))
+                if dialect == Dialect::Stored =>
+            {
+                None
+            }
+            Some(REQUEST_FORWARD) => Some(Self::RequestForward(Entry::decode(body)?)),
+            Some(ASYNC_PROPERTIES) => Some(Self::GetAsyncReply2(Entry::decode(body)?)),
+            Some(NICIRA_FLOW_MOD) if dialect == Dialect::V1_0 => {
+                Some(Self::NiciraFlowMod(Entry::decode(body)?))
+            }
+            // OpenFlow 1.0 has other actions, which these can hold.
+            Some(Code::Extension(NICIRA, 28 | 30)) if dialect == Dialect::V1_0 => None,
+            Some(code) => Self::decode_listed(code, body)?,
+            None => None,
+        };
+        Ok(match (known, wire) {
+            (None, Code::Extension(id, subtype)) => Some(Self::Experimenter(Experimenter::new(
+                id,
+                subtype,
+                body.rest(),
+            ))),
+            (known, _) => known,
+        })
+    }
+
+    /// Its code in the catalog.
+    #[inline]
+    fn code(&self) -> Code {
         let standard = |kind: u8| Code::Standard(kind.into());
         match self {
-            Self::Hello(hello) => (hello.version(), standard(kind::HELLO)),
-            Self::Error(error) => (error.version(), standard(kind::ERROR)),
-            Self::MultipartRequest(_) => (VERSION, standard(kind::MULTIPART_REQUEST)),
-            Self::MultipartReply(_) => (VERSION, standard(kind::MULTIPART_REPLY)),
-            Self::BundleAdd(_) => (VERSION, BUNDLE_ADD),
-            Self::Experimenter(raw) => (VERSION, raw.code()),
-            Self::Opaque(raw) => (raw.version, standard(raw.kind)),
-            _ => (
-                VERSION,
-                self.listed_code().expect("every other variant is listed"),
-            ),
+            Self::Hello(_) => standard(kind::HELLO),
+            Self::Error(_) => standard(kind::ERROR),
+            Self::MultipartRequest(_) => standard(kind::MULTIPART_REQUEST),
+            Self::MultipartReply(_) => standard(kind::MULTIPART_REPLY),
+            Self::BundleAdd(_) => BUNDLE_ADD,
+            Self::RequestForward(_) => REQUEST_FORWARD,
+            Self::GetAsyncReply2(_) => ASYNC_PROPERTIES,
+            Self::NiciraFlowMod(_) => NICIRA_FLOW_MOD,
+            Self::Experimenter(raw) => raw.code(),
+            Self::Opaque(raw) => standard(raw.kind),
+            _ => self.listed_code().expect("every other variant is listed"),
         }
     }
 
-    /// Appends the message to `out`.
+    /// The wire version and the code that it has in `dialect`.
+    #[inline]
+    fn identity(&self, dialect: Dialect) -> Result<(u8, Code), EncodeError> {
+        let (version, code) = (dialect.version().wire(), self.code());
+        Ok(match self {
+            Self::Hello(hello) => (hello.version(), code),
+            Self::Error(error) => (error.version_in(dialect)?, code),
+            Self::Opaque(raw) => (raw.version, code),
+            Self::Experimenter(_) => (version, code),
+            Self::FlowMod(_) | Self::NiciraFlowMod(_) if dialect == Dialect::V1_0 => {
+                (version, NICIRA_FLOW_MOD)
+            }
+            Self::NiciraFlowMod(_) => return Err(codes::no_such_message(dialect)),
+            _ => (version, MESSAGES.on_wire(code, dialect)?),
+        })
+    }
+
+    /// Appends the message to `out`, in OpenFlow 1.3. Actions go as they are, and what 1.3 has no
+    /// room for is left out: importance, bucket ids and selection methods.
     ///
     /// # Errors
     ///
     /// The message is longer than 65,535 bytes. `out` is left as it was.
+    #[inline]
     pub fn encode(&self, xid: u32, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let mut message = LengthPrefixed::new(out, LENGTH_AT);
-        let out = &mut *message;
-        let (version, code) = self.identity();
+        self.encode_in(Dialect::Stored, xid, out)
+    }
+
+    /// Appends the message to `out`, with its layout and its actions as `version` has them.
+    ///
+    /// # Errors
+    ///
+    /// The message is longer than 65,535 bytes, or `version` cannot carry all of it. `out` is left
+    /// as it was.
+    #[inline]
+    pub fn encode_as(
+        &self,
+        version: Version,
+        xid: u32,
+        out: &mut BytesMut,
+    ) -> Result<(), EncodeError> {
+        self.encode_in(version.into(), xid, out)
+    }
+
+    pub(super) fn encode_in(
+        &self,
+        dialect: Dialect,
+        xid: u32,
+        out: &mut BytesMut,
+    ) -> Result<(), EncodeError> {
+        if dialect >= Dialect::V1_4
+            && let Some(encoded) = self.encode_successor(dialect, xid, out)
+        {
+            return encoded;
+        }
+        let (version, code) = self.identity(dialect)?;
         let [_, kind] = code.kind(kind::EXPERIMENTER.into()).to_be_bytes();
         let [a, b, c, d] = xid.to_be_bytes();
-        out.put_slice(&[version, kind, 0, 0, a, b, c, d]);
-        code.put_extension(out);
-        match self {
-            Self::Hello(hello) => hello.encode(out),
-            Self::Error(error) => error.encode(out),
-            Self::MultipartRequest(request) => request.encode(out)?,
-            Self::MultipartReply(reply) => reply.encode(out)?,
-            Self::BundleAdd(add) => add.encode(xid, out)?,
-            Self::Experimenter(raw) => out.put_slice(raw.data),
-            Self::Opaque(raw) => out.put_slice(raw.body),
-            _ => self.encode_listed(out)?,
+        with_length(out, LENGTH_AT, |out| {
+            out.put_slice(&[version, kind, 0, 0, a, b, c, d]);
+            code.put_extension(out);
+            match self {
+                Self::Hello(hello) => hello.encode(out),
+                Self::Error(error) => error.encode(version, out),
+                Self::MultipartRequest(request) => request.encode_in(dialect, out)?,
+                Self::MultipartReply(reply) => reply.encode_in(dialect, out)?,
+                Self::BundleAdd(add) => add.encode(dialect, xid, out)?,
+                Self::RequestForward(forward) => forward.encode_in(dialect, out)?,
+                Self::GetAsyncReply2(properties) => properties.encode(out)?,
+                Self::NiciraFlowMod(change) => change.encode(out)?,
+                Self::Experimenter(raw) => out.put_slice(raw.data),
+                Self::Opaque(raw) => out.put_slice(raw.body),
+                _ => self.encode_listed(dialect, out)?,
+            }
+            Ok(())
+        })
+    }
+
+    /// Encodes the message that OpenFlow 1.4 has in place of this one, if it has another.
+    #[inline]
+    fn encode_successor(
+        &self,
+        dialect: Dialect,
+        xid: u32,
+        out: &mut BytesMut,
+    ) -> Option<Result<(), EncodeError>> {
+        let mut send = |message: Message<'_>| Some(message.encode_in(dialect, xid, out));
+        match *self {
+            Self::SetAsync(it) => send(Message::SetAsync2(Entries::new(&it.properties()))),
+            Self::GetAsyncReply(it) => {
+                send(Message::GetAsyncReply2(Entries::new(&it.properties())))
+            }
+            Self::QueueConfigRequest(port) => {
+                send(RequestBody::Queues(QueueFilter::new(port, ALL_QUEUES)).into())
+            }
+            Self::QueueConfigReply(it) => send(ReplyBody::Queues(it.queues()).into()),
+            Self::MonitorCancel(id) => {
+                send(RequestBody::Monitor(Entries::new(&[MonitorRequest::cancel(id)])).into())
+            }
+            Self::MonitorPaused => {
+                send(ReplyBody::Monitor(Entries::new(&[FlowUpdate::Paused])).into())
+            }
+            Self::MonitorResumed => {
+                send(ReplyBody::Monitor(Entries::new(&[FlowUpdate::Resumed])).into())
+            }
+            _ => None,
         }
-        message.finish()
+    }
+
+    /// The name that `ovs-ofctl ofp-parse` prints, such as `OFPT_FLOW_MOD` or `OFPST_FLOW reply`.
+    /// It is the name in OpenFlow 1.3; [`Frame::name`] has that of the frame's version.
+    /// A message with no name is `OFPT_EXPERIMENTER`, `OFPT_UNKNOWN` or their like.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::MultipartRequest(request) => name::of_request(request.code()),
+            Self::MultipartReply(reply) => name::of_reply(reply.code()),
+            Self::Opaque(raw) => name::of_bytes(raw.version(), raw.kind(), raw.body()),
+            _ => name::of_message(self.code()),
+        }
+    }
+
+    /// What follows the [heading](Frame::heading) in print: nothing, or text that starts with a
+    /// space or a newline. Each entry of a list has an indented line, and text from the wire is
+    /// escaped. The wording is for people, and may change.
+    pub fn details(&self) -> impl fmt::Display + '_ {
+        from_fn(move |f| describe::details(f, self))
     }
 }

@@ -70,6 +70,20 @@ layout! {
     new(packet_in: [u32; 2], port_status: [u32; 2], flow_removed: [u32; 2])
 }
 
+impl AsyncConfig {
+    /// The same masks, as OpenFlow 1.4 has them.
+    pub(super) fn properties(&self) -> [AsyncProperty<'static>; 6] {
+        [
+            AsyncProperty::SecondaryPacketIn(self.packet_in[1]),
+            AsyncProperty::PacketIn(self.packet_in[0]),
+            AsyncProperty::SecondaryPortStatus(self.port_status[1]),
+            AsyncProperty::PortStatus(self.port_status[0]),
+            AsyncProperty::SecondaryFlowRemoved(self.flow_removed[1]),
+            AsyncProperty::FlowRemoved(self.flow_removed[0]),
+        ]
+    }
+}
+
 properties! {
     /// One mask of reasons, as in [`AsyncConfig`].
     pub enum AsyncProperty {

@@ -2,41 +2,43 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::style::{buffer, bytes, count, each, flags, from_fn, hex, id, list, plain, word};
+use super::style::{buffer, bytes, count, each, flags, hex, id, list, plain, word};
 use super::*;
 use crate::{MatchView, PortNo};
 
-impl Message<'_> {
-    /// What follows the [heading](Frame::heading) in print: nothing, or text that starts with a
-    /// space or a newline. Each entry of a list has an indented line, and text from the wire is
-    /// escaped. The wording is for people, and may change.
-    pub fn details(&self) -> impl Display + '_ {
-        from_fn(move |f| match self {
-            Self::Hello(hello) => {
-                let versions = hello.versions().map(|version| format!("{version:#04x}"));
-                list(f, " versions=", versions)
+/// Writes what follows the message's name.
+pub(super) fn details(f: &mut Formatter<'_>, message: &Message<'_>) -> Result {
+    match message {
+        Message::Hello(hello) => {
+            let versions = hello.versions().map(|version| format!("{version:#04x}"));
+            list(f, " versions=", versions)
+        }
+        Message::Error(error) => {
+            plain(f, " ", error)?;
+            bytes(f, "\n data=", error.data())
+        }
+        Message::MultipartRequest(request) => request.describe(f),
+        Message::MultipartReply(reply) => reply.describe(f),
+        Message::BundleAdd(add) => {
+            hex(f, " bundle_id=", add.id())?;
+            flags(f, " flags=", add.flags())?;
+            match add.message() {
+                Ok(member) => plain(f, "\n ", member),
+                Err(error) => plain(f, "\n malformed: ", error),
             }
-            Self::Error(error) => {
-                plain(f, " ", error)?;
-                bytes(f, "\n data=", error.data())
-            }
-            Self::MultipartRequest(request) => request.describe(f),
-            Self::MultipartReply(reply) => reply.describe(f),
-            Self::BundleAdd(add) => {
-                hex(f, " bundle_id=", add.id())?;
-                flags(f, " flags=", add.flags())?;
-                match add.message() {
-                    Ok(member) => plain(f, "\n ", member),
-                    Err(error) => plain(f, "\n malformed: ", error),
-                }
-            }
-            Self::Experimenter(raw) => plain(f, " ", raw),
-            Self::Opaque(raw) => {
-                plain(f, " type=", raw.kind())?;
-                bytes(f, " body=", raw.body())
-            }
-            _ => self.describe_listed(f),
-        })
+        }
+        Message::RequestForward(forward) => match forward.message() {
+            Ok(request) => plain(f, "\n ", request),
+            Err(error) => plain(f, "\n malformed: ", error),
+        },
+        Message::GetAsyncReply2(properties) => each(f, " ", *properties),
+        Message::NiciraFlowMod(change) => plain(f, " ", change),
+        Message::Experimenter(raw) => plain(f, " ", raw),
+        Message::Opaque(raw) => {
+            plain(f, " type=", raw.kind())?;
+            bytes(f, " body=", raw.body())
+        }
+        _ => message.describe_listed(f),
     }
 }
 
@@ -67,13 +69,6 @@ display! {
         write!(f, "dpid:{:016x} n_tables:{}", it.datapath_id(), it.tables())?;
         write!(f, " n_buffers:{} auxiliary_id:{}", it.buffers(), it.auxiliary_id())?;
         hex(f, " capabilities:", it.capabilities())
-    }
-    SwitchConfig => |it, f| {
-        match ["normal", "drop", "reassemble", "nx-match"].get(usize::from(it.flags())) {
-            Some(name) => plain(f, "frags=", name)?,
-            None => hex(f, "flags=", it.flags())?,
-        }
-        plain(f, " miss_send_len=", it.miss_send_len())
     }
     PortDescription => |it, f| {
         let name = it.name();
@@ -110,6 +105,13 @@ display! {
             GroupCommand::Modify => plain(f, "MOD ", it.group()),
             GroupCommand::AddOrModify => plain(f, "ADD_OR_MOD ", it.group()),
             GroupCommand::Delete => id(f, "DEL group_id=", it.group().id()),
+            GroupCommand::InsertBuckets => {
+                write!(f, "INSERT_BUCKET command_bucket_id:{},{}", it.position(), it.group())
+            }
+            GroupCommand::RemoveBuckets => {
+                write!(f, "REMOVE_BUCKET command_bucket_id:{},", it.position())?;
+                id(f, "group_id=", it.group().id())
+            }
             GroupCommand::Other(command) => write!(f, "cmd:{command} {}", it.group()),
         }
     }
@@ -125,16 +127,6 @@ display! {
         word(f, "", it.command())?;
         each(f, "\n ", it.mappings())
     }
-    TlvTable<'_> => |it, f| {
-        write!(f, "max_option_space={} max_fields={}", it.max_option_space(), it.max_fields())?;
-        each(f, "\n ", it.mappings())
-    }
-    BundleControl<'_> => |it, f| {
-        hex(f, "bundle_id=", it.id())?;
-        word(f, " type=", it.step())?;
-        flags(f, " flags=", it.flags())?;
-        bytes(f, " properties=", it.properties())
-    }
     FlowFilter<'_> => |it, f| {
         if it.cookie_mask() != 0 {
             write!(f, " cookie={}/{:#x}", it.cookie(), it.cookie_mask())?;
@@ -148,15 +140,13 @@ display! {
         count(f, ", n_bytes=", it.bytes())?;
         plain(f, ", ", it.flow())
     }
-    AggregateStats => |it, f| {
-        count(f, "packet_count=", it.packets())?;
-        count(f, " byte_count=", it.bytes())?;
-        plain(f, " flow_count=", it.flows())
-    }
     MonitorRequest<'_> => |it, f| {
         plain(f, "id=", it.id())?;
+        if it.is_cancel() {
+            return f.write_str(" cancel");
+        }
         flags(f, " flags=", it.flags())?;
-        outputs(f, it.out_port(), ANY_GROUP)?;
+        outputs(f, it.out_port(), it.out_group())?;
         scope(f, it.table(), it.matching())
     }
     FlowUpdate<'_> => |it, f| {
@@ -167,11 +157,17 @@ display! {
                 word(f, "event=DELETED reason=", reason)?;
                 plain(f, " ", flow)
             }
+            FlowUpdate::Paused => f.write_str("event=PAUSED"),
+            FlowUpdate::Resumed => f.write_str("event=RESUMED"),
             FlowUpdate::Abbreviated(xid) => hex(f, "event=ABBREV xid=", xid),
         }
     }
     PacketOut<'_> => |it, f| {
-        write!(f, "in_port={} actions={}", it.in_port(), it.actions())?;
+        plain(f, "in_port=", it.in_port())?;
+        if !it.metadata().is_empty() {
+            plain(f, ",", it.metadata())?;
+        }
+        plain(f, " actions=", it.actions())?;
         buffer(f, " buffer=", it.buffer_id())?;
         bytes(f, "\n packet=", it.packet())
     }

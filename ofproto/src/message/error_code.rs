@@ -1,4 +1,5 @@
-//! Every error that OpenFlow 1.3 and Open vSwitch define, by name.
+//! Every error that OpenFlow and Open vSwitch define, by name. An error that OpenFlow 1.3 has
+//! goes by its number there, whatever the version in which it came.
 
 use std::fmt;
 
@@ -22,6 +23,15 @@ impl ErrorCode {
             kind,
             code,
             experimenter: 0,
+        }
+    }
+
+    /// A standard error that only later versions have. In OpenFlow 1.3 its numbers mean nothing.
+    pub(super) const fn later(kind: u16, code: u16) -> Self {
+        Self {
+            kind,
+            code,
+            experimenter: 1,
         }
     }
 
@@ -60,11 +70,7 @@ impl fmt::Display for ErrorCode {
     }
 }
 
-impl fmt::Debug for ErrorCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+crate::lex::debug_as!(ErrorCode, "{}");
 
 macro_rules! error_codes {
     ($($name:ident = $make:ident($scope:expr, $code:literal);)*) => {
@@ -210,6 +216,31 @@ error_codes! {
     OFPBPC_BAD_LEN = new(13, 3);
     OFPBPC_BAD_VALUE = new(13, 4);
     OFPTFFC_EPERM = new(13, 5);
+
+    // These came after OpenFlow 1.3.
+    OFPBRC_MULTIPART_BAD_SCHED = later(1, 16);
+    OFPBRC_PIPELINE_FIELDS_ONLY = later(1, 17);
+    OFPBRC_UNKNOWN = later(1, 18);
+    OFPBAC_BAD_METER = later(2, 17);
+    OFPFMFC_CANT_SYNC = later(5, 8);
+    OFPFMFC_IS_SYNC = later(5, 10);
+    OFPGMFC_UNKNOWN_BUCKET = later(6, 15);
+    OFPGMFC_BUCKET_EXISTS = later(6, 16);
+    OFPRRFC_ID_UNSUP = later(11, 3);
+    OFPRRFC_ID_IN_USE = later(11, 4);
+    OFPTFFC_BAD_CAPA = later(13, 6);
+    OFPTFFC_BAD_MAX_ENT = later(13, 7);
+    OFPTFFC_BAD_FEATURES = later(13, 8);
+    OFPTFFC_BAD_COMMAND = later(13, 9);
+    OFPTFFC_TOO_MANY = later(13, 10);
+    OFPMOFC_UNKNOWN = later(16, 0);
+    OFPMOFC_INVALID_MONITOR = later(16, 2);
+    OFPMOFC_BAD_COMMAND = later(16, 4);
+    OFPMOFC_BAD_TABLE_ID = later(16, 6);
+    OFPMOFC_BAD_OUT = later(16, 7);
+    OFPBFC_SCHED_NOT_SUPPORTED = later(17, 16);
+    OFPBFC_SCHED_FUTURE = later(17, 17);
+    OFPBFC_SCHED_PAST = later(17, 18);
 
     NXBRC_NXM_INVALID = extension(NICIRA, 2);
     NXBRC_NXM_BAD_TYPE = extension(NICIRA, 3);

@@ -2,10 +2,12 @@
 
 use bytes::{BufMut, BytesMut};
 
+use super::flow_stats::{importance_in, put_flow_body, read_flow_body, read_importance};
 use super::macros::{record, wire_enum};
 use super::{ANY_GROUP, Entry, NO_BUFFER};
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader};
-use crate::{Cookie, FlowFlags, FlowView, InstructionsView, MatchView, PortNo};
+use crate::{Cookie, FlowFlags, FlowView, InstructionsView, PortNo};
 
 wire_enum! {
     /// What a [`FlowMod`] does.
@@ -31,30 +33,19 @@ record! {
         /// The flow to add, or the pattern of those to change.
         flow: FlowView<'a>,
         /// The bits of the flow's cookie that a flow must share to be modified or deleted.
-        cookie_mask: u64,
+        cookie_mask: u64 [with_cookie_mask] = 0,
         /// The buffered packet to run through the flow: all ones for none.
-        buffer_id: u32,
+        buffer_id: u32 = NO_BUFFER,
         /// Limits a delete to flows that output here, unless it is [`PortNo::ANY`].
-        out_port: PortNo,
+        out_port: PortNo [with_out_port] = PortNo::ANY,
         /// Limits a delete to flows that use this group, unless it is [`ANY_GROUP`].
-        out_group: u32,
+        out_group: u32 [with_out_group] = ANY_GROUP,
     }
+    /// Any command, with no filter on cookie, port or group.
+    pub fn new(command: FlowCommand, flow: FlowView<'a>);
 }
 
 impl<'a> FlowMod<'a> {
-    /// Any command, with no filter on cookie, port or group.
-    #[inline]
-    pub fn new(command: FlowCommand, flow: FlowView<'a>) -> Self {
-        Self {
-            command,
-            flow,
-            cookie_mask: 0,
-            buffer_id: NO_BUFFER,
-            out_port: PortNo::ANY,
-            out_group: ANY_GROUP,
-        }
-    }
-
     /// Adds `flow`.
     #[inline]
     pub fn add(flow: FlowView<'a>) -> Self {
@@ -73,6 +64,10 @@ impl<'a> FlowMod<'a> {
         Self::deletion(FlowCommand::Delete, flow)
     }
 
+    pub(super) fn with_buffer_id(self, buffer_id: u32) -> Self {
+        Self { buffer_id, ..self }
+    }
+
     /// The switch checks a delete's instructions, and refuses some that it dumps itself.
     #[inline]
     fn deletion(command: FlowCommand, flow: FlowView<'a>) -> Self {
@@ -80,29 +75,11 @@ impl<'a> FlowMod<'a> {
             idle_timeout: 0,
             hard_timeout: 0,
             flags: FlowFlags::empty(),
+            importance: 0,
             instructions: InstructionsView::default(),
             ..flow
         };
         Self::new(command, pattern).with_cookie_mask(u64::MAX)
-    }
-
-    /// Sets the [`cookie_mask`](Self::cookie_mask).
-    #[must_use]
-    pub fn with_cookie_mask(mut self, mask: u64) -> Self {
-        self.cookie_mask = mask;
-        self
-    }
-
-    /// Sets the [`out_port`](Self::out_port).
-    #[must_use]
-    pub fn with_out_port(self, out_port: PortNo) -> Self {
-        Self { out_port, ..self }
-    }
-
-    /// Sets the [`out_group`](Self::out_group).
-    #[must_use]
-    pub fn with_out_group(self, out_group: u32) -> Self {
-        Self { out_group, ..self }
     }
 }
 
@@ -113,7 +90,7 @@ impl<'a> Entry<'a> for FlowMod<'a> {
         let (idle_timeout, hard_timeout, priority) = (reader.u16()?, reader.u16()?, reader.u16()?);
         let (buffer_id, out_port, out_group) = (reader.u32()?, reader.u32()?, reader.u32()?);
         let flags = FlowFlags::from_bits_retain(reader.u16()?);
-        reader.skip(2)?;
+        let importance = read_importance(reader)?;
         Ok(Self {
             command: command.into(),
             flow: FlowView {
@@ -123,8 +100,8 @@ impl<'a> Entry<'a> for FlowMod<'a> {
                 idle_timeout,
                 hard_timeout,
                 flags,
-                matching: MatchView::decode(reader)?,
-                instructions: InstructionsView::decode(reader)?,
+                importance,
+                ..read_flow_body::<true>(reader)?
             },
             cookie_mask,
             buffer_id,
@@ -133,8 +110,15 @@ impl<'a> Entry<'a> for FlowMod<'a> {
         })
     }
 
-    #[inline]
     fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    #[inline]
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        if dialect == Dialect::V1_0 {
+            return super::nicira::put_flow_mod(self, out);
+        }
         let flow = &self.flow;
         // Filled on the stack, so that the buffer's capacity is checked once and not per field.
         let mut fixed = [0; 40];
@@ -149,9 +133,8 @@ impl<'a> Entry<'a> for FlowMod<'a> {
         fields.put_u32(self.out_port.get());
         fields.put_u32(self.out_group);
         fields.put_u16(flow.flags().bits());
+        fields.put_u16(importance_in(flow, dialect)?);
         out.put_slice(&fixed);
-        flow.matching().encode(out);
-        out.put_slice(flow.instructions().as_bytes());
-        Ok(())
+        put_flow_body(flow, dialect, out)
     }
 }

@@ -4,7 +4,10 @@ use std::fmt;
 
 use bytes::{Bytes, BytesMut};
 
-use super::{HEADER_LEN, LENGTH_AT, Message, kind, name, style};
+use super::{HEADER_LEN, LENGTH_AT, Message, kind, name};
+use crate::Version;
+use crate::lex::from_fn;
+use crate::version::Dialect;
 use crate::wire::{DecodeError, Reader};
 
 /// OpenFlow 1.0 to 1.5.
@@ -15,6 +18,11 @@ const KNOWN_VERSIONS: std::ops::RangeInclusive<u8> = 1..=6;
 pub struct Frame(Bytes);
 
 impl Frame {
+    /// `bytes` has a header, and ends where the message does.
+    pub(super) fn whole(bytes: Bytes) -> Self {
+        Self(bytes)
+    }
+
     /// Takes the first message off the front of `buffer` without copying it, or gives `None` if
     /// it has not all arrived.
     ///
@@ -60,7 +68,7 @@ impl Frame {
 
     /// How `ovs-ofctl` introduces the message: `OFPT_FLOW_MOD (OF1.3) (xid=0x2):`.
     pub fn heading(&self) -> impl fmt::Display + '_ {
-        style::from_fn(|f| {
+        from_fn(|f| {
             f.write_str(self.name())?;
             match self.version() {
                 1 => {}
@@ -71,12 +79,23 @@ impl Frame {
         })
     }
 
-    /// Checks the whole body and gives a view of it.
+    /// Checks the whole body and gives a view of it, if it is of OpenFlow 1.3. A message of another
+    /// version is [opaque](Message::Opaque).
     ///
     /// # Errors
     ///
     /// The body is malformed. The stream is still in step, so the next frame can be read.
     pub fn message(&self) -> Result<Message<'_>, DecodeError> {
         Message::decode(Reader::new(&self.0))
+    }
+
+    /// As [`message`](Self::message), in whichever [`Version`] the header names.
+    ///
+    /// # Errors
+    ///
+    /// The body is malformed.
+    pub fn decode(&self) -> Result<Message<'_>, DecodeError> {
+        let dialect = Version::from_wire(self.version()).map_or(Dialect::V1_3, Dialect::from);
+        Message::decode(Reader::in_dialect(&self.0, dialect))
     }
 }

@@ -2,8 +2,10 @@
 
 use bytes::{BufMut, BytesMut};
 
+use super::layout::layout;
 use super::macros::record;
 use super::{Entry, VERSION};
+use crate::Version;
 use crate::wire::{DecodeError, EncodeError, Reader, padding};
 
 const VERSION_BITMAP: u16 = 1;
@@ -27,7 +29,27 @@ impl Default for Hello<'_> {
     }
 }
 
+/// The version bitmap of each set of wire versions below 7, so that a hello can borrow it.
+static BITMAPS: [[u8; 8]; 128] = {
+    let mut table = [[0, VERSION_BITMAP as u8, 0, 8, 0, 0, 0, 0]; 128];
+    let mut bits = 0;
+    while bits < table.len() {
+        table[bits][7] = bits as u8;
+        bits += 1;
+    }
+    table
+};
+
 impl<'a> Hello<'a> {
+    /// A hello that offers these versions and no others.
+    pub fn offering(versions: impl IntoIterator<Item = Version>) -> Self {
+        let bits = (versions.into_iter()).fold(0_usize, |bits, it| bits | 1 << it.wire());
+        Self {
+            version: bits.checked_ilog2().unwrap_or(0) as u8,
+            elements: &BITMAPS[bits],
+        }
+    }
+
     /// The wire versions on offer, lowest first: those in the version bitmap or, with no bitmap,
     /// all up to the header's.
     pub fn versions(&self) -> impl Iterator<Item = u8> + use<'a> {
@@ -74,27 +96,16 @@ record! {
         /// The id of the switch, which for Open vSwitch is one bridge.
         datapath_id: u64,
         /// How many packets it can buffer for a controller.
-        buffers: u32,
+        buffers: u32 = 0,
         /// How many flow tables it has.
         tables: u8,
         /// Zero on a main connection.
-        auxiliary_id: u8,
+        auxiliary_id: u8 = 0,
         /// The `OFPC_*` bits.
         capabilities: u32,
     }
-}
-
-impl Features {
     /// The features on the main connection of a switch that buffers no packets.
-    pub fn new(datapath_id: u64, tables: u8, capabilities: u32) -> Self {
-        Self {
-            datapath_id,
-            buffers: 0,
-            tables,
-            auxiliary_id: 0,
-            capabilities,
-        }
-    }
+    pub fn new(datapath_id: u64, tables: u8, capabilities: u32);
 }
 
 impl Entry<'_> for Features {
@@ -122,36 +133,17 @@ impl Entry<'_> for Features {
     }
 }
 
-record! {
+layout! {
     /// The settings of a connection.
     pub struct SwitchConfig {
         /// The `OFPC_FRAG_*` value: how the whole switch treats IP fragments.
-        flags: u16,
+        flags: u16 = fragments("frags="),
         /// How much of a packet goes in a packet-in. While this is zero, Open vSwitch sends no
         /// port status, flow removal or packet-in on a management socket.
-        miss_send_len: u16,
+        miss_send_len: u16 = plain(" miss_send_len="),
     }
-}
-
-impl SwitchConfig {
-    /// Settings to send. `flags` acts on the whole switch, so to leave its fragment handling
-    /// alone, pass the value from a [`GetConfigReply`](super::Message::GetConfigReply).
-    pub fn new(flags: u16, miss_send_len: u16) -> Self {
-        Self {
-            flags,
-            miss_send_len,
-        }
-    }
-}
-
-impl Entry<'_> for SwitchConfig {
-    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        Ok(Self::new(reader.u16()?, reader.u16()?))
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        out.put_u16(self.flags);
-        out.put_u16(self.miss_send_len);
-        Ok(())
-    }
+    ///
+    /// `flags` acts on the whole switch, so to leave its fragment handling alone, pass the value
+    /// from a [`GetConfigReply`](super::Message::GetConfigReply).
+    new(flags: u16, miss_send_len: u16)
 }

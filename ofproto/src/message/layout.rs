@@ -4,68 +4,71 @@
 
 use bytes::{BufMut, BytesMut};
 
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader, padding, with_length};
 
-/// Declares a record whose fields follow one another.
-///
-/// `+ 4` is padding after a field, and `+ 2;` before the first. `[with_x = 0]` gives a field a
-/// setter and a default; `new` takes the others. With `length_at`, the record holds its own length,
-/// in bytes that are declared as padding.
-macro_rules! layout {
-    (
-        $(#[$meta:meta])*
-        pub struct $name:ident $(<$life:lifetime>)? $(length_at $length_at:literal)? {
-            $(+ $lead:literal;)?
-            $(
-                $(#[$doc:meta])*
-                $field:ident: $type:ty = $style:ident($label:literal)
-                $(+ $pad:literal)? $([$setter:ident = $default:expr])?,
-            )*
-        }
-        new($($argument:ident: $argument_type:ty),*)
-    ) => {
-        $crate::message::macros::record! {
-            $(#[$meta])*
-            pub struct $name $(<$life>)? { $($(#[$doc])* $field: $type,)* }
-        }
+/// OpenFlow 1.3's layout of a record that other versions lay out differently.
+pub(super) trait Layout13<'a>: Sized {
+    fn decode_1_3(reader: &mut Reader<'a>) -> Result<Self, DecodeError>;
 
+    fn encode_1_3(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError>;
+}
+
+/// Derives the decoding and encoding of a record whose fields follow one another.
+///
+/// `+ 4` is padding after a field, and `+ 2;` before the first. `in 4` reads four bytes at once,
+/// of which the field takes the first. With `length_at`, the record holds its own length, in bytes
+/// that are declared as padding.
+///
+/// With `@by_version`, the layout is only OpenFlow 1.3's, and becomes the record's [`Layout13`].
+macro_rules! wire_order {
+    (@by_version $($rest:tt)*) => {
+        $crate::message::layout::wire_order! { @Layout13 decode_1_3 encode_1_3 {} $($rest)* }
+    };
+    ($name:ident $($rest:tt)*) => {
+        $crate::message::layout::wire_order! {
+            @Entry decode encode_in {
+                fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                    self.encode_in(Dialect::Stored, out)
+                }
+            }
+            $name $($rest)*
+        }
+    };
+    (
+        @$trait:ident $decode:ident $encode:ident { $($other:item)? }
+        $name:ident $(<$life:lifetime>)? $(length_at $length_at:literal)? {
+            $(+ $lead:literal;)?
+            $($field:ident $(in $size:literal)? $(+ $pad:literal)?),* $(,)?
+        }
+    ) => {
         const _: () = {
             use bytes::BytesMut;
-            use $crate::message::{Entry, style};
+            use $crate::message::Entry;
+            use $crate::message::layout::first;
+            use $crate::version::Dialect;
             use $crate::wire::{DecodeError, EncodeError, Reader};
 
-            impl $(<$life>)? $name $(<$life>)? {
-                /// One to send.
-                pub fn new($($argument: $argument_type),*) -> Self {
-                    Self { $($field $(: $default)?,)* }
-                }
+            impl<'a> $trait<'a> for $name $(<$life>)? {
+                $($other)?
 
-                $($(
-                    #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
-                    #[must_use]
-                    pub fn $setter(mut self, $field: $type) -> Self {
-                        self.$field = $field;
-                        self
-                    }
-                )?)*
-            }
-
-            impl<'a> Entry<'a> for $name $(<$life>)? {
-                fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+                fn $decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
                     $(let reader = &mut reader.record($length_at)?;)?
                     $(reader.skip($lead)?;)?
                     $(
-                        let $field = Entry::decode(reader)?;
+                        let $field = Entry::decode(first!($(&mut reader.sub($size)?,)? reader))?;
                         $(reader.skip($pad)?;)?
                     )*
                     Ok(Self { $($field,)* })
                 }
 
-                fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                fn $encode(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
                     let fields = |out: &mut BytesMut| {
                         $(out.extend_from_slice(&[0; $lead]);)?
                         $(
-                            Entry::encode(&self.$field, out)?;
+                            let _start = out.len();
+                            Entry::encode_in(&self.$field, dialect, out)?;
+                            $(out.resize(_start + $size, 0);)?
                             $(out.extend_from_slice(&[0; $pad]);)?
                         )*
                         Ok(())
@@ -74,14 +77,49 @@ macro_rules! layout {
                     fields(out)
                 }
             }
-
-            impl $(<$life>)? std::fmt::Display for $name $(<$life>)? {
-                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                    $(style::$style(f, $label, self.$field)?;)*
-                    Ok(())
-                }
-            }
         };
+    };
+}
+
+/// Declares a record, its [`wire_order`] and its text at once.
+///
+/// `[with_x = 0]` gives a field a setter and a default, and `[= 0]` a default only; `new` takes the
+/// other fields. With `by_version` at the end, the record has an [`Entry`](super::Entry) of its own.
+macro_rules! layout {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident $(<$life:lifetime>)? $(length_at $length_at:literal)? {
+            $(+ $lead:literal;)?
+            $(
+                $(#[$doc:meta])*
+                $field:ident: $type:ty = $style:ident($label:literal)
+                $(+ $pad:literal)? $([$($setter:ident)? = $default:expr])?,
+            )*
+        }
+        $(#[$new_doc:meta])*
+        new $arguments:tt $($by_version:ident)?
+    ) => {
+        $crate::message::macros::record! {
+            $(#[$meta])*
+            pub struct $name $(<$life>)? {
+                $($(#[$doc])* $field: $type $($([$setter])? = $default)?,)*
+            }
+            /// One to send.
+            $(#[$new_doc])*
+            pub fn new $arguments;
+        }
+
+        $crate::message::layout::wire_order! {
+            $(@$by_version)?
+            $name $(<$life>)? $(length_at $length_at)? { $(+ $lead;)? $($field $(+ $pad)?),* }
+        }
+
+        impl $(<$life>)? std::fmt::Display for $name $(<$life>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                $($crate::message::style::$style(f, $label, self.$field)?;)*
+                Ok(())
+            }
+        }
     };
 }
 
@@ -111,13 +149,13 @@ macro_rules! properties {
 
         const _: () = {
             use bytes::BytesMut;
-            use $crate::message::layout::{first, put_property, take_property};
+            use $crate::message::layout::{first, put_property};
             use $crate::message::{Entry, style};
             use $crate::wire::{DecodeError, EncodeError, Reader};
 
             impl<'a> Entry<'a> for $name<'a> {
                 fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-                    let (code, mut body) = take_property(reader)?;
+                    let (code, mut body) = reader.property()?;
                     let property = match code {
                         $($code => {
                             $(body.skip($lead)?;)?
@@ -214,11 +252,11 @@ macro_rules! catalog {
             }
 
             #[inline]
-            fn encode_listed(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+            fn encode_listed(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
                 match self {
                     $(Self::$variant $(($style))? => {$(
                         $(out.put_bytes(0, $lead);)?
-                        Entry::encode($style, out)?;
+                        Entry::encode_in($style, dialect, out)?;
                         $(out.put_bytes(0, $trail);)?
                     )?})*
                     _ => {}
@@ -245,7 +283,7 @@ macro_rules! first {
     };
 }
 
-pub(super) use {catalog, first, layout, properties};
+pub(super) use {catalog, first, layout, properties, wire_order};
 
 /// What identifies a message, or the body of a multipart one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -285,14 +323,6 @@ impl Code {
             out.put_u64(u64::from(id) << 32 | u64::from(subtype));
         }
     }
-}
-
-pub(super) fn take_property<'a>(reader: &mut Reader<'a>) -> Result<(u16, Reader<'a>), DecodeError> {
-    let mut body = reader.record(2)?;
-    reader.skip(padding(body.len()))?;
-    let code = body.u16()?;
-    body.skip(2)?;
-    Ok((code, body))
 }
 
 pub(super) fn put_property(

@@ -1,27 +1,58 @@
 //! Declarations that every message repeats.
 
-/// Declares a `Copy` struct whose fields are private, each with a documented getter.
+/// Declares a `Copy` struct with a documented getter for each field.
+///
+/// `[with_x]` after a field's type adds a setter. The signature of `new` may follow the struct:
+/// each field then comes from the argument of its name, unless it has a default, written `= 0`.
 macro_rules! record {
     (
         $(#[$meta:meta])*
         pub struct $name:ident $(<$life:lifetime>)? {
-            $($(#[$doc:meta])* $field:ident: $type:ty,)*
+            $(
+                $(#[$doc:meta])*
+                $visibility:vis $field:ident: $type:ty $([$setter:ident])? $(= $default:expr)?,
+            )*
         }
+        $($new:tt)*
     ) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub struct $name $(<$life>)? {
-            $($field: $type,)*
+            $($visibility $field: $type,)*
         }
 
         impl $(<$life>)? $name $(<$life>)? {
+            $crate::message::macros::constructor!({ $($field $(: $default)?,)* } $($new)*);
+
             $(
                 $(#[$doc])*
                 #[inline]
                 pub fn $field(&self) -> $type {
                     self.$field
                 }
+
+                $(
+                    #[doc = concat!("Sets [`", stringify!($field), "`](Self::", stringify!($field), ").")]
+                    #[inline]
+                    #[must_use]
+                    pub fn $setter(mut self, $field: $type) -> Self {
+                        self.$field = $field;
+                        self
+                    }
+                )?
             )*
+        }
+    };
+}
+
+/// Gives the signature of `new`, if there is one, a body that builds `Self` from `$fields`.
+macro_rules! constructor {
+    ($fields:tt) => {};
+    ($fields:tt $(#[$meta:meta])* $visibility:vis fn new $arguments:tt;) => {
+        $(#[$meta])*
+        #[inline]
+        $visibility fn new $arguments -> Self {
+            Self $fields
         }
     };
 }
@@ -37,7 +68,8 @@ macro_rules! convert {
 
             #[inline]
             fn encode(&self, out: &mut bytes::BytesMut) -> Result<(), $crate::EncodeError> {
-                <$repr as $crate::message::Entry>::encode(&$into(*self), out)
+                let into: fn(Self) -> $repr = $into;
+                $crate::message::Entry::encode(&into(*self), out)
             }
         }
     };
@@ -84,10 +116,11 @@ macro_rules! wire_enum {
     };
 }
 
-/// Makes a view an entry of a dump: its length, then what its `decode_body` reads.
-macro_rules! dump_entry {
-    ($name:ident) => {
-        impl<'a> Entry<'a> for $name<'a> {
+/// Implements the two wire forms of a meter. They share a body, which follows a length
+/// in a dump and a command in a `$change` message.
+macro_rules! dump_and_mod_entries {
+    ($view:ident, $change:ident.$field:ident) => {
+        impl<'a> Entry<'a> for $view<'a> {
             fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
                 let mut entry = reader.record(0)?;
                 entry.skip(2)?;
@@ -95,13 +128,25 @@ macro_rules! dump_entry {
             }
 
             fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-                $crate::wire::with_length(out, 0, |out| {
+                with_length(out, 0, |out| {
                     out.put_u16(0);
                     self.encode_body(out)
                 })
             }
         }
+
+        impl<'a> Entry<'a> for $change<'a> {
+            fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+                let command = reader.u16()?.into();
+                Ok(Self::new(command, $view::decode_body(reader)?))
+            }
+
+            fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+                out.put_u16(self.command.into());
+                self.$field.encode_body(out)
+            }
+        }
     };
 }
 
-pub(crate) use {convert, dump_entry, record, wire_enum};
+pub(crate) use {constructor, convert, dump_and_mod_entries, record, wire_enum};

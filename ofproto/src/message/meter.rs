@@ -2,9 +2,10 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::macros::{dump_entry, record, wire_enum};
+use super::macros::{dump_and_mod_entries, record, wire_enum};
 use super::{Entries, Entry};
-use crate::wire::{DecodeError, EncodeError, LengthPrefixed, Reader};
+use crate::Meter;
+use crate::wire::{DecodeError, EncodeError, Reader, with_length};
 
 bitflags::bitflags! {
     /// A meter's unit and options.
@@ -100,18 +101,19 @@ impl<'a> Entry<'a> for Band<'a> {
     }
 
     fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let mut band = LengthPrefixed::new(out, 2);
-        band.put_u16(self.kind.into());
-        band.put_u16(0);
-        band.put_u32(self.rate);
-        band.put_u32(self.burst_size);
-        band.put_slice(self.data);
-        band.finish()
+        with_length(out, 2, |out| {
+            out.put_u16(self.kind.into());
+            out.put_u16(0);
+            out.put_u32(self.rate);
+            out.put_u32(self.burst_size);
+            out.put_slice(self.data);
+            Ok(())
+        })
     }
 }
 
 record! {
-    /// A borrowed meter, from a dump, a [`MeterMod`] or a [`Meter`](crate::Meter).
+    /// A borrowed meter, from a dump, a [`MeterMod`] or a [`Meter`].
     pub struct MeterView<'a> {
         /// The number by which flows name it.
         id: u32,
@@ -120,12 +122,15 @@ record! {
         /// Its rate limits.
         bands: Entries<'a, Band<'a>>,
     }
+    /// A meter to send.
+    pub fn new(id: u32, flags: MeterFlags, bands: Entries<'a, Band<'a>>);
 }
 
 impl<'a> MeterView<'a> {
-    /// A meter to send.
-    pub fn new(id: u32, flags: MeterFlags, bands: Entries<'a, Band<'a>>) -> Self {
-        Self { id, flags, bands }
+    /// An owned copy. Without [`MeterFlags::BURST`] it has no burst sizes: they then mean nothing,
+    /// and Open vSwitch dumps values of its own.
+    pub fn to_meter(&self) -> Meter {
+        Meter::copy_of(*self)
     }
 
     /// Reads what follows a dump entry's length or a meter-mod's command.
@@ -140,8 +145,6 @@ impl<'a> MeterView<'a> {
         self.bands.encode(out)
     }
 }
-
-dump_entry!(MeterView);
 
 wire_enum! {
     /// What a [`MeterMod`] does.
@@ -163,6 +166,7 @@ record! {
         /// The meter. For a delete, only its id counts.
         meter: MeterView<'a>,
     }
+    fn new(command: MeterCommand, meter: MeterView<'a>);
 }
 
 impl<'a> MeterMod<'a> {
@@ -181,20 +185,6 @@ impl<'a> MeterMod<'a> {
         let meter = MeterView::new(id, MeterFlags::empty(), Entries::default());
         Self::new(MeterCommand::Delete, meter)
     }
-
-    fn new(command: MeterCommand, meter: MeterView<'a>) -> Self {
-        Self { command, meter }
-    }
 }
 
-impl<'a> Entry<'a> for MeterMod<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let command = reader.u16()?.into();
-        Ok(Self::new(command, MeterView::decode_body(reader)?))
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        out.put_u16(self.command.into());
-        self.meter.encode_body(out)
-    }
-}
+dump_and_mod_entries!(MeterView, MeterMod.meter);

@@ -4,14 +4,19 @@ use std::fmt;
 
 use bytes::{BufMut, BytesMut};
 
+use super::codes::{self, PARTS};
 use super::layout::{Code, catalog};
 use super::macros::record;
 use super::*;
 use crate::PortNo;
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader};
 
-const EXPERIMENTER: u16 = 0xffff;
-const MORE: u16 = 1;
+const GROUPS: Code = Code::Standard(7);
+const PORTS: Code = Code::Standard(13);
+const QUEUES: Code = Code::Standard(15);
+const NICIRA_FLOWS: Code = Code::Extension(NICIRA, 0);
+const NICIRA_MONITOR: Code = Code::Extension(NICIRA, 2);
 
 catalog! {
     /// What a [`MultipartRequest`] asks for. `into()` makes a whole [`Message`] of it.
@@ -30,7 +35,8 @@ catalog! {
         QueueStats(QueueFilter) plain(" ") = Standard(5), "OFPST_QUEUE request";
         /// The counters of the group with this id, or of [`ALL_GROUPS`].
         GroupStats(u32) id(" group_id=") pad(0, 4) = Standard(6), "OFPST_GROUP request";
-        /// A dump of all groups.
+        /// A dump of all groups. Open vSwitch aborts if one has passed 64 KiB and another follows
+        /// it, so prefer [`GroupStats`](Self::GroupStats) and then [`Group`](Self::Group).
         Groups = Standard(7), "OFPST_GROUP_DESC request";
         /// What groups can do.
         GroupFeatures = Standard(8), "OFPST_GROUP_FEATURES request";
@@ -52,6 +58,12 @@ catalog! {
         Experimenter(Experimenter<'a>),
         /// Any other multipart type, and its body.
         Opaque(u16, &'a [u8]),
+        /// A dump of the group with this id. It needs OpenFlow 1.5.
+        Group(u32),
+        /// A dump of this port. It needs OpenFlow 1.5.
+        Port(PortNo),
+        /// The settings of queues. It needs OpenFlow 1.4.
+        Queues(QueueFilter),
     }
 }
 
@@ -94,14 +106,126 @@ catalog! {
         Experimenter(Experimenter<'a>),
         /// Any other multipart type, and its body.
         Opaque(u16, &'a [u8]),
+        /// The settings of queues, from OpenFlow 1.4 on.
+        Queues(Entries<'a, Queue<'a>>),
+        /// Flows that came in OpenFlow 1.0.
+        NiciraFlows(Entries<'a, Nicira<'a, FlowStats<'a>>>),
+        /// A flow monitor's updates that came in OpenFlow 1.0.
+        NiciraMonitor(Entries<'a, Nicira<'a, FlowUpdate<'a>>>),
     }
 }
 
-/// Reads what identifies a part, and whether another follows.
-pub(super) fn read_header(reader: &mut Reader<'_>) -> Result<(Code, bool), DecodeError> {
-    let (kind, flags) = (reader.u16()?, reader.u16()?);
-    reader.skip(4)?;
-    Ok((Code::read(kind, EXPERIMENTER, reader)?, flags & MORE != 0))
+impl<'a> RequestBody<'a> {
+    /// Reads a body that OpenFlow 1.3 lacks, or has in another form.
+    fn decode_other(code: Code, reader: &mut Reader<'a>) -> Result<Option<Self>, DecodeError> {
+        Ok(Some(match (code, reader.dialect()) {
+            (GROUPS, Dialect::V1_5) => match <[u32; 2]>::decode(reader)? {
+                [ALL_GROUPS, _] => Self::Groups,
+                [id, _] => Self::Group(id),
+            },
+            (PORTS, Dialect::V1_5) => match <[u32; 2]>::decode(reader)?.map(PortNo::new) {
+                [PortNo::ANY, _] => Self::Ports,
+                [port, _] => Self::Port(port),
+            },
+            (QUEUES, Dialect::V1_4 | Dialect::V1_5) => Self::Queues(Entry::decode(reader)?),
+            (NICIRA_FLOWS, Dialect::V1_0) => Self::Flows(Entry::decode(reader)?),
+            (NICIRA_MONITOR, Dialect::V1_0) => Self::Monitor(Entry::decode(reader)?),
+            _ => return Ok(None),
+        }))
+    }
+
+    /// The code of such a body, and the versions that have it.
+    fn other_code(&self, dialect: Dialect) -> Option<(Code, bool)> {
+        match self {
+            Self::Group(_) => Some((GROUPS, dialect == Dialect::V1_5)),
+            Self::Port(_) => Some((PORTS, dialect == Dialect::V1_5)),
+            Self::Queues(_) => Some((QUEUES, dialect >= Dialect::V1_4)),
+            Self::Flows(_) if dialect == Dialect::V1_0 => Some((NICIRA_FLOWS, true)),
+            Self::Monitor(_) if dialect == Dialect::V1_0 => Some((NICIRA_MONITOR, true)),
+            _ => None,
+        }
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        match *self {
+            Self::Groups if dialect == Dialect::V1_5 => [ALL_GROUPS, 0].encode(out),
+            Self::Ports if dialect == Dialect::V1_5 => [PortNo::ANY.get(), 0].encode(out),
+            Self::Group(id) => [id, 0].encode(out),
+            Self::Port(port) => [port.get(), 0].encode(out),
+            Self::Queues(filter) => filter.encode(out),
+            _ => self.encode_listed(dialect, out),
+        }
+    }
+
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Group(id) => style::id(f, " group_id=", id),
+            Self::Port(port) => style::plain(f, " port=", port),
+            Self::Queues(filter) => style::plain(f, " ", filter),
+            _ => self.describe_listed(f),
+        }
+    }
+}
+
+/// These do for replies what their namesakes do for requests.
+impl<'a> ReplyBody<'a> {
+    fn decode_other(code: Code, reader: &mut Reader<'a>) -> Result<Option<Self>, DecodeError> {
+        Ok(Some(match (code, reader.dialect()) {
+            (QUEUES, Dialect::V1_4 | Dialect::V1_5) => Self::Queues(Entry::decode(reader)?),
+            (NICIRA_FLOWS, Dialect::V1_0) => Self::NiciraFlows(Entry::decode(reader)?),
+            (NICIRA_MONITOR, Dialect::V1_0) => Self::NiciraMonitor(Entry::decode(reader)?),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn other_code(&self, dialect: Dialect) -> Option<(Code, bool)> {
+        let is_1_0 = dialect == Dialect::V1_0;
+        match self {
+            Self::Queues(_) => Some((QUEUES, dialect >= Dialect::V1_4)),
+            Self::NiciraFlows(_) => Some((NICIRA_FLOWS, is_1_0)),
+            Self::NiciraMonitor(_) => Some((NICIRA_MONITOR, is_1_0)),
+            Self::Flows(_) if is_1_0 => Some((NICIRA_FLOWS, true)),
+            Self::Monitor(_) if is_1_0 => Some((NICIRA_MONITOR, true)),
+            _ => None,
+        }
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        match self {
+            Self::Queues(queues) => queues.encode_in(dialect, out),
+            Self::NiciraFlows(flows) => flows.encode_in(dialect, out),
+            Self::NiciraMonitor(updates) => updates.encode_in(dialect, out),
+            _ => self.encode_listed(dialect, out),
+        }
+    }
+
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Queues(queues) => style::each(f, "\n ", queues),
+            Self::NiciraFlows(flows) => style::each(f, "\n ", flows),
+            Self::NiciraMonitor(updates) => style::each(f, "\n ", updates),
+            _ => self.describe_listed(f),
+        }
+    }
+}
+
+impl<'a> MultipartReply<'a> {
+    /// OpenFlow 1.4 sends as an update of its own what 1.3 has a message for.
+    pub(super) fn into_message(self) -> Message<'a> {
+        if let (ReplyBody::Monitor(updates), false) = (self.body, self.more) {
+            let mut updates = updates.iter();
+            match updates.next() {
+                Some(FlowUpdate::Paused) if updates.next().is_none() => {
+                    return Message::MonitorPaused;
+                }
+                Some(FlowUpdate::Resumed) if updates.next().is_none() => {
+                    return Message::MonitorResumed;
+                }
+                _ => {}
+            }
+        }
+        Message::MultipartReply(self)
+    }
 }
 
 macro_rules! part {
@@ -114,6 +238,8 @@ macro_rules! part {
                 /// Whether another part follows under the same xid.
                 more: bool,
             }
+            /// A part to send.
+            pub fn new(body: $body<'a>, more: bool);
         }
 
         impl<'a> From<$body<'a>> for Message<'a> {
@@ -123,16 +249,13 @@ macro_rules! part {
         }
 
         impl<'a> $part<'a> {
-            /// A part to send.
-            pub fn new(body: $body<'a>, more: bool) -> Self {
-                Self { body, more }
-            }
-
             pub(super) fn code(&self) -> Code {
                 match self.body {
                     $body::Experimenter(raw) => raw.code(),
                     $body::Opaque(kind, _) => Code::Standard(kind),
-                    body => body.listed_code().expect("every other variant is listed"),
+                    body => (body.listed_code())
+                        .or_else(|| Some(body.other_code(Dialect::Stored)?.0))
+                        .expect("every variant has a code"),
                 }
             }
 
@@ -146,15 +269,19 @@ macro_rules! part {
                         style::plain(f, " type=", kind)?;
                         style::bytes(f, " body=", body)
                     }
-                    body => body.describe_listed(f),
+                    body => body.describe(f),
                 }
             }
         }
 
         impl<'a> Entry<'a> for $part<'a> {
             fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-                let (code, more) = read_header(reader)?;
-                let body = $body::decode_listed(code, reader)?.unwrap_or_else(|| match code {
+                let (wire, more) = codes::read_part_header(reader)?;
+                let mut body = $body::decode_other(wire, reader)?;
+                if let (None, Some(code)) = (body, PARTS.listed(wire, reader.dialect())) {
+                    body = $body::decode_listed(code, reader)?;
+                }
+                let body = body.unwrap_or_else(|| match wire {
                     Code::Standard(kind) => $body::Opaque(kind, reader.rest()),
                     Code::Extension(id, subtype) => {
                         $body::Experimenter(Experimenter::new(id, subtype, reader.rest()))
@@ -164,15 +291,21 @@ macro_rules! part {
             }
 
             fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-                let code = self.code();
-                out.put_u16(code.kind(EXPERIMENTER));
-                out.put_u16(if self.more { MORE } else { 0 });
-                out.put_u32(0);
-                code.put_extension(out);
+                self.encode_in(Dialect::Stored, out)
+            }
+
+            fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+                let code = match (self.body, self.body.other_code(dialect)) {
+                    ($body::Experimenter(_) | $body::Opaque(..), _) => self.code(),
+                    (_, Some((code, true))) => code,
+                    (_, Some((_, false))) => return Err(codes::no_such_message(dialect)),
+                    (_, None) => PARTS.on_wire(self.code(), dialect)?,
+                };
+                codes::put_part_header(code, self.more, dialect, out);
                 match self.body {
                     $body::Experimenter(raw) => raw.data().encode(out),
                     $body::Opaque(_, body) => body.encode(out),
-                    body => body.encode_listed(out),
+                    body => body.encode_in(dialect, out),
                 }
             }
         }

@@ -1,26 +1,14 @@
 //! The names that `ovs-ofctl` gives to messages, with or without a variant here.
 
-use super::catalog::BUNDLE_ADD;
+use super::codes::{self, ASYNC_PROPERTIES, BUNDLE_ADD};
 use super::layout::Code::{self, Extension, Standard};
-use super::{Message, NICIRA, ONF, ReplyBody, RequestBody, kind, multipart};
+use super::{Message, NICIRA, ONF, ReplyBody, RequestBody, kind};
+use crate::version::Dialect;
 use crate::wire::Reader;
 
 const OPENFLOW_1_0: u8 = 1;
 const OPENFLOW_1_4: u8 = 5;
 const UNKNOWN: &str = "OFPT_UNKNOWN";
-
-impl Message<'_> {
-    /// The name that `ovs-ofctl ofp-parse` prints, such as `OFPT_FLOW_MOD` or `OFPST_FLOW reply`.
-    /// A message with no name is `OFPT_EXPERIMENTER`, `OFPT_UNKNOWN` or their like.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::MultipartRequest(request) => of_request(request.code()),
-            Self::MultipartReply(reply) => of_reply(reply.code()),
-            Self::Opaque(raw) => of_bytes(raw.version(), raw.kind(), raw.body()),
-            _ => of_message(self.identity().1),
-        }
-    }
-}
 
 pub(super) fn of_bytes(version: u8, kind: u8, body: &[u8]) -> &'static str {
     let kind = match (version, kind) {
@@ -35,15 +23,12 @@ pub(super) fn of_bytes(version: u8, kind: u8, body: &[u8]) -> &'static str {
         (OPENFLOW_1_4.., 34) => return "OFPT_BUNDLE_ADD_MESSAGE",
         _ => kind,
     };
-    let body = &mut Reader::new(body);
-    let part = |body: &mut Reader<'_>| match version {
-        OPENFLOW_1_0 => {
-            let kind = body.u16()?;
-            body.skip(2)?;
-            Code::read(kind, u16::MAX, body)
-        }
-        _ => multipart::read_header(body).map(|(code, _)| code),
+    let dialect = match version {
+        OPENFLOW_1_0 => Dialect::V1_0,
+        _ => Dialect::V1_3,
     };
+    let body = &mut Reader::in_dialect(body, dialect);
+    let part = |body: &mut Reader<'_>| codes::read_part_header(body).map(|(code, _)| code);
     let name = match kind {
         kind::MULTIPART_REQUEST => part(body).map(of_request),
         kind::MULTIPART_REPLY => part(body).map(of_reply),
@@ -52,30 +37,36 @@ pub(super) fn of_bytes(version: u8, kind: u8, body: &[u8]) -> &'static str {
     name.unwrap_or(UNKNOWN)
 }
 
-fn of_message(code: Code) -> &'static str {
+pub(super) fn of_message(code: Code) -> &'static str {
     Message::listed_name(code).unwrap_or(match code {
         Standard(0) => "OFPT_HELLO",
         Standard(1) => "OFPT_ERROR",
-        Standard(_) => UNKNOWN,
+        ASYNC_PROPERTIES => "OFPT_GET_ASYNC_REPLY",
         BUNDLE_ADD => "ONFT_BUNDLE_ADD_MESSAGE",
         Extension(ONF, 2350) => "ONFT_REQUESTFORWARD",
         Extension(NICIRA, 10) => "NXT_ROLE_REQUEST",
         Extension(NICIRA, 11) => "NXT_ROLE_REPLY",
-        Extension(NICIRA, 12) => "NXT_SET_FLOW_FORMAT",
         Extension(NICIRA, 13) => "NXT_FLOW_MOD",
         Extension(NICIRA, 14) => "NXT_FLOW_REMOVED",
-        Extension(NICIRA, 15) => "NXT_FLOW_MOD_TABLE_ID",
         Extension(NICIRA, 17) => "NXT_PACKET_IN",
         Extension(NICIRA, 18) => "NXT_FLOW_AGE",
         Extension(NICIRA, 19) => "NXT_SET_ASYNC_CONFIG",
+        Extension(NICIRA, 21) => "NXT_FLOW_MONITOR_CANCEL",
+        Extension(NICIRA, 22) => "NXT_FLOW_MONITOR_PAUSED",
+        Extension(NICIRA, 23) => "NXT_FLOW_MONITOR_RESUMED",
+        Extension(NICIRA, 31) => "NXT_GROUP_MOD",
+        Standard(_) => UNKNOWN,
         Extension(..) => "OFPT_EXPERIMENTER",
     })
 }
 
 macro_rules! part_names {
     ($function:ident, $body:ident, $suffix:literal) => {
-        fn $function(code: Code) -> &'static str {
+        pub(super) fn $function(code: Code) -> &'static str {
             $body::listed_name(code).unwrap_or(match code {
+                Standard(14) => concat!("OFPST_TABLE_DESC", $suffix),
+                Standard(15) => concat!("OFPST_QUEUE_DESC", $suffix),
+                Standard(16) => concat!("OFPST_FLOW_MONITOR", $suffix),
                 Standard(_) => concat!("OFPST_UNKNOWN", $suffix),
                 Extension(NICIRA, 0) => concat!("NXST_FLOW", $suffix),
                 Extension(NICIRA, 1) => concat!("NXST_AGGREGATE", $suffix),

@@ -2,9 +2,12 @@
 
 use bytes::{BufMut, BytesMut};
 
-use super::layout::{layout, properties};
+use super::layout::{Layout13, layout, properties};
 use super::macros::{record, wire_enum};
+use super::oxs::Oxs;
 use super::{Age, Entries, Entry, NO_BUFFER, RemovalReason};
+use crate::field::IN_PORT_OXM;
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader, length_field};
 use crate::{ActionsView, Cookie, MatchView, PortNo};
 
@@ -130,36 +133,52 @@ record! {
     /// A packet for the switch to send.
     pub struct PacketOut<'a> {
         /// The buffered packet to send, or [`NO_BUFFER`].
-        buffer_id: u32,
+        buffer_id: u32 [with_buffer_id] = NO_BUFFER,
         /// The port that it seems to come from, or [`PortNo::CONTROLLER`].
         in_port: PortNo,
         /// What to do with it.
         actions: ActionsView<'a>,
         /// The packet, unless it is buffered.
         packet: &'a [u8],
+        /// Other fields that are not in the packet, such as registers. They need OpenFlow 1.5.
+        metadata: MatchView<'a> [with_metadata] = MatchView::default(),
     }
+    /// Applies `actions` to `packet`.
+    pub fn new(in_port: PortNo, actions: ActionsView<'a>, packet: &'a [u8]);
 }
 
 impl<'a> PacketOut<'a> {
-    /// Applies `actions` to `packet`.
-    pub fn new(in_port: PortNo, actions: ActionsView<'a>, packet: &'a [u8]) -> Self {
-        Self {
-            buffer_id: NO_BUFFER,
-            in_port,
-            actions,
-            packet,
+    fn read_1_5(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        let (buffer_id, [length, _]) = (reader.u32()?, <[u16; 2]>::decode(reader)?);
+        let (at_match, mut metadata) = (*reader, MatchView::decode(reader)?);
+        let in_port =
+            (metadata.get(IN_PORT_OXM)).ok_or_else(|| at_match.error("packet with no in_port"))?;
+        if let Some(others) = metadata.as_bytes().strip_prefix(in_port.as_bytes()) {
+            metadata = MatchView::from_checked(others);
         }
+        let in_port = PortNo::new(crate::field::to_number(in_port.value()) as u32);
+        let actions = ActionsView::decode(&mut reader.sub(length.into())?)?;
+        let packet = Self::new(in_port, actions, reader.rest()).with_buffer_id(buffer_id);
+        Ok(packet.with_metadata(metadata))
     }
 
-    /// Sets the [`buffer_id`](Self::buffer_id).
-    #[must_use]
-    pub fn with_buffer_id(self, buffer_id: u32) -> Self {
-        Self { buffer_id, ..self }
+    /// Writes the port and the metadata as one match.
+    fn put_match(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        super::layout::put_property(out, 1, |out| {
+            if self.metadata.get(IN_PORT_OXM).is_none() {
+                IN_PORT_OXM.oxm_header().inspect(|header| header.put(out));
+                out.put_u32(self.in_port.get());
+            }
+            self.metadata.as_bytes().encode(out)
+        })
     }
 }
 
 impl<'a> Entry<'a> for PacketOut<'a> {
     fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        if reader.dialect() == Dialect::V1_5 {
+            return Self::read_1_5(reader);
+        }
         let (buffer_id, in_port, length) = (reader.u32()?, reader.u32()?, reader.u16()?);
         reader.skip(6)?;
         let actions = ActionsView::decode(&mut reader.sub(length.into())?)?;
@@ -167,11 +186,27 @@ impl<'a> Entry<'a> for PacketOut<'a> {
     }
 
     fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
         out.put_u32(self.buffer_id);
-        out.put_u32(self.in_port.get());
-        out.put_u16(length_field(self.actions.as_bytes().len())?);
-        out.put_bytes(0, 6);
-        out.put_slice(self.actions.as_bytes());
+        if dialect < Dialect::V1_5 {
+            if !self.metadata.is_empty() {
+                return Err(EncodeError::lacking(dialect, "a packet's metadata"));
+            }
+            out.put_u32(self.in_port.get());
+        }
+        let length_at = out.len();
+        out.put_u32(0);
+        match dialect {
+            Dialect::V1_5 => self.put_match(out)?,
+            _ => out.put_u32(0),
+        }
+        let start = out.len();
+        self.actions.put_in(dialect, out)?;
+        let length = length_field(out.len() - start)?;
+        out[length_at..][..2].copy_from_slice(&length.to_be_bytes());
         self.packet.encode(out)
     }
 }
@@ -200,5 +235,50 @@ layout! {
         /// Its match.
         matching: MatchView<'a> = plain(" "),
     }
-    new(reason: RemovalReason, table: u8, priority: u16, matching: MatchView<'a>)
+    new(reason: RemovalReason, table: u8, priority: u16, matching: MatchView<'a>) by_version
+}
+
+impl<'a> Entry<'a> for FlowRemoved<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        if reader.dialect() < Dialect::V1_5 {
+            return Self::decode_1_3(reader);
+        }
+        let ([table, reason], [priority, idle_timeout, hard_timeout]) =
+            (reader.array()?, Entry::decode(reader)?);
+        let (cookie, matching) = (Cookie::decode(reader)?, MatchView::decode(reader)?);
+        let Oxs {
+            age,
+            packets,
+            bytes,
+            ..
+        } = Oxs::decode(reader)?;
+        let reason = reason.into();
+        Ok(Self {
+            cookie,
+            priority,
+            reason,
+            table,
+            age,
+            idle_timeout,
+            hard_timeout,
+            packets,
+            bytes,
+            matching,
+        })
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        if dialect < Dialect::V1_5 {
+            return self.encode_1_3(dialect, out);
+        }
+        out.put_slice(&[self.table, self.reason.into()]);
+        [self.priority, self.idle_timeout, self.hard_timeout].encode(out)?;
+        out.put_u64(self.cookie.get());
+        self.matching.encode(out);
+        Oxs::of_flow(self.age, self.packets, self.bytes).encode(out)
+    }
 }

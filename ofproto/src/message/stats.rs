@@ -1,8 +1,13 @@
 //! The switch's description, and the counters and features of ports, groups and meters.
 
-use super::layout::layout;
-use super::{Age, Entries, Text};
+use bytes::{BufMut, BytesMut};
+
+use super::layout::{Layout13, layout, put_property};
+use super::port::ETHERNET;
+use super::{Age, Entries, Entry, Text};
 use crate::PortNo;
+use crate::version::Dialect;
+use crate::wire::{DecodeError, EncodeError, Reader, with_length};
 
 layout! {
     /// What a switch says of itself.
@@ -53,7 +58,64 @@ layout! {
         /// How long it has existed.
         age: Age = plain(" duration=") [with_age = Age::UNKNOWN],
     }
-    new(port: PortNo)
+    new(port: PortNo) by_version
+}
+
+impl Entry<'_> for PortStats {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        if reader.dialect() < Dialect::V1_4 {
+            return Self::decode_1_3(reader);
+        }
+        let entry = &mut reader.record(0)?;
+        entry.skip(4)?;
+        let mut it = Self::new(PortNo::decode(entry)?).with_age(Age::decode(entry)?);
+        [it.rx_packets, it.tx_packets, it.rx_bytes, it.tx_bytes] = Entry::decode(entry)?;
+        [it.rx_dropped, it.tx_dropped, it.rx_errors, it.tx_errors] = Entry::decode(entry)?;
+        if let Some(mut value) = entry.find_property(ETHERNET)? {
+            value.skip(4)?;
+            [it.frame_errors, it.overruns, it.crc_errors, it.collisions] =
+                Entry::decode(&mut value)?;
+        }
+        Ok(it)
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        if dialect < Dialect::V1_4 {
+            return self.encode_1_3(dialect, out);
+        }
+        with_length(out, 0, |out| {
+            [0, self.port.get()].encode(out)?;
+            self.age.encode(out)?;
+            [
+                self.rx_packets,
+                self.tx_packets,
+                self.rx_bytes,
+                self.tx_bytes,
+            ]
+            .encode(out)?;
+            [
+                self.rx_dropped,
+                self.tx_dropped,
+                self.rx_errors,
+                self.tx_errors,
+            ]
+            .encode(out)?;
+            put_property(out, ETHERNET, |out| {
+                out.put_u32(0);
+                [
+                    self.frame_errors,
+                    self.overruns,
+                    self.crc_errors,
+                    self.collisions,
+                ]
+                .encode(out)
+            })
+        })
+    }
 }
 
 layout! {
@@ -69,7 +131,7 @@ layout! {
 
 layout! {
     /// The counters of a group.
-    pub struct GroupStats<'a> length_at 0 {
+    pub struct GroupStats<'a> {
         + 4;
         /// The group's id.
         id: u32 = plain("group_id="),
@@ -82,7 +144,17 @@ layout! {
         /// The traffic of each bucket.
         buckets: Entries<'a, Counters> = each(",bucket:"),
     }
-    new(id: u32, references: u32, total: Counters, buckets: Entries<'a, Counters>)
+    new(id: u32, references: u32, total: Counters, buckets: Entries<'a, Counters>) by_version
+}
+
+impl<'a> Entry<'a> for GroupStats<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        Self::decode_1_3(&mut reader.wrapped_record()?)
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        with_length(out, 0, |out| self.encode_1_3(Dialect::Stored, out))
+    }
 }
 
 layout! {

@@ -4,18 +4,7 @@ use std::fmt::{self, Debug, Display, Formatter, LowerHex, Result, Write};
 use std::net::Ipv6Addr;
 
 use super::{Entries, Entry, NO_BUFFER};
-use crate::lex::HexBytes;
-
-pub(super) fn from_fn(write: impl Fn(&mut Formatter<'_>) -> Result) -> impl Display {
-    struct FromFn<F>(F);
-
-    impl<F: Fn(&mut Formatter<'_>) -> Result> Display for FromFn<F> {
-        fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-            self.0(f)
-        }
-    }
-    FromFn(write)
-}
+use crate::lex::{HexBytes, from_fn};
 
 pub(super) fn plain(f: &mut Formatter<'_>, label: &str, value: impl Display) -> Result {
     write!(f, "{label}{value}")
@@ -31,11 +20,7 @@ pub(super) fn hexes<const N: usize>(
     values: [u32; N],
 ) -> Result {
     f.write_str(label)?;
-    joined(
-        f,
-        "/",
-        values.map(|value| from_fn(move |f| hex(f, "", value))),
-    )
+    joined(f, "/", values.map(|value| format!("{value:#x}")))
 }
 
 /// A counter, which is all ones when the switch does not keep it.
@@ -61,6 +46,14 @@ pub(super) fn buffer(f: &mut Formatter<'_>, label: &str, id: u32) -> Result {
     }
 }
 
+/// How the switch treats IP fragments, or the raw flags if they have no name.
+pub(super) fn fragments(f: &mut Formatter<'_>, label: &str, flags: u16) -> Result {
+    match ["normal", "drop", "reassemble", "nx-match"].get(usize::from(flags)) {
+        Some(name) => plain(f, label, name),
+        None => hex(f, "flags=", flags),
+    }
+}
+
 pub(super) fn address(f: &mut Formatter<'_>, label: &str, value: Ipv6Addr) -> Result {
     plain(f, label, value.to_canonical())
 }
@@ -77,24 +70,31 @@ pub(super) fn word(f: &mut Formatter<'_>, label: &str, variant: impl Debug) -> R
     Ok(())
 }
 
+/// As [`word`], unless the variant is the one numbered zero.
+pub(super) fn unless_default<T: Debug + Copy + Into<u8>>(
+    f: &mut Formatter<'_>,
+    label: &str,
+    variant: T,
+) -> Result {
+    match variant.into() {
+        0 => Ok(()),
+        _ => word(f, label, variant),
+    }
+}
+
 pub(super) fn flags<T>(f: &mut Formatter<'_>, label: &str, value: T) -> Result
 where
     T: bitflags::Flags<Bits: bitflags::parser::WriteHex>,
 {
     let mut names = String::new();
     bitflags::parser::to_writer(&value, &mut names)?;
-    plain(
-        f,
-        label,
-        if names.is_empty() {
-            "0".into()
-        } else {
-            names.replace(' ', "")
-        },
-    )
+    if names.is_empty() {
+        return plain(f, label, 0);
+    }
+    plain(f, label, names.replace(' ', ""))
 }
 
-/// Nothing at all, if there are no bytes.
+/// Bytes in hexadecimal. If there are none, the label is left out too.
 pub(super) fn bytes(f: &mut Formatter<'_>, label: &str, value: &[u8]) -> Result {
     match value {
         [] => Ok(()),

@@ -2,38 +2,170 @@
 
 use std::fmt;
 
-use bytes::BytesMut;
+use bytes::{BufMut, BytesMut};
 
-use super::layout::{layout, properties};
-use super::macros::record;
+use super::layout::{layout, properties, put_property};
+use super::macros::{record, wire_enum};
 use super::{Entries, Entry, Text};
 use crate::field::{Field, Header};
+use crate::version::Dialect;
 use crate::wire::{DecodeError, EncodeError, Reader};
 
-layout! {
+const EVICTION: u16 = 2;
+const VACANCY: u16 = 3;
+const NAME_SIZE: usize = 32;
+
+record! {
     /// A change to a table's configuration.
     pub struct TableMod {
         /// The table, or [`ALL_TABLES`](super::ALL_TABLES).
-        table: u8 = plain("table_id=") + 3,
+        table: u8,
         /// The `OFPTC_*` bits, to which OpenFlow 1.3 gives no meaning.
-        config: u32 = hex(" config="),
+        config: u32,
+        /// The `OFPTMPEF_*` bits, which say what eviction goes by. It needs OpenFlow 1.4.
+        eviction: Option<u32> [with_eviction] = None,
+        /// The percentages of free room below and above which the switch sends an event. It needs
+        /// OpenFlow 1.4.
+        vacancy: Option<[u8; 2]> [with_vacancy] = None,
     }
-    new(table: u8, config: u32)
+    /// One to send.
+    pub fn new(table: u8, config: u32);
 }
 
-layout! {
-    /// The counters of a table.
-    pub struct TableStats {
-        /// The table.
-        table: u8 = plain("table ") + 3,
-        /// How many flows it has.
-        flows: u32 = plain(": active="),
-        /// How many packets were looked up in it.
-        lookups: u64 = count(", lookup="),
-        /// How many of those matched.
-        matches: u64 = count(", matched="),
+impl Entry<'_> for TableMod {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let [table, ..] = reader.array::<4>()?;
+        let mut change = Self::new(table, reader.u32()?);
+        while reader.dialect() >= Dialect::V1_4 && !reader.is_empty() {
+            match reader.property()? {
+                (EVICTION, mut value) => change.eviction = Some(value.u32()?),
+                (VACANCY, mut value) => change.vacancy = Some(value.array()?),
+                _ => {}
+            }
+        }
+        Ok(change)
     }
-    new(table: u8, flows: u32, lookups: u64, matches: u64)
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        if dialect < Dialect::V1_4 && (self.eviction.is_some() || self.vacancy.is_some()) {
+            return Err(EncodeError::lacking(dialect, "eviction or vacancy"));
+        }
+        [u32::from(self.table) << 24, self.config].encode(out)?;
+        if let Some(flags) = self.eviction {
+            put_property(out, EVICTION, |out| flags.encode(out))?;
+        }
+        match self.vacancy {
+            Some([down, up]) => put_property(out, VACANCY, |out| [down, up, 0, 0].encode(out)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for TableMod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "table_id={} config={:#x}", self.table, self.config)?;
+        if let Some(flags) = self.eviction {
+            write!(f, " eviction={flags:#x}")?;
+        }
+        match self.vacancy {
+            Some([down, up]) => write!(f, " vacancy:{down},{up}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The counters of a table.
+#[derive(Clone, Copy, Debug, PartialEq, getset::CopyGetters)]
+pub struct TableStats {
+    /// The table.
+    #[getset(get_copy = "pub")]
+    table: u8,
+    /// How many flows it has.
+    #[getset(get_copy = "pub")]
+    flows: u32,
+    /// How many packets were looked up in it.
+    #[getset(get_copy = "pub")]
+    lookups: u64,
+    /// How many of those matched.
+    #[getset(get_copy = "pub")]
+    matches: u64,
+    /// The name, padded with zeros, and how many flows it can hold.
+    features: Option<([u8; NAME_SIZE], u32)>,
+}
+
+impl TableStats {
+    /// One to send.
+    pub fn new(table: u8, flows: u32, lookups: u64, matches: u64) -> Self {
+        let features = None;
+        Self {
+            table,
+            flows,
+            lookups,
+            matches,
+            features,
+        }
+    }
+
+    /// Its name and how many flows it can hold, if it came in OpenFlow 1.0. Later versions give
+    /// those only among all of a table's features, which take eighty times the bytes.
+    pub fn features(&self) -> Option<TableFeatures<'_>> {
+        let (name, max_entries) = self.features.as_ref()?;
+        let name = Text::decode(&mut Reader::new(name)).ok()?;
+        Some(TableFeatures::new(self.table, *max_entries, Entries::default()).with_name(name))
+    }
+}
+
+impl Entry<'_> for TableStats {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        let ([table, ..], mut features) = (reader.array::<4>()?, None);
+        if reader.dialect() == Dialect::V1_0 {
+            let (name, [_wildcards, max_entries]) = (reader.array()?, <[u32; 2]>::decode(reader)?);
+            features = Some((name, max_entries));
+        }
+        let counts = Self::new(table, reader.u32()?, reader.u64()?, reader.u64()?);
+        Ok(Self { features, ..counts })
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.encode_in(Dialect::Stored, out)
+    }
+
+    fn encode_in(&self, dialect: Dialect, out: &mut BytesMut) -> Result<(), EncodeError> {
+        out.put_slice(&[self.table, 0, 0, 0]);
+        if dialect == Dialect::V1_0 {
+            let (name, max_entries) = self.features.unwrap_or_default();
+            out.put_slice(&name);
+            [0, max_entries].encode(out)?;
+        }
+        out.put_u32(self.flows);
+        [self.lookups, self.matches].encode(out)
+    }
+}
+
+impl fmt::Display for TableStats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "table {}: active={}", self.table, self.flows)?;
+        super::style::count(f, ", lookup=", self.lookups)?;
+        super::style::count(f, ", matched=", self.matches)?;
+        match self.features() {
+            Some(it) => write!(f, ", name={}, max_entries={}", it.name(), it.max_entries()),
+            None => Ok(()),
+        }
+    }
+}
+
+wire_enum! {
+    /// What a request that holds [`TableFeatures`] does. The first table's command counts.
+    pub enum TableFeaturesCommand: u8 {
+        /// Replaces all tables' features, so the request must hold every table.
+        Replace = 0,
+        /// Changes only the tables in the request. It needs OpenFlow 1.5.
+        Modify = 1,
+    }
 }
 
 layout! {
@@ -59,7 +191,8 @@ impl<'a> FieldId<'a> {
     /// Gives `None` unless `header` is one whole OXM header.
     pub fn new(header: &'a [u8]) -> Option<Self> {
         let mut reader = Reader::new(header);
-        Self::decode(&mut reader).ok().filter(|_| reader.is_empty())
+        let id = Self::decode(&mut reader).ok()?;
+        reader.is_empty().then_some(id)
     }
 
     /// The field, if it is a known one.
@@ -139,7 +272,9 @@ layout! {
     pub struct TableFeatures<'a> length_at 0 {
         + 2;
         /// The table.
-        table: u8 = plain("table ") + 5,
+        table: u8 = plain("table "),
+        /// In a request, what it does.
+        command: TableFeaturesCommand = unless_default(" command=") + 4 [with_command = TableFeaturesCommand::Replace],
         /// Its name.
         name: Text<'a, 32> = plain(": name=") [with_name = Text::default()],
         /// The bits of `metadata` that it can match.

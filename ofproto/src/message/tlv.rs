@@ -2,6 +2,7 @@
 
 use bytes::{BufMut, BytesMut};
 
+use super::layout::{layout, wire_order};
 use super::macros::{record, wire_enum};
 use super::{Entries, Entry};
 use crate::TlvMapping;
@@ -43,6 +44,7 @@ record! {
         /// The mappings to add or delete.
         mappings: Entries<'a, TlvMapping>,
     }
+    fn new(command: TlvCommand, mappings: Entries<'a, TlvMapping>);
 }
 
 impl<'a> TlvTableMod<'a> {
@@ -60,60 +62,19 @@ impl<'a> TlvTableMod<'a> {
     pub fn clear() -> Self {
         Self::new(TlvCommand::Clear, Entries::default())
     }
-
-    fn new(command: TlvCommand, mappings: Entries<'a, TlvMapping>) -> Self {
-        Self { command, mappings }
-    }
 }
 
-impl<'a> Entry<'a> for TlvTableMod<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let command = reader.u16()?.into();
-        reader.skip(6)?;
-        Ok(Self::new(command, Entries::decode(reader)?))
-    }
+wire_order! { TlvTableMod<'a> { command + 6, mappings } }
 
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        out.put_u16(self.command.into());
-        out.put_bytes(0, 6);
-        self.mappings.encode(out)
-    }
-}
-
-record! {
+layout! {
     /// The table of Geneve options.
     pub struct TlvTable<'a> {
         /// How many bytes all mapped options may add up to.
-        max_option_space: u32,
+        max_option_space: u32 = plain("max_option_space="),
         /// How many `tun_metadata` fields there are.
-        max_fields: u16,
+        max_fields: u16 = plain(" max_fields=") + 10,
         /// The mappings in force.
-        mappings: Entries<'a, TlvMapping>,
+        mappings: Entries<'a, TlvMapping> = each("\n "),
     }
-}
-
-impl<'a> TlvTable<'a> {
-    /// A table to send.
-    pub fn new(max_option_space: u32, max_fields: u16, mappings: Entries<'a, TlvMapping>) -> Self {
-        Self {
-            max_option_space,
-            max_fields,
-            mappings,
-        }
-    }
-}
-
-impl<'a> Entry<'a> for TlvTable<'a> {
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        let (space, fields) = (reader.u32()?, reader.u16()?);
-        reader.skip(10)?;
-        Ok(Self::new(space, fields, Entries::decode(reader)?))
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        out.put_u32(self.max_option_space);
-        out.put_u16(self.max_fields);
-        out.put_bytes(0, 10);
-        self.mappings.encode(out)
-    }
+    new(max_option_space: u32, max_fields: u16, mappings: Entries<'a, TlvMapping>)
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 
+use super::Entry;
 use super::macros::{convert, record};
-use super::{Entries, Entry};
 use crate::wire::{DecodeError, EncodeError, Reader};
-use crate::{Cookie, MacAddr, MatchView, PortNo};
+use crate::{ActionsView, Cookie, MacAddr, MatchView, PortNo};
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
@@ -33,8 +33,7 @@ integers!(u8, u16, u32, u64, u128);
 convert!(PortNo, u32, Self::new, PortNo::get);
 convert!(Cookie, u64, Self::new, Cookie::get);
 convert!(Ipv6Addr, u128, Self::from, u128::from);
-convert!(MacAddr, [u8; 6], Self::from, |address: MacAddr| address
-    .octets());
+convert!(MacAddr, [u8; 6], Self::from, MacAddr::octets);
 
 impl<'a, T: Entry<'a> + Default, const N: usize> Entry<'a> for [T; N] {
     fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
@@ -62,18 +61,6 @@ impl<'a> Entry<'a> for &'a [u8] {
     }
 }
 
-/// The rest of the record.
-impl<'a, T: Entry<'a>> Entry<'a> for Entries<'a, T> {
-    #[inline]
-    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
-        Entries::decode(reader)
-    }
-
-    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        Entries::encode(self, out)
-    }
-}
-
 impl<'a> Entry<'a> for MatchView<'a> {
     fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
         MatchView::decode(reader)
@@ -85,6 +72,16 @@ impl<'a> Entry<'a> for MatchView<'a> {
     }
 }
 
+impl<'a> Entry<'a> for ActionsView<'a> {
+    fn decode(reader: &mut Reader<'a>) -> Result<Self, DecodeError> {
+        ActionsView::decode(reader)
+    }
+
+    fn encode(&self, out: &mut BytesMut) -> Result<(), EncodeError> {
+        self.as_bytes().encode(out)
+    }
+}
+
 record! {
     /// How long something has existed.
     pub struct Age {
@@ -93,6 +90,7 @@ record! {
         /// The nanoseconds beyond those.
         nanoseconds: u32,
     }
+    pub(super) fn new(seconds: u32, nanoseconds: u32);
 }
 
 impl Age {
@@ -101,14 +99,6 @@ impl Age {
         seconds: u32::MAX,
         nanoseconds: u32::MAX,
     };
-
-    #[inline]
-    pub(super) fn new(seconds: u32, nanoseconds: u32) -> Self {
-        Self {
-            seconds,
-            nanoseconds,
-        }
-    }
 
     /// The age, if it is known.
     pub fn duration(&self) -> Option<Duration> {

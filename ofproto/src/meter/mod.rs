@@ -1,10 +1,14 @@
 //! Owned meters.
 
+mod builder;
+mod draft;
 mod text;
 
 use bytes::BytesMut;
 
 use crate::message::{Band, Entries, Entry, MeterFlags, MeterView};
+pub use builder::MeterBuilder;
+pub(crate) use text::{check_complete, is_band, parse, parse_bands, parse_id, starts_with_key};
 
 /// A rate limit that flows can send their packets through.
 ///
@@ -24,6 +28,16 @@ pub struct Meter {
 }
 
 impl Meter {
+    /// Starts to build a meter that drops what passes `rate` kilobits per second.
+    pub fn kbps(id: u32, rate: u32) -> MeterBuilder {
+        MeterBuilder::new(id, MeterFlags::KBPS, rate)
+    }
+
+    /// Starts to build a meter that drops what passes `rate` packets per second.
+    pub fn pktps(id: u32, rate: u32) -> MeterBuilder {
+        MeterBuilder::new(id, MeterFlags::PKTPS, rate)
+    }
+
     /// The number by which flows name it.
     pub fn id(&self) -> u32 {
         self.id
@@ -39,6 +53,17 @@ impl Meter {
         MeterView::new(self.id, self.flags, Entries::trusted(&self.bands))
     }
 
+    pub(crate) fn copy_of(view: MeterView<'_>) -> Self {
+        let mut meter = Self::without_bands(view.id(), view.flags());
+        for mut band in view.bands() {
+            if !view.flags().contains(MeterFlags::BURST) {
+                band = band.with_burst_size(0);
+            }
+            meter.push(band);
+        }
+        meter
+    }
+
     fn without_bands(id: u32, flags: MeterFlags) -> Self {
         Self {
             id,
@@ -52,22 +77,10 @@ impl Meter {
         band.encode(&mut self.bands)
             .expect("a band is 16 bytes long, or came with its own 16-bit length");
     }
-}
 
-impl MeterView<'_> {
-    /// An owned copy. Without [`MeterFlags::BURST`] it has no burst sizes: they then mean nothing,
-    /// and Open vSwitch dumps values of its own.
-    pub fn to_meter(&self) -> Meter {
-        let mut meter = Meter::without_bands(self.id(), self.flags());
-        let has_burst = self.flags().contains(MeterFlags::BURST);
-        for band in self.bands() {
-            meter.push(if has_burst {
-                band
-            } else {
-                band.with_burst_size(0)
-            });
-        }
-        meter
+    pub(crate) fn at_line(self, line: u32) -> Self {
+        let line = Some(line);
+        Self { line, ..self }
     }
 }
 

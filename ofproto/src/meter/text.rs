@@ -4,13 +4,16 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Meter;
+use super::draft::BandDraft;
 use crate::action::LAST_METER;
-use crate::lex::{self, Pair, ParseError, parse_line};
-use crate::message::{ALL_METERS, Band, BandType, MeterFlags, MeterView};
+use crate::lex::{self, Pair, ParseError, look_up, parse_line};
+use crate::message::{
+    ALL_METERS, BandType, CONTROLLER_METER, MeterFlags, MeterView, SLOWPATH_METER,
+};
 
 const RESERVED_IDS: [(&str, u32); 3] = [
-    ("slowpath", 0xffff_fffd),
-    ("controller", 0xffff_fffe),
+    ("slowpath", SLOWPATH_METER),
+    ("controller", CONTROLLER_METER),
     ("all", ALL_METERS),
 ];
 const FLAGS: [(&str, MeterFlags); 4] = [
@@ -23,99 +26,82 @@ const BAND_TYPES: [(&str, BandType); 2] = [
     ("drop", BandType::Drop),
     ("dscp_remark", BandType::DscpRemark),
 ];
-/// A switch states its limit in one byte.
-const MOST_BANDS: usize = u8::MAX as usize;
 
-impl Meter {
-    /// Whether a line that starts with `key` is a meter.
-    pub(crate) fn starts_with_key(key: &str) -> bool {
-        key == "meter" || look_up(&FLAGS, key).is_some()
-    }
+/// Whether a line that starts with `key` is a meter.
+pub(crate) fn starts_with_key(key: &str) -> bool {
+    key == "meter" || look_up(&FLAGS, key).is_some()
+}
 
-    /// Whether `text` is a band on a line of its own, as in a dump.
-    pub(crate) fn is_band(text: &str) -> bool {
-        matches!(
-            lex::pairs(text).next(),
-            Some(Ok(Pair { key: "type", value, .. })) if look_up(&BAND_TYPES, value).is_some()
-        )
-    }
+/// Whether `text` is a band on a line of its own, as in a dump.
+pub(crate) fn is_band(text: &str) -> bool {
+    matches!(
+        lex::pairs(text).next(),
+        Some(Ok(Pair { key: "type", value, .. })) if look_up(&BAND_TYPES, value).is_some()
+    )
+}
 
-    pub(crate) fn at_line(self, line: u32) -> Self {
-        let line = Some(line);
-        Self { line, ..self }
-    }
-
-    /// Reads a meter's number or reserved name, `all` included.
-    pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
-        match look_up(&RESERVED_IDS, token) {
-            Some(id) => Ok(id),
-            None => match lex::number_up_to(token, "meter", LAST_METER.into())? {
-                0 => Err(lex::expected(token, "a meter number from 1")),
-                id => Ok(id as u32),
-            },
-        }
-    }
-
-    /// Reads a meter, which may have no bands yet: a dump has them on the lines that follow.
-    pub(crate) fn parse(text: &str) -> Result<Self, ParseError> {
-        let (mut id, mut flags) = (None, MeterFlags::empty());
-        let mut items = lex::pairs(text);
-        let bands = loop {
-            if let ("band" | "bands", rest) = items.peek_key() {
-                let missing = || lex::expected(rest, "`=` after `bands`");
-                break rest.trim_start().strip_prefix('=').ok_or_else(missing)?;
-            }
-            let item = items.next().ok_or_else(|| no_bands(text))??;
-            match (item.key, look_up(&FLAGS, item.text)) {
-                ("meter", _) => id = Some(Self::parse_id(item.value)?),
-                (_, Some(flag)) => flags |= flag,
-                _ => {
-                    let known = FLAGS.iter().map(|flag| flag.0).chain(["meter", "bands"]);
-                    return Err(ParseError::unknown(item.text, "meter keyword", known));
-                }
-            }
-        };
-        let head = &text[..text.len() - bands.len()];
-        let id = id.filter(|&id| id != ALL_METERS).ok_or_else(|| {
-            ParseError::at(head, "this meter has no number").with_help("add `meter=1` or the like")
-        })?;
-        if flags.contains(MeterFlags::KBPS) == flags.contains(MeterFlags::PKTPS) {
-            return Err(ParseError::at(head, "a meter needs exactly one unit")
-                .with_help("give either `kbps` or `pktps`"));
-        }
-        let mut meter = Self::without_bands(id, flags);
-        meter.parse_bands(bands)?;
-        Ok(meter)
-    }
-
-    /// Adds the bands in `text`, each of which starts with `type=`.
-    pub(crate) fn parse_bands(&mut self, text: &str) -> Result<(), ParseError> {
-        let mut items = lex::pairs(text);
-        while let Some(first) = items.next().transpose()? {
-            if first.key != "type" {
-                return Err(lex::expected(first.text, "`type=` to start a band"));
-            }
-            if self.view().bands().iter().count() == MOST_BANDS {
-                let message = format!("a meter can have at most {MOST_BANDS} bands");
-                return Err(ParseError::at(first.text, message));
-            }
-            let band = parse_band(first, &mut items, self.flags)?;
-            self.push(band);
-        }
-        Ok(())
-    }
-
-    /// Fails, at `text`, if no bands have come.
-    pub(crate) fn check_complete(&self, text: &str) -> Result<(), ParseError> {
-        if self.bands.is_empty() {
-            return Err(no_bands(text));
-        }
-        Ok(())
+/// Reads a meter's number or reserved name, `all` included.
+pub(crate) fn parse_id(token: &str) -> Result<u32, ParseError> {
+    match look_up(&RESERVED_IDS, token) {
+        Some(id) => Ok(id),
+        None => match lex::number_up_to(token, "meter", LAST_METER.into())? {
+            0 => Err(lex::expected(token, "a meter number from 1")),
+            id => Ok(id as u32),
+        },
     }
 }
 
-fn look_up<T: Copy>(names: &[(&str, T)], token: &str) -> Option<T> {
-    names.iter().find(|row| row.0 == token).map(|row| row.1)
+/// Reads a meter, which may have no bands yet: a dump has them on the lines that follow.
+pub(crate) fn parse(text: &str) -> Result<Meter, ParseError> {
+    let (mut id, mut flags) = (None, MeterFlags::empty());
+    let mut items = lex::pairs(text);
+    let bands = loop {
+        if let ("band" | "bands", rest) = items.peek_key() {
+            let missing = || lex::expected(rest, "`=` after `bands`");
+            break rest.trim_start().strip_prefix('=').ok_or_else(missing)?;
+        }
+        let item = items.next().ok_or_else(|| no_bands(text))??;
+        match (item.key, look_up(&FLAGS, item.text)) {
+            ("meter", _) => id = Some(parse_id(item.value)?),
+            (_, Some(flag)) => flags |= flag,
+            _ => {
+                let known = FLAGS.iter().map(|flag| flag.0).chain(["meter", "bands"]);
+                return Err(ParseError::unknown(item.text, "meter keyword", known));
+            }
+        }
+    };
+    let head = &text[..text.len() - bands.len()];
+    let id = id.filter(|&id| id != ALL_METERS).ok_or_else(|| {
+        ParseError::at(head, "this meter has no number").with_help("add `meter=1` or the like")
+    })?;
+    if flags.contains(MeterFlags::KBPS) == flags.contains(MeterFlags::PKTPS) {
+        return Err(ParseError::at(head, "a meter needs exactly one unit")
+            .with_help("give either `kbps` or `pktps`"));
+    }
+    let mut meter = Meter::without_bands(id, flags);
+    parse_bands(&mut meter, bands)?;
+    Ok(meter)
+}
+
+/// Adds the bands in `text`, each of which starts with `type=`.
+pub(crate) fn parse_bands(meter: &mut Meter, text: &str) -> Result<(), ParseError> {
+    let mut items = lex::pairs(text);
+    while let Some(first) = items.next().transpose()? {
+        if first.key != "type" {
+            return Err(lex::expected(first.text, "`type=` to start a band"));
+        }
+        let band = parse_band(first, &mut items)?;
+        band.add_to(meter).map_err(|why| why.at(first.text))?;
+    }
+    Ok(())
+}
+
+/// Fails, at `text`, if no bands have come.
+pub(crate) fn check_complete(meter: &Meter, text: &str) -> Result<(), ParseError> {
+    if meter.bands.is_empty() {
+        return Err(no_bands(text));
+    }
+    Ok(())
 }
 
 fn no_bands(text: &str) -> ParseError {
@@ -124,38 +110,24 @@ fn no_bands(text: &str) -> ParseError {
 }
 
 /// Reads the band that `start`, its `type=` item, begins.
-fn parse_band(
-    start: Pair<'_>,
-    items: &mut lex::Pairs<'_>,
-    flags: MeterFlags,
-) -> Result<Band<'static>, ParseError> {
+fn parse_band(start: Pair<'_>, items: &mut lex::Pairs<'_>) -> Result<BandDraft, ParseError> {
     let kind = look_up(&BAND_TYPES, start.value)
         .ok_or_else(|| ParseError::unknown(start.value, "band type", BAND_TYPES.map(|t| t.0)))?;
-    let (mut rate, mut burst_size, mut levels) = (0, 0, 0);
+    let mut band = BandDraft::new(kind, 0);
     while items.peek_key().0 != "type"
         && let Some(Pair { key, value, .. }) = items.next().transpose()?
     {
         match key {
-            "rate" => rate = lex::number(value, key)?,
-            "burst_size" => burst_size = lex::number(value, key)?,
-            "prec_level" => levels = lex::number(value, key)?,
+            "rate" => band.rate = lex::number(value, key)?,
+            "burst_size" => band.burst_size = lex::number(value, key)?,
+            "prec_level" => band.levels = lex::number(value, key)?,
             _ => {
                 let known = ["type", "rate", "burst_size", "prec_level"];
                 return Err(ParseError::unknown(key, "band keyword", known));
             }
         }
     }
-    let is_remark = kind == BandType::DscpRemark;
-    let problem = match (flags.contains(MeterFlags::BURST), burst_size, levels) {
-        _ if rate == 0 => "this band needs a `rate` above zero",
-        (true, 0, _) => "this band needs a `burst_size` above zero, as its meter has `burst`",
-        (false, 1.., _) => "`burst_size` needs the `burst` flag before `bands=`",
-        (_, _, 0) if is_remark => "a `dscp_remark` band needs a `prec_level` above zero",
-        (_, _, 0) => return Ok(Band::drop(rate, burst_size)),
-        _ if is_remark => return Ok(Band::dscp_remark(rate, burst_size, levels)),
-        _ => "only a `dscp_remark` band can have a `prec_level`",
-    };
-    Err(ParseError::at(start.text, problem))
+    Ok(band)
 }
 
 impl FromStr for Meter {
@@ -163,8 +135,8 @@ impl FromStr for Meter {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         parse_line(text, 1, |text| {
-            let meter = Self::parse(text)?;
-            meter.check_complete(text).map(|()| meter)
+            let meter = parse(text)?;
+            check_complete(&meter, text).map(|()| meter)
         })
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{NamedPort, PortNo, PortPlace, PortUse};
 
 /// What [`Flow::link`](crate::Flow::link) or [`Group::link`](crate::Group::link) could do: all,
@@ -20,18 +22,22 @@ pub enum Link<T> {
 }
 
 /// The places in some encoded bytes whose numbers come from names, in order of offset. It takes no
-/// heap when there are none.
+/// heap for one name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct PortLinks(Box<[NamedPort]>);
+pub(crate) struct PortLinks(SmallVec<[NamedPort; 1]>);
 
 impl From<Vec<NamedPort>> for PortLinks {
     fn from(mut ports: Vec<NamedPort>) -> Self {
         ports.sort_unstable_by_key(|port| port.place.offset);
-        Self(ports.into())
+        let mut ports = SmallVec::from_vec(ports);
+        ports.shrink_to_fit();
+        Self(ports)
     }
 }
 
 impl PortLinks {
+    pub(crate) const NONE: Self = Self(SmallVec::new_const());
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -52,12 +58,33 @@ impl PortLinks {
     pub(crate) fn link(
         &self,
         bytes: &mut [u8],
+        resolve: impl FnMut(&str) -> Option<PortNo>,
+    ) -> Option<Vec<usize>> {
+        self.link_with(resolve, |place, number| place.write(bytes, number))
+    }
+
+    /// As [`Self::link`]. The bytes stay shared unless a number changes.
+    pub(crate) fn link_shared(
+        &self,
+        bytes: &mut Arc<[u8]>,
+        resolve: impl FnMut(&str) -> Option<PortNo>,
+    ) -> Option<Vec<usize>> {
+        self.link_with(resolve, |place, number| {
+            if place.read(bytes) != number {
+                place.write(Arc::make_mut(bytes), number);
+            }
+        })
+    }
+
+    fn link_with(
+        &self,
         mut resolve: impl FnMut(&str) -> Option<PortNo>,
+        mut write: impl FnMut(&PortPlace, PortNo),
     ) -> Option<Vec<usize>> {
         let (mut absent, mut is_blocked) = (Vec::new(), false);
         for NamedPort { place, name } in self.iter() {
             let number = resolve(name).filter(|port| port.is_linkable());
-            place.write(bytes, number.unwrap_or_else(|| PortNo::placeholder(name)));
+            write(place, number.unwrap_or_else(|| PortNo::placeholder(name)));
             match (number, place.usage) {
                 (Some(_), _) => {}
                 (None, PortUse::Output) => absent.push(place.offset),
@@ -67,13 +94,14 @@ impl PortLinks {
         (!is_blocked).then_some(absent)
     }
 
-    /// Of all the `places` in `bytes`, names those that hold an ordinary number and have no name.
-    pub(crate) fn add_names(
-        &mut self,
+    /// Asks `name` for the name of each port at `places` in `bytes`, unless the port is reserved or
+    /// has a name already.
+    pub(crate) fn with_names(
+        &self,
         bytes: &[u8],
         places: Vec<PortPlace>,
         mut name: impl FnMut(PortNo) -> Option<Arc<str>>,
-    ) {
+    ) -> Self {
         let named = places.into_iter().filter_map(|place| {
             let number = Some(place.read(bytes)).filter(|number| !number.is_reserved());
             let name = self
@@ -82,11 +110,11 @@ impl PortLinks {
                 .or_else(|| name(number?))?;
             Some(NamedPort { place, name })
         });
-        *self = named.collect::<Vec<_>>().into();
+        named.collect::<Vec<_>>().into()
     }
 
-    /// The links of a copy that lacks the outputs at the `absent` offsets, given all the places of
-    /// the original and of the copy.
+    /// The links for a copy of the bytes that lacks the outputs at the `absent` offsets. `old` and
+    /// `new` are all the places of port numbers in the original and in the copy.
     pub(crate) fn without(
         &self,
         absent: &[usize],

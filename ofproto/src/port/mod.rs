@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 pub use links::Link;
 pub(crate) use links::PortLinks;
-pub(crate) use place::{NamedPort, PortPlace, PortUse};
+pub(crate) use place::{NamedPort, Notes, PortPlace, PortUse};
 pub use text::PortNames;
-pub(crate) use text::{NoNames, parse_port};
+pub(crate) use text::{NoNames, parse_port, unquote};
 
-/// An OpenFlow 1.3 port number.
+/// An OpenFlow port number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PortNo(u32);
 
@@ -127,11 +127,7 @@ impl fmt::Display for PortNo {
     }
 }
 
-impl fmt::Debug for PortNo {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PortNo({self})")
-    }
-}
+crate::lex::debug_as!(PortNo, "PortNo({})");
 
 /// A port as a flow refers to it: by number, or by a name that gets its number later.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

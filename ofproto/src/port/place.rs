@@ -13,6 +13,10 @@ pub(crate) enum PortUse {
     Wide,
     /// Any 16-bit use.
     Narrow,
+    /// No port, but the 8 bits of a named table. [`Notes`] takes it out of the list.
+    Table,
+    /// No port, but a `load` that continues the one before. [`Notes`] takes it out of the list.
+    Joined,
 }
 
 /// Where a port number lies in encoded bytes.
@@ -50,4 +54,27 @@ impl PortPlace {
 pub(crate) struct NamedPort {
     pub(crate) place: PortPlace,
     pub(crate) name: Arc<str>,
+}
+
+/// What an encoder has noted beside named ports, by offset.
+#[derive(Debug, Default)]
+pub(crate) struct Notes {
+    pub(crate) tables: Vec<(usize, Arc<str>)>,
+    pub(crate) joined: Vec<usize>,
+}
+
+impl Notes {
+    /// Leaves only ports in `noted`.
+    pub(crate) fn take_from(noted: &mut Vec<NamedPort>) -> Self {
+        let mut notes = Self::default();
+        noted.retain(|NamedPort { place, name }| {
+            match place.usage {
+                PortUse::Table => notes.tables.push((place.offset, name.clone())),
+                PortUse::Joined => notes.joined.push(place.offset),
+                _ => return true,
+            }
+            false
+        });
+        notes
+    }
 }

@@ -6,10 +6,15 @@ use std::hash::BuildHasher;
 use super::{Port, PortNo};
 use crate::lex::{self, ParseError, Quoted};
 
-/// Gives printers the names of ports.
+/// Gives printers the names of ports, and of tables.
 pub trait PortNames {
     /// The name to print in place of this number, if there is one.
     fn name(&self, port: PortNo) -> Option<&str>;
+
+    /// The same for a table. By default no table has a name.
+    fn table_name(&self, _table: u8) -> Option<&str> {
+        None
+    }
 }
 
 impl<N: AsRef<str>, S: BuildHasher> PortNames for HashMap<PortNo, N, S> {
@@ -48,13 +53,13 @@ pub(crate) fn parse_port(token: &str) -> Result<Port, ParseError> {
     if let Some(port) = PortNo::from_keyword(token) {
         return Ok(port.into());
     }
-    // A name is not looked up until later, so refuse here what is surely a slip.
-    let is_slip = token.is_empty()
+    // A name is not looked up until later, so refuse here what is surely a typo.
+    let is_typo = token.is_empty()
         || token.starts_with(['-', '+'])
         || token.contains(|c: char| "\"/()[]=,*>".contains(c) || c <= ' ')
         || is_hexadecimal(token)
         || lex::number::<u128>(token, "port").is_ok();
-    if is_slip {
+    if is_typo {
         return Err(lex::expected(token, "a port")
             .with_help("give a decimal number or a name, and put an unusual name in quotes"));
     }
@@ -77,7 +82,7 @@ fn port_number(digits: &str) -> Result<PortNo, ParseError> {
         })
 }
 
-fn unquote(token: &str) -> Option<String> {
+pub(crate) fn unquote(token: &str) -> Option<String> {
     let mut chars = token.strip_prefix('"')?.strip_suffix('"')?.chars();
     let mut units = Vec::new();
     while let Some(c) = chars.next() {

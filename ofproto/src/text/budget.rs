@@ -53,6 +53,18 @@ impl Budget {
         self.add(size(flow))
     }
 
+    /// Counts again what a file used when it took a budget from `before` to `after`.
+    ///
+    /// # Errors
+    ///
+    /// A limit has been passed.
+    #[doc(hidden)]
+    pub fn add_again(&mut self, before: Self, after: Self) -> Result<(), BudgetError> {
+        self.entries += after.entries.saturating_sub(before.entries);
+        self.bytes += after.bytes.saturating_sub(before.bytes);
+        self.compare(after.comparisons.saturating_sub(before.comparisons))
+    }
+
     /// Whether every limit holds.
     ///
     /// # Errors
@@ -73,10 +85,12 @@ impl Budget {
     pub(super) fn add_group(&mut self, group: &Group) -> Result<(), BudgetError> {
         let size = |bucket: Bucket<'_>| BUCKET_OVERHEAD + bucket.actions().as_bytes().len();
         let buckets: usize = group.view().buckets().into_iter().map(size).sum();
-        self.add(RESOURCE_OVERHEAD + buckets + names_size(group.port_names()))
+        self.add(
+            RESOURCE_OVERHEAD + buckets + names_size(group.port_names().chain(group.table_names())),
+        )
     }
 
-    /// Also for a line of bands. No band is larger than its text.
+    /// Counts a meter, or a line of its bands, by the length of its text, which no band exceeds.
     pub(super) fn add_meter(&mut self, text: &str) -> Result<(), BudgetError> {
         self.add(RESOURCE_OVERHEAD + text.len())
     }
@@ -103,18 +117,18 @@ impl Budget {
     }
 }
 
-/// Refuses a name that no port has, and that every report about its flow would repeat.
+/// Refuses a name too long to be a real port's. Every report about its flow would repeat it.
 pub(super) fn check_names<'a>(mut names: impl Iterator<Item = &'a Arc<str>>) -> Result<(), String> {
-    match names.any(|name| name.len() > LONGEST_NAME) {
-        true => Err(format!(
+    if names.any(|name| name.len() > LONGEST_NAME) {
+        return Err(format!(
             "a port's name is longer than the limit of {LONGEST_NAME} bytes"
-        )),
-        false => Ok(()),
+        ));
     }
+    Ok(())
 }
 
 fn size(flow: &Flow) -> usize {
-    encoded_size(flow) + names_size(flow.port_names())
+    encoded_size(flow) + names_size(flow.port_names().chain(flow.table_names()))
 }
 
 fn encoded_size(flow: &Flow) -> usize {

@@ -30,3 +30,20 @@ pub(super) fn is_dump_caption(text: &str) -> bool {
     };
     TLV_CAPTIONS.iter().any(starts_with) && !text.contains("action")
 }
+
+/// Whether `text` is a flow that `ovs-appctl bridge/dump-flows` shows and OpenFlow hides: one in the
+/// switch's own table, or one of in-band control, whose priority is above all others.
+pub(super) fn is_hidden_flow(text: &str) -> bool {
+    if !text.starts_with("table_id=") && !text.starts_with("duration=") {
+        return false;
+    }
+    let head = text.split_once("actions=").map_or("", |(head, _)| head);
+    head.split([',', ' '])
+        .any(|item| match item.split_once('=') {
+            Some(("table_id", table)) => table == "254",
+            Some(("priority", number)) => {
+                number.parse::<u32>().is_ok_and(|it| it > u16::MAX.into())
+            }
+            _ => false,
+        })
+}

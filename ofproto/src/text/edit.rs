@@ -18,31 +18,48 @@ use crate::{Flow, FlowView, MatchField, MatchView, Port, PortNo};
 pub(super) struct FlowList {
     /// In the file's order, with a gap for each that was deleted or replaced.
     flows: Vec<Option<Flow>>,
-    /// How many came before the last edit. A file with no edits is never hashed.
-    settled: usize,
-    /// The position of the last settled flow with each key. It may be a gap by now.
+    /// How many flows are in `by_key`. They are added only when an edit needs them, so a file with
+    /// no edits is never hashed.
+    indexed: usize,
+    /// The position of the last indexed flow with each key. It may be a gap by now.
     by_key: HashTable<(u64, u32)>,
     by_shape: Indexes,
-    /// The tables that have had settled flows.
-    tables: BTreeSet<u8>,
+    /// The tables that have had indexed flows.
+    tables: BTreeSet<u32>,
+    /// Whether some of those were given by name, and whether some by number.
+    table_forms: [bool; 2],
     hasher: DefaultHashBuilder,
-    /// How the settled flows give their `in_port`.
+    /// How the indexed flows give their `in_port`.
     in_ports: PortForms,
 }
 
-type Key<'a> = (u8, u16, MatchView<'a>);
+type Key<'a> = (u32, u16, MatchView<'a>);
 
 fn key(flow: &Flow) -> Key<'_> {
     let view = flow.view();
-    (view.table(), view.priority(), view.matching())
+    (view.table_key(), view.priority(), view.matching())
 }
 
-/// Unlinked names are hashed into the match, so the names themselves settle a tie.
+/// Whether `flow` matches on every port name that `pattern` does. The match's bytes hold only a
+/// hash of each name, and two names may share a hash.
 fn has_names_of(flow: &Flow, pattern: &Flow) -> bool {
     (pattern.matched_ports()).all(|wanted| flow.matched_ports().any(|it| it.name == wanted.name))
 }
 
 impl FlowList {
+    pub(super) fn add(&mut self, flow: Flow) {
+        self.flows.push(Some(flow));
+    }
+
+    /// How many flows have been added, including those that have gone since.
+    pub(super) fn added(&self) -> usize {
+        self.flows.len()
+    }
+
+    pub(super) fn last(&self) -> Option<&Flow> {
+        self.flows.last()?.as_ref()
+    }
+
     /// Carries out a line, whose text is `text`.
     pub(super) fn apply(
         &mut self,
@@ -53,18 +70,25 @@ impl FlowList {
         let over = |limit: BudgetError| ParseError::at(text, limit.to_string());
         if line.command == Command::Add {
             budget.add_flow(&line.flow).map_err(over)?;
-            self.flows.push(Some(line.flow));
+            self.add(line.flow);
             return Ok(());
         }
-        self.settle();
+        self.index_new_flows();
         self.in_ports.check(in_port(line.flow.view()), text)?;
         let (table, _, pattern) = key(&line.flow);
         let deletes = matches!(line.command, Command::Delete | Command::DeleteStrict);
         // With no table, ovs-ofctl deletes from all of them, but modifies only table 0.
-        let tables = match line.table {
-            None if deletes => 0..=u8::MAX,
+        let tables = match line.filter.table {
+            None if deletes => 0..=u32::MAX,
             _ => table..=table,
         };
+        let is_named = line.flow.table_name().is_some();
+        if tables.start() == tables.end() && self.table_forms[usize::from(!is_named)] {
+            let message =
+                "cannot tell which flows this selects: tables are given by name and by number";
+            return Err(ParseError::at(text, message)
+                .with_help("write the table here as the earlier flows write theirs"));
+        }
         let candidates = match line.command {
             Command::ModifyStrict | Command::DeleteStrict => (self.tables.range(tables.clone()))
                 .filter_map(|&table| self.find(table, &line.flow))
@@ -95,7 +119,7 @@ impl FlowList {
     }
 
     /// The position of the flow in `table` that has the priority and match of `like`.
-    fn find(&self, table: u8, like: &Flow) -> Option<u32> {
+    fn find(&self, table: u32, like: &Flow) -> Option<u32> {
         let (_, priority, matching) = key(like);
         let wanted = (table, priority, matching);
         let is_it = |&(_, position): &(u64, u32)| {
@@ -108,30 +132,31 @@ impl FlowList {
 
     pub(super) fn remove_where(
         &mut self,
-        goes: impl Fn(FlowView<'_>) -> bool,
+        is_removed: impl Fn(FlowView<'_>) -> bool,
         budget: &mut Budget,
     ) -> Result<(), BudgetError> {
-        self.settle();
+        self.index_new_flows();
         for slot in &mut self.flows {
             match slot {
                 Some(flow) => budget.compare_with(flow)?,
                 None => budget.compare(1)?,
             }
-            slot.take_if(|flow| goes(flow.view()));
+            slot.take_if(|flow| is_removed(flow.view()));
         }
         Ok(())
     }
 
-    /// Lets each flow replace the earlier one with its key.
-    fn settle(&mut self) {
-        for position in self.settled..self.flows.len() {
+    /// Indexes the flows added since the last edit. Each replaces any earlier flow with its key.
+    fn index_new_flows(&mut self) {
+        for position in self.indexed..self.flows.len() {
             let (earlier, later) = self.flows.split_at_mut(position);
             let Some(flow) = &later[0] else { continue };
             self.in_ports.note(in_port(flow.view()));
-            self.tables.insert(flow.view().table());
+            self.tables.insert(flow.view().table_key());
+            self.table_forms[usize::from(flow.table_name().is_some())] = true;
             let hash = self.hasher.hash_one(key(flow));
             let is_same = |old: &Flow| key(old) == key(flow) && has_names_of(old, flow);
-            // Reusing a gap's entry keeps a key that is added and deleted over and over to one.
+            // A deleted flow's entry is reused, so adding and deleting a key grows nothing.
             let fits = |&(other, at): &(u64, u32)| {
                 other == hash && earlier[at as usize].as_ref().is_none_or(is_same)
             };
@@ -141,7 +166,7 @@ impl FlowList {
             }
             entry.insert((hash, position as u32));
         }
-        self.settled = self.flows.len();
+        self.indexed = self.flows.len();
     }
 
     pub(super) fn into_flows(self) -> Vec<Flow> {
@@ -152,12 +177,12 @@ impl FlowList {
 }
 
 fn passes_filters(flow: FlowView<'_>, line: &FlowLine, text: &str) -> Result<bool, ParseError> {
-    let (cookie, mask) = line.cookie_filter;
+    let (cookie, mask) = line.filter.cookie;
     let uses = |group| flow.groups().any(|it| it == group);
-    if (flow.cookie().get() ^ cookie) & mask != 0 || !line.out_group.is_none_or(uses) {
+    if (flow.cookie().get() ^ cookie) & mask != 0 || !line.filter.out_group.is_none_or(uses) {
         return Ok(false);
     }
-    let Some(wanted) = line.out_port.as_ref().map(Port::number) else {
+    let Some(wanted) = line.filter.out_port.as_ref().map(Port::number) else {
         return Ok(true);
     };
     let mut forms = PortForms::default();

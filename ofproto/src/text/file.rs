@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use super::budget::{Budget, BudgetError, check_names};
-use super::caption::is_dump_caption;
+use super::caption::{is_dump_caption, is_hidden_flow};
 use super::edit::FlowList;
 use super::saved;
 use crate::flow::parse_flow_line;
+use crate::group::BucketEdit;
 use crate::lex::{self, ParseError, Quoted, parse_line};
 use crate::message::{ALL_GROUPS, ALL_METERS};
-use crate::{Flow, FlowView, Group, Meter, Ruleset, TlvMapping};
+use crate::{Flow, FlowView, Group, Meter, Ruleset, TlvMapping, group, meter};
 
 /// How many bytes of Geneve options Open vSwitch can map.
 const TLV_SPACE: usize = 256;
@@ -19,11 +20,13 @@ const TLV_SPACE: usize = 256;
 ///
 /// A line holds a flow, a group, a meter or TLV mappings, in the syntax of `ovs-ofctl`. `#` starts
 /// a comment. The output of `dump-flows`, `dump-groups`, `dump-meters` and `dump-tlv-map` can be
-/// pasted as it is. A group, meter or mapping may be repeated, but not with other contents.
+/// pasted as it is, and so can that of `ovs-appctl bridge/dump-flows`, whose hidden flows are skipped.
+/// A group, meter or mapping may be repeated, but not with other contents.
 ///
 /// A flow may follow `add`, `modify`, `modify_strict`, `delete` or `delete_strict`, and a group
-/// or meter `add`, `modify`, `add_or_mod` or `delete`. These act on the earlier lines, so that the
-/// result is what `ovs-ofctl -O OpenFlow13` would leave on an empty bridge.
+/// or meter `add`, `modify`, `add_or_mod` or `delete`. A group also has `insert_bucket` and
+/// `remove_bucket`. These act on the earlier lines, so that the result is what `ovs-ofctl` would
+/// leave on an empty bridge. As in a file for `ovs-ofctl bundle`, `flow` or `group` may come first.
 ///
 /// A [`Budget`] limits how much the file can hold, and how long its edits can take.
 #[derive(Debug, Default)]
@@ -35,6 +38,8 @@ pub struct FileParser {
     groups: BTreeMap<u32, Group>,
     meters: BTreeMap<u32, Meter>,
     tlv_mappings: BTreeMap<u16, TlvMapping>,
+    /// Whether the last line added one flow, and did nothing else.
+    has_added_flow: bool,
     open_meter: Option<OpenMeter>,
     /// The first fault that showed only after its line had passed.
     late_error: Option<ParseError>,
@@ -56,6 +61,8 @@ enum Command {
     Modify,
     Delete,
     Strict,
+    InsertBucket,
+    RemoveBucket,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -109,6 +116,7 @@ impl FileParser {
     /// The line is wrong. The parser can go on, to find the faults of later lines.
     pub fn push_line(&mut self, line: &str) -> Result<(), ParseError> {
         self.lines = self.lines.saturating_add(1);
+        self.has_added_flow = false;
         let line = line.strip_suffix('\n').unwrap_or(line);
         let line = line.strip_suffix('\r').unwrap_or(line);
         if line.len() > Self::MAX_LINE_LEN {
@@ -117,7 +125,36 @@ impl FileParser {
             let refuse = |line: &str| Err(ParseError::at(line, message).with_help(help));
             return parse_line("", self.lines, refuse);
         }
-        parse_line(line, self.lines, |line| self.read(line))
+        let had = self.flows.added();
+        parse_line(line, self.lines, |line| self.read(line))?;
+        // Only a line with other characters can have several parts.
+        self.has_added_flow = self.flows.added() > had && line.is_ascii();
+        Ok(())
+    }
+
+    /// The flow that the last line added, if that is all it did. A later line may still replace it.
+    #[doc(hidden)]
+    pub fn added_flow(&self) -> Option<&Flow> {
+        self.flows.last().filter(|_| self.has_added_flow)
+    }
+
+    /// Takes as the next line one for which a parser's [`added_flow`](Self::added_flow) was `flow`.
+    /// That spares parsing it again.
+    ///
+    /// # Errors
+    ///
+    /// The flow would pass a limit, and nothing has changed. Give the line itself to
+    /// [`push_line`](Self::push_line), which then names the place.
+    #[doc(hidden)]
+    pub fn push_flow(&mut self, mut flow: Flow) -> Result<(), BudgetError> {
+        let mut budget = self.budget;
+        budget.add_flow(&flow)?;
+        (self.budget, self.lines) = (budget, self.lines.saturating_add(1));
+        self.close_meter();
+        flow.set_line(self.lines);
+        self.flows.add(flow);
+        self.has_added_flow = true;
+        Ok(())
     }
 
     /// Ends the file.
@@ -140,9 +177,10 @@ impl FileParser {
         let mut rest = Some(line);
         while let Some(parts) = rest {
             let part;
-            (part, rest) = match parts.is_ascii() {
-                true => (parts, None),
-                false => saved::split_joined(parts),
+            (part, rest) = if parts.is_ascii() {
+                (parts, None)
+            } else {
+                saved::split_joined(parts)
             };
             let text = saved::content(part)?;
             if !text.is_empty() {
@@ -159,17 +197,18 @@ impl FileParser {
         let over = |limit: BudgetError| ParseError::at(text, limit.to_string());
         let long_name = |message: String| ParseError::at(text, message);
         if let Some(open) = &mut self.open_meter {
-            if Meter::is_band(text) {
+            if meter::is_band(text) {
                 self.budget.add_meter(text).map_err(over)?;
-                return open.meter.parse_bands(text);
+                return meter::parse_bands(&mut open.meter, text);
             }
             self.close_meter();
         }
-        if is_dump_caption(text) {
+        if is_dump_caption(text) || is_hidden_flow(text) {
             return Ok(());
         }
+        let (stated, text) = split_subject(text)?;
         let (command, rest) = split_command(text);
-        let subject = subject(rest);
+        let subject = stated.unwrap_or_else(|| subject(rest));
         if self.flows_only && subject != Subject::Flow {
             return Err(ParseError::at(text, "only flows are expected here")
                 .with_help("parse a `Ruleset` to have groups, meters and TLV mappings too"));
@@ -183,9 +222,24 @@ impl FileParser {
             }
             (Subject::Group, Command::Delete) => self.delete_group(rest)?,
             (Subject::Meter, Command::Delete) => self.delete_meter(rest)?,
-            (_, Command::Strict) => return Err(unsuitable_command(text)),
+            (Subject::Group, Command::InsertBucket | Command::RemoveBucket) => {
+                let edit = BucketEdit::parse(rest, command == Command::InsertBucket)?;
+                let absent = || ParseError::at(text, "no earlier line defines this group");
+                let group = self.groups.get_mut(&edit.group).ok_or_else(absent)?;
+                // Each edit goes through all of the group's buckets several times.
+                (self
+                    .budget
+                    .compare(8 * group.view().buckets().iter().count()))
+                .map_err(over)?;
+                let added = edit.apply(group)?;
+                check_names(added.port_names()).map_err(long_name)?;
+                self.budget.add_group(&added).map_err(over)?;
+            }
+            (_, Command::Strict | Command::InsertBucket | Command::RemoveBucket) => {
+                return Err(unsuitable_command(text));
+            }
             (Subject::Group, _) => {
-                let group = Group::parse(rest)?.at_line(number);
+                let group = group::parse(rest)?.at_line(number);
                 check_names(group.port_names()).map_err(long_name)?;
                 self.budget.add_group(&group).map_err(over)?;
                 store(
@@ -216,11 +270,11 @@ impl FileParser {
     }
 
     fn read_meter(&mut self, text: &str, command: Command, line: &str) -> Result<(), ParseError> {
-        if Meter::is_band(text) {
+        if meter::is_band(text) {
             return Err(ParseError::at(text, "this band belongs to no meter")
                 .with_help("put it after a meter's line that ends with `bands=`"));
         }
-        let meter = Meter::parse(text)?.at_line(self.lines);
+        let meter = meter::parse(text)?.at_line(self.lines);
         if meter.view().bands().is_empty() {
             let line = line.to_owned();
             self.open_meter = Some(OpenMeter {
@@ -249,7 +303,7 @@ impl FileParser {
         command: Command,
         text: &str,
     ) -> Result<(), ParseError> {
-        meter.check_complete(text)?;
+        meter::check_complete(&meter, text)?;
         store(
             &mut self.meters,
             meter.id(),
@@ -261,23 +315,26 @@ impl FileParser {
     }
 
     fn delete_group(&mut self, text: &str) -> Result<(), ParseError> {
-        let id = Group::parse_id(sole_value(text, "group_id")?)?;
-        let goes = |group: u32| id == ALL_GROUPS || group == id;
+        let id = match text {
+            "" => ALL_GROUPS,
+            _ => group::parse_id(sole_value(text, "group_id")?)?,
+        };
+        let is_deleted = |group: u32| id == ALL_GROUPS || group == id;
         match id {
             ALL_GROUPS => self.groups.clear(),
             _ => drop(self.groups.remove(&id)),
         }
-        self.delete_users(text, |flow| flow.groups().any(goes))
+        self.delete_users(text, |flow| flow.groups().any(is_deleted))
     }
 
     fn delete_meter(&mut self, text: &str) -> Result<(), ParseError> {
-        let id = Meter::parse_id(sole_value(text, "meter")?)?;
-        let goes = |meter: u32| id == ALL_METERS || meter == id;
+        let id = meter::parse_id(sole_value(text, "meter")?)?;
+        let is_deleted = |meter: u32| id == ALL_METERS || meter == id;
         match id {
             ALL_METERS => self.meters.clear(),
             _ => drop(self.meters.remove(&id)),
         }
-        self.delete_users(text, |flow| flow.meter().is_some_and(goes))
+        self.delete_users(text, |flow| flow.meter().is_some_and(is_deleted))
     }
 
     fn delete_users(
@@ -337,6 +394,26 @@ pub fn parse_flows(text: &str) -> Result<Vec<Flow>, ParseError> {
     Ok(FileParser::flows_only().read_all(text)?.flows)
 }
 
+/// Takes the word that starts each line of a file for `ovs-ofctl bundle`, if there is one.
+fn split_subject(text: &str) -> Result<(Option<Subject>, &str), ParseError> {
+    if !text.starts_with(['f', 'g', 'p']) {
+        return Ok((None, text));
+    }
+    let (word, rest) = text.split_once([' ', '\t', ',']).unwrap_or((text, ""));
+    let subject = match word {
+        "flow" => Subject::Flow,
+        "group" => Subject::Group,
+        "packet-out" => {
+            return Err(
+                ParseError::at(word, "a packet is no part of a bridge's state")
+                    .with_help("remove the line, and send it with `ovs-ofctl packet-out`"),
+            );
+        }
+        _ => return Ok((None, text)),
+    };
+    Ok((Some(subject), lex::pairs(rest).rest()))
+}
+
 fn split_command(text: &str) -> (Command, &str) {
     let (word, rest) = lex::pairs(text).peek_key();
     let command = match word {
@@ -346,12 +423,15 @@ fn split_command(text: &str) -> (Command, &str) {
         "modify" => Command::Modify,
         "delete" => Command::Delete,
         "modify_strict" | "delete_strict" => Command::Strict,
+        "insert_bucket" => Command::InsertBucket,
+        "remove_bucket" => Command::RemoveBucket,
         _ => return (Command::Add, text),
     };
     (command, lex::pairs(rest).rest())
 }
 
 fn adds_flow(text: &str) -> bool {
+    let text = split_subject(text).map_or(text, |(_, rest)| rest);
     let (command, rest) = split_command(text);
     command == Command::Add && subject(rest) == Subject::Flow
 }
@@ -364,9 +444,9 @@ fn unsuitable_command(text: &str) -> ParseError {
 
 fn subject(text: &str) -> Subject {
     match lex::pairs(text).peek_key().0 {
-        "type" if Meter::is_band(text) => Subject::Meter,
-        key if Group::starts_with_key(key) => Subject::Group,
-        key if Meter::starts_with_key(key) => Subject::Meter,
+        "type" if meter::is_band(text) => Subject::Meter,
+        key if group::starts_with_key(key) => Subject::Group,
+        key if meter::starts_with_key(key) => Subject::Meter,
         key if key.starts_with('{') => Subject::TlvMappings,
         key if key.starts_with('0') && text.contains("tun_metadata") && !text.contains('=') => {
             Subject::TlvRow

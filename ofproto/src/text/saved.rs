@@ -1,4 +1,4 @@
-//! What editors, terminals and web pages do to a file, and how to say so.
+//! Recognises the damage that editors, terminals and web pages do to a flow file, and names it.
 
 use crate::lex::{ParseError, Quoted};
 
@@ -9,9 +9,9 @@ const CONTROL_Z: char = '\x1a';
 /// The line without its comment, and without what is blank at either end.
 pub(super) fn content(line: &str) -> Result<&str, ParseError> {
     let stop = memchr::memchr3(b'#', b'\r', 0, line.as_bytes()).unwrap_or(line.len());
-    // Otherwise a comment could hide the lines that follow it.
+    // After a carriage return or a NUL, a comment could be hiding further lines.
     if let Some(at) = memchr::memchr2(b'\r', 0, line[stop..].trim_end().as_bytes()) {
-        return Err(misplaced(&line[stop + at..]));
+        return Err(bad_character(&line[stop + at..]));
     }
     let (text, comment) = line.split_at(stop);
     if let Some((before, after)) = comment.split_once(BYTE_ORDER_MARK)
@@ -48,8 +48,8 @@ pub(super) fn check_characters(text: &str) -> Result<(), ParseError> {
     for (at, c) in text.char_indices() {
         quoted ^= c == '"' && !escaped;
         escaped = c == '\\' && !escaped;
-        if !quoted && oddity(c).is_some() {
-            return Err(misplaced(&text[at..]));
+        if !quoted && diagnose(c).is_some() {
+            return Err(bad_character(&text[at..]));
         }
     }
     Ok(())
@@ -60,8 +60,8 @@ fn is_invisible(c: char) -> bool {
         | '\u{2060}'..='\u{2069}' | BYTE_ORDER_MARK)
 }
 
-/// What `c` is and what to do about it, if nobody means to type it.
-fn oddity(c: char) -> Option<(&'static str, &'static str)> {
+/// What `c` is and what to do about it, if it has no place in a flow.
+fn diagnose(c: char) -> Option<(&'static str, &'static str)> {
     Some(match c {
         '\t' => return None,
         '\0' => (
@@ -107,16 +107,16 @@ fn oddity(c: char) -> Option<(&'static str, &'static str)> {
     })
 }
 
-/// The error for the oddity that `rest` starts with.
+/// The error for the character that `rest` starts with.
 #[cold]
-fn misplaced(rest: &str) -> ParseError {
+fn bad_character(rest: &str) -> ParseError {
     let c = rest.chars().next().unwrap_or_default();
-    let (what, help) = oddity(c).unwrap_or_default();
+    let (what, help) = diagnose(c).unwrap_or_default();
     let message = format!("{what} (U+{:04X})", u32::from(c));
     ParseError::at(&rest[..c.len_utf8()], message).with_help(help)
 }
 
-/// The better error for a line that failed, if it is not meant as a flow at all.
+/// A clearer error for a line that did not parse, if it was never meant to be a flow.
 #[cold]
 pub(super) fn stray_line(line: &str, text: &str) -> Option<ParseError> {
     let first = text.split_whitespace().next().unwrap_or(text);

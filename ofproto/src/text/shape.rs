@@ -10,7 +10,7 @@ use crate::field::{Field, PACKET_TYPE};
 use crate::flow::FlowLine;
 use crate::{Flow, FlowView};
 
-/// Each takes memory for every flow, and a generated file has few kinds of line.
+/// Each index takes memory for every flow. A generated file has few kinds of line to index.
 const MAX_INDEXES: usize = 4;
 /// Indexing a flow takes about as long as this many comparisons.
 const INDEXING_COST: usize = 4;
@@ -31,19 +31,16 @@ impl Shape {
             Some((entry.field().filter(is_plain)?, entry.mask().map(Vec::from)))
         });
         Self {
-            one_table: line.table.is_some(),
-            cookie_mask: line.cookie_filter.1,
+            one_table: line.filter.table.is_some(),
+            cookie_mask: line.filter.cookie.1,
             fields: fields.collect(),
         }
     }
 
     /// Hashes the tested bits. A flow that lacks a tested field cannot be selected.
     fn hash(&self, flow: FlowView<'_>, cookie: u64, mut hasher: impl Hasher) -> Option<u32> {
-        (
-            self.one_table.then(|| flow.table()),
-            cookie & self.cookie_mask,
-        )
-            .hash(&mut hasher);
+        self.one_table.then(|| flow.table_key()).hash(&mut hasher);
+        (cookie & self.cookie_mask).hash(&mut hasher);
         for (field, mask) in &self.fields {
             for (at, byte) in flow.matching().get(*field)?.value().iter().enumerate() {
                 let mask = mask.as_ref().and_then(|mask| mask.get(at));
@@ -98,7 +95,7 @@ impl Indexes {
         index.seen = flows.len();
 
         let mut found = Vec::new();
-        if let Some(wanted) = hash(line.flow.view(), line.cookie_filter.0) {
+        if let Some(wanted) = hash(line.flow.view(), line.filter.cookie.0) {
             let entries = index.entries.range((wanted, 0)..=(wanted, u32::MAX));
             found.extend(entries.map(|&(_, position)| position));
             found.retain(|&position| {

@@ -2,8 +2,7 @@
 
 use ofproto::Flow;
 use ovs_sandbox::wait_until;
-
-use crate::switch::{Switch, parse};
+use testkit::openflow::{Switch, parse};
 
 /// Each learns into a table of its own: 20, 21 and so on.
 const LEARNERS: &[&str] = &[
@@ -30,7 +29,7 @@ const LEARNERS: &[&str] = &[
 
 #[test]
 fn flows_that_the_switch_learns_are_recognised() {
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     let learners = LEARNERS.iter().zip(20..).map(|(specs, table)| {
         format!("table=1,tcp,dl_vlan=5,actions=clone(learn(table={table},{specs}))")
     });
@@ -52,12 +51,51 @@ fn flows_that_the_switch_learns_are_recognised() {
     wait_until("the learned flows", || switch.dump().len() > LEARNERS.len()).unwrap();
 
     let learned = &switch.dump()[1..];
+    let mut all = ofproto::Learners::default();
+    (learners.iter().enumerate()).for_each(|(index, it)| all.add(it.view(), || index));
     for (index, learner) in learners.iter().enumerate() {
+        let flow = learned[index].view();
+        assert!(all.any(flow, |&it| it == index), "{learner}\n{flow}");
+        assert!(all.any(flow.with_instructions(Default::default()), |&it| it
+            == index));
+        assert!(all.remove(learner.view(), || index));
+        assert!(!all.any(flow, |&it| it == index));
         assert_eq!(learner.view().learn_targets().count(), 1);
         for (other, flow) in learned.iter().enumerate() {
             let verdict = learner.view().could_have_learned(flow.view());
             assert_eq!(verdict, index == other, "{learner}\n{flow}");
         }
+    }
+}
+
+#[test]
+fn the_index_of_learners_offers_only_those_whose_constants_fit() {
+    for (learn, learned) in [
+        ("cookie=#,NXM_NX_REG1[]", "cookie=#,reg1=9,actions=drop"),
+        ("reg0=#,NXM_NX_REG1[]", "reg0=#,reg1=9,actions=drop"),
+        ("in_port=#", "in_port=#,actions=drop"),
+        ("NXM_OF_VLAN_TCI[0..11]=#", "vlan_tci=#/0xfff,actions=drop"),
+        (
+            "load:#->NXM_NX_REG2[4..19]",
+            "actions=load:#->NXM_NX_REG2[4..19]",
+        ),
+        ("load:#->NXM_NX_TUN_ID[]", "actions=set_field:#->tun_id"),
+    ] {
+        let numbered = |text: &str, number: u32| parse(&text.replace('#', &number.to_string()));
+        let (mut all, learn) = (
+            ofproto::Learners::default(),
+            format!("actions=learn(table=1,{learn})"),
+        );
+        (1..=50).for_each(|number| all.add(numbered(&learn, number).view(), || number));
+        let mut offered = Vec::new();
+        all.any(
+            numbered(&format!("table=1,{learned}"), 7).view(),
+            |&number| {
+                offered.push(number);
+                false
+            },
+        );
+        assert_eq!(offered, [7], "{learn}");
     }
 }
 

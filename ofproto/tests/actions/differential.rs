@@ -2,13 +2,10 @@
 
 use ofproto::Flow;
 use ofproto::action::Action;
-use ofproto::field::Field;
+use testkit::cases::actions::{REFUSED, accepted_lines, field_lines};
+use testkit::openflow::{BRIDGE, Switch, linked, parse};
 
 use crate::MAX_NESTING;
-use crate::cases::{REFUSED, accepted_lines};
-use crate::connection::BRIDGE;
-use crate::field_cases::is_recent;
-use crate::switch::{Switch, linked, parse};
 
 fn assert_same(what: &str, lines: &[String], ours: &[Flow], dumped: &[Flow]) {
     assert_eq!(ours.len(), dumped.len(), "{what}");
@@ -33,7 +30,7 @@ fn assert_same(what: &str, lines: &[String], ours: &[Flow], dumped: &[Flow]) {
 
 /// Checks flows that are in order of table and priority.
 fn compare(lines: &[String]) {
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     let ours: Vec<_> = lines.iter().map(|line| linked(line)).collect();
     let dumped = switch.load(lines);
     assert_same("added by ovs-ofctl", lines, &ours, &dumped);
@@ -72,57 +69,12 @@ fn every_action_has_a_case() {
 
 #[test]
 fn every_field_can_be_read_and_written_as_on_the_switch() {
-    let matches = [
-        "tcp,dl_vlan=1,ct_state=+trk+est",
-        "udp6,ct_state=+trk+est",
-        "sctp",
-        "icmp",
-        "arp",
-        "mpls",
-        "icmp6,icmp_type=135",
-        "icmp6,icmp_type=136",
-        "dl_type=0x894f",
-    ];
-    let values = ["1", "4", "4097", "1.2.3.4", "::1", "0:0:0:0:0:1"];
-    let is_unmapped = |field: &Field| {
-        let index = field.name().strip_prefix("tun_metadata");
-        index.is_some_and(|index| index != "0")
-    };
-    let mut lines = Vec::new();
-    // `dl_vlan` and `dl_vlan_pcp` have no header, so only a match can name them.
-    for field in Field::all()
-        .filter(|f| !is_unmapped(f) && !is_recent(*f) && !f.name().starts_with("dl_vlan"))
-    {
-        let mut forms = vec![vec![format!("push:{field}[0]")]];
-        if field.is_writable() {
-            forms.push(vec![format!("load:1->{field}[0]")]);
-            forms.push(vec![format!("move:reg0[0]->{field}[0]")]);
-            forms.push(
-                values
-                    .map(|value| format!("set_field:{value}->{field}"))
-                    .into(),
-            );
-            forms.truncate(if field.name() == "in_port_oxm" { 3 } else { 4 });
-        }
-        for mut spellings in forms {
-            let in_ct = spellings
-                .iter()
-                .map(|action| format!("ct(commit,exec({action}))"));
-            spellings.extend(in_ct.collect::<Vec<_>>());
-            let priority = lines.len();
-            let mut candidates = spellings.iter().flat_map(|action| {
-                matches.map(|on| format!("priority={priority},{on},actions={action}"))
-            });
-            let line = candidates.find(|line| line.parse::<Flow>().is_ok());
-            lines.push(line.unwrap_or_else(|| panic!("no match suits {spellings:?}")));
-        }
-    }
-    compare(&lines);
+    compare(&field_lines());
 }
 
 #[test]
 fn what_ovs_ofctl_prints_reads_as_it_does_to_ovs_ofctl() {
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     // It cannot print these, or prints what it cannot read.
     let mut lines = accepted_lines();
     lines.retain(|line| {
@@ -177,7 +129,7 @@ fn nesting_ends_where_it_does_for_ovs_ofctl() {
 
 #[test]
 fn a_dump_in_openflow_1_0_loads_and_does_the_same() {
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     let old = |args: &[&str]| switch.sandbox.ofctl_over("OpenFlow10", args).unwrap();
     old(&[
         "add-flow",

@@ -1,9 +1,7 @@
 //! Named ports, in every place that an action has for one.
 
 use ofproto::{Link, PortNo};
-
-use crate::connection::resolve;
-use crate::switch::{linked, parse};
+use testkit::openflow::{linked, parse, resolve};
 
 const OTHER_USES: [&str; 8] = [
     "output(port=@,max_len=99)",

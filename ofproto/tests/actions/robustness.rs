@@ -6,11 +6,11 @@ use ofproto::{Actions, DecodeError, Flow, Instructions};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
+use testkit::cases::actions::accepted_lines;
+use testkit::cases::messages::hex;
+use testkit::openflow::{Switch, encoded, frame, linked, parse};
 
 use crate::MAX_NESTING;
-use crate::cases::accepted_lines;
-use crate::connection::{encoded, frame};
-use crate::switch::{Switch, linked, parse};
 
 /// Where the instructions begin in a flow-mod with an empty match.
 const INSTRUCTIONS_AT: usize = 56;
@@ -39,12 +39,6 @@ fn wrapped(header: &str, actions: &[u8]) -> Vec<u8> {
 
 fn applying(actions: &[u8]) -> Result<Flow, DecodeError> {
     decode(&wrapped("0004 0000 00000000", actions))
-}
-
-fn hex(text: &str) -> Vec<u8> {
-    let digits = text.replace(' ', "");
-    let byte = |at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap();
-    (0..digits.len()).step_by(2).map(byte).collect()
 }
 
 #[test]
@@ -108,7 +102,7 @@ fn other_encodings_of_an_action_have_its_canonical_form() {
             "controller(id=7)",
         ),
     ];
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     for (bytes, text) in cases {
         let expected = parse(&format!("actions={text}"));
         let flow = applying(&hex(bytes)).unwrap();

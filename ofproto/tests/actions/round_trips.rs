@@ -3,10 +3,8 @@
 use fastrand::Rng;
 use ofproto::Flow;
 use ofproto::message::{FlowMod, Message};
-
-use crate::connection::{encoded, frame};
-use crate::random::random_flow;
-use crate::switch::{Switch, linked, parse};
+use testkit::cases::random::random_flow;
+use testkit::openflow::{Switch, encoded, frame, linked, parse};
 
 const SEEDS: std::ops::Range<u64> = 0..1500;
 /// Where the match begins in a flow-mod.
@@ -88,7 +86,7 @@ fn unknown_fields_and_actions_survive_in_any_flow() {
 
 #[test]
 fn what_only_a_controller_can_write_has_text_that_ovs_ofctl_does_not_misread() {
-    let mut switch = Switch::start();
+    let switch = Switch::start();
     for line in [
         "ip actions=dec_ttl_silent",
         "actions=output_reg(NXM_NX_REG0[0..15],max_len=0)",

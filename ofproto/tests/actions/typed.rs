@@ -3,9 +3,8 @@
 use ofproto::action::*;
 use ofproto::field::*;
 use ofproto::{Flow, FlowBuilder, Port, PortNo};
-
-use crate::cases::accepted_lines;
-use crate::switch::{linked, parse};
+use testkit::cases::actions::accepted_lines;
+use testkit::openflow::{linked, parse};
 
 fn tcp() -> FlowBuilder {
     Flow::table(0)

@@ -2,8 +2,7 @@
 
 use ofproto::field::*;
 use ofproto::{Cookie, Flow, FlowFlags, Port, PortNo};
-
-use crate::flow;
+use testkit::openflow::parse as flow;
 
 #[test]
 fn every_type_of_value_builds_what_the_text_gives() {

@@ -3,8 +3,7 @@
 use ofproto::{Match, MatchView};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-
-use crate::cases::{case_for, common_fields};
+use testkit::cases::fields::{case_for, common_fields};
 
 fn bytes(hex: &str) -> Vec<u8> {
     let hex = hex.replace(' ', "");

@@ -4,13 +4,11 @@ use ofproto::field::{DP_HASH, Field};
 use ofproto::{Flow, Link, Match, MatchField, MatchView, PortNo};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
-
-use crate::cases::{SPELLINGS, common_fields, matches_for};
-use crate::flow;
-use crate::switch::{RawFlow, Switch};
+use testkit::cases::fields::{SPELLINGS, common_fields, matches_for};
+use testkit::openflow::{RawFlow, Switch, parse as flow};
 
 fn switch_with_options() -> Switch {
-    let switch = Switch::start();
+    let switch = Switch::empty();
     let mappings = (0..64).map(|n| format!("{{class=0xffff,type={n},len=4}}->tun_metadata{n}"));
     switch.ofctl("add-tlv-map", &mappings.collect::<Vec<_>>().join(","));
     switch
@@ -18,7 +16,7 @@ fn switch_with_options() -> Switch {
 
 /// Has ovs-ofctl load lines of rising priority, and checks our bytes for each against the dump.
 fn load_and_compare(switch: &Switch, lines: &[String]) -> (Vec<Flow>, Vec<RawFlow>) {
-    let dumped = switch.load(lines);
+    let dumped = switch.load_raw(lines);
     assert_eq!(dumped.len(), lines.len());
     let mut flows = Vec::new();
     for (line, dumped) in lines.iter().zip(&dumped) {
@@ -71,7 +69,7 @@ fn every_field_exact_and_masked() {
 
 #[test]
 fn internal_fields_are_refused_as_the_switch_refuses_them() {
-    let switch = Switch::start();
+    let switch = Switch::empty();
     for fields in matches_for(*DP_HASH)
         .into_iter()
         .chain(["recirc_id=1".into()])
@@ -118,7 +116,7 @@ fn seeded_mixtures_of_fields_in_any_order() {
 
 #[test]
 fn settings_and_named_ports() {
-    let switch = Switch::start();
+    let switch = Switch::empty();
     switch.add_port("patch-int", 7);
     let lines = [
         "add table=010 cookie=0xABCDEF idle_timeout=600,hard_timeout=0x700,importance=3 action=drop",
@@ -131,6 +129,6 @@ fn settings_and_named_ports() {
         assert_eq!(flow.link(|_| Some(PortNo::new(7))), Link::Complete);
     }
     let ours: Vec<_> = flows.iter().map(RawFlow::from).collect();
-    assert_eq!(switch.load(lines), ours);
-    assert_eq!(switch.load(&flows), ours);
+    assert_eq!(switch.load_raw(lines), ours);
+    assert_eq!(switch.load_raw(&flows), ours);
 }

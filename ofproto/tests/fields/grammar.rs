@@ -3,8 +3,7 @@
 use ofproto::Flow;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-
-use crate::flow;
+use testkit::openflow::parse as flow;
 
 #[test]
 fn pasted_and_untidy_lines_equal_the_clean_one() {

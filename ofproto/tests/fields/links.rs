@@ -1,8 +1,7 @@
 //! Ports by name.
 
 use ofproto::{Flow, Link, PortNo};
-
-use crate::flow;
+use testkit::openflow::parse as flow;
 
 fn link(flow: &mut Flow, ports: &[(&str, u32)]) -> Link<Flow> {
     flow.link(|name| {

@@ -5,9 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ofproto::{Link, PortNo};
-
-use crate::flow;
-use crate::switch::{RawFlow, Switch};
+use testkit::openflow::{RawFlow, Switch, parse as flow};
 
 fn flow_files(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder)
@@ -38,7 +36,7 @@ fn entries(path: &Path) -> Vec<String> {
 #[test]
 fn every_sample_equals_its_dump_and_prints_as_ovs_ofctl_does() {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples");
-    let switch = Switch::start();
+    let switch = Switch::empty();
     for (file, command) in [("tlv", "add-tlv-map"), ("groups", "add-group")] {
         for entry in entries(&samples.join("ovn/br-int").with_extension(file)) {
             switch.ofctl(command, &entry);
@@ -61,7 +59,7 @@ fn every_sample_equals_its_dump_and_prints_as_ovs_ofctl_does() {
             });
             assert_eq!(link, Link::Complete);
         }
-        let dumped = switch.load(&lines);
+        let dumped = switch.load_raw(&lines);
         let canonical = switch.canonical_flows();
         let printed: BTreeSet<_> = switch.printed().into_iter().collect();
         assert_eq!(dumped.len(), lines.len(), "{path:?}");

@@ -6,8 +6,8 @@ use bytes::BytesMut;
 use ofproto::action::{Action, Instruction};
 use ofproto::message::{BundleAdd, FlowFilter, FlowMod, Frame, Message, ReplyBody, RequestBody};
 use ofproto::parse_flows;
+use testkit::openflow::{BRIDGE, Connection, body, switch};
 
-use crate::connection::{BRIDGE, Connection, body, switch};
 use crate::files::samples;
 
 /// Decodes each action and those inside it, and counts them.

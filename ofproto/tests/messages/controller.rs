@@ -6,9 +6,8 @@ use std::net::Ipv4Addr;
 use ofproto::message::*;
 use ofproto::{Actions, Group, PortNo, field};
 use ovs_sandbox::{Sandbox, wait_until};
-
-use crate::cases::hex;
-use crate::connection::{BRIDGE, Connection, body, encoded, switch};
+use testkit::cases::messages::hex;
+use testkit::openflow::{BRIDGE, Connection, body, encoded, switch};
 
 const PORT: PortNo = PortNo::new(1);
 const PACKET: &str = "02000000000202000000000188b50102";

@@ -7,8 +7,7 @@ use ofproto::message::{FlowMod, Message};
 use ofproto::text::FileParser;
 use ofproto::{Link, ParseError, PortNo, Ruleset, parse_flows};
 use ovs_sandbox::Sandbox;
-
-use crate::connection::{BRIDGE, Connection, resolve, switch};
+use testkit::openflow::{BRIDGE, Connection, resolve, switch};
 
 const MIXED: &str = "\
 {class=0x102,type=0x80,len=4}->tun_metadata0,{class=0,type=0,len=8}->tun_metadata1
@@ -287,7 +286,12 @@ fn faults_name_their_line_and_column() {
         ),
         ("modify group_id=1,type=all", 1, 1, "no earlier line"),
         ("delete_strict group_id=1", 1, 1, "does not apply"),
-        ("insert_bucket group_id=1,bucket=1", 1, 1, "OpenFlow 1.3"),
+        (
+            "insert_bucket group_id=1,bucket=1",
+            1,
+            15,
+            "command_bucket_id",
+        ),
         ("meter=1 kbps bands=\nactions=drop", 1, 1, "no bands"),
         ("meter=1 kbps bands=\ntype=drop rate=x", 2, 16, "a number"),
         ("actions=drop\ntype=drop rate=1", 2, 1, "no meter"),

@@ -5,9 +5,8 @@ use ofproto::message::{BundleAdd, Frame, Message, Opaque, ReplyBody, RequestBody
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-
-use crate::cases::{for_each_case, hex};
-use crate::connection::{encoded, frame};
+use testkit::cases::messages::{for_each_case, hex};
+use testkit::openflow::{encoded, frame};
 
 #[test]
 fn a_stream_splits_alike_however_it_arrives() {

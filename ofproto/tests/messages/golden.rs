@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use bytes::BytesMut;
 use ofproto::message::*;
 use ovs_sandbox::Sandbox;
-
-use crate::cases::{for_each_case, hex};
-use crate::connection::{encoded, frame};
+use testkit::cases::messages::{for_each_case, hex};
+use testkit::openflow::{encoded, frame};
 
 const XID: u32 = 7;
 

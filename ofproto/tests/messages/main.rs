@@ -1,8 +1,6 @@
 //! Messages, groups, meters, TLV mappings and whole files, with Open vSwitch as the witness.
 
 mod allocations;
-mod cases;
-mod connection;
 mod controller;
 mod files;
 mod framing;

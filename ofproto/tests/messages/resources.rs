@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use ofproto::message::{ALL_GROUPS, ErrorCode, GroupMod, Message, MeterMod, TlvTableMod};
 use ofproto::{Group, Link, Meter, PortNo, TlvMapping};
-
-use crate::connection::{BRIDGE, Connection, resolve, switch};
+use testkit::openflow::{BRIDGE, Connection, resolve, switch};
 
 const GROUPS: [&str; 16] = [
     "group_id=1,type=all",
@@ -47,7 +46,9 @@ fn groups_are_what_ofctl_installs() {
         let witness = dump();
         let dumped = connection.groups();
         let dumped = dumped.iter().find(|it| it.id() == group.id()).unwrap();
-        assert_eq!(group.view(), dumped.view(), "{text}");
+        let mut stripped = group.clone();
+        assert_eq!(stripped.strip_for_1_3(), text.contains("selection_method"));
+        assert_eq!(stripped.view(), dumped.view(), "{text}");
         assert!(group.same_as_dumped(dumped));
         assert_eq!(
             group.lost_selection_method(),
@@ -196,9 +197,11 @@ fn the_largest_group_fits_a_bundle() {
     let largest = linked(&text(2046));
     let add = Message::GroupMod(GroupMod::add(&largest));
     let bundled = Message::BundleAdd(ofproto::message::BundleAdd::new(1, &add));
-    assert_eq!(crate::connection::encoded(&bundled, 1).len(), 65_512);
-    let error = text(2047).parse::<Group>().unwrap_err();
-    assert!(error.message().contains("too large"));
+    assert_eq!(testkit::openflow::encoded(&bundled, 1).len(), 65_512);
+    let parts = |group: &Group| GroupMod::add(group).parts(ofproto::Version::V1_3);
+    assert_eq!(parts(&largest).unwrap().len(), 1);
+    let error = parts(&linked(&text(2047))).unwrap_err();
+    assert!(error.to_string().contains("too large"));
 }
 
 #[test]

@@ -1,13 +1,8 @@
 //! Conversations with the real switch.
 
 use ofproto::message::*;
-use ofproto::{Cookie, Flow, PortNo};
-
-use crate::connection::{BRIDGE, Connection, body, switch};
-
-fn flow(text: &str) -> Flow {
-    text.parse().unwrap()
-}
+use ofproto::{Cookie, PortNo};
+use testkit::openflow::{BRIDGE, Connection, body, parse as flow, switch};
 
 /// The xid and code of each error among `frames`.
 fn errors(frames: &[Frame]) -> Vec<(u32, ErrorCode)> {
@@ -16,20 +11,6 @@ fn errors(frames: &[Frame]) -> Vec<(u32, ErrorCode)> {
         _ => None,
     };
     frames.iter().filter_map(error).collect()
-}
-
-impl Connection {
-    fn bundle_step(&mut self, step: BundleStep, confirmation: BundleStep) {
-        let replies = self.ask(Message::BundleControl(BundleControl::new(1, step)));
-        let expected = BundleControl::new(1, confirmation).with_flags(BundleFlags::empty());
-        let last = replies.last().unwrap().message();
-        assert_eq!(last, Ok(Message::BundleControl(expected)));
-    }
-
-    fn bundle_add(&mut self, flow: &Flow) -> u32 {
-        let add = Message::FlowMod(FlowMod::add(flow.view()));
-        self.send(Message::BundleAdd(BundleAdd::new(1, &add)))
-    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod write;
 use std::fmt;
 
 use crate::error::abridged;
+pub(crate) use write::to_values;
 
 /// A row does not fit a struct, or a struct does not fit a table.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

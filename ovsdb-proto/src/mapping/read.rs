@@ -2,42 +2,13 @@
 
 use serde::de::value::{BorrowedStrDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{DeserializeSeed, IntoDeserializer, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
+use serde::{Deserializer, forward_to_deserialize_any};
 
 use super::MappingError;
 use crate::schema::Column;
 use crate::{Atom, Datum, Row};
 
 type Result<T> = std::result::Result<T, MappingError>;
-
-impl Row {
-    /// Reads the row into a struct whose fields are named after columns. Strings can be borrowed.
-    ///
-    /// An optional column fits an `Option`, a set any sequence or set, a map any map, and a string
-    /// an enum without data. An `Option` is also `None` if the row lacks its column.
-    ///
-    /// ```
-    /// #[derive(serde::Deserialize)]
-    /// struct Port<'a> {
-    ///     name: &'a str,
-    ///     tag: Option<u16>,
-    ///     interfaces: Vec<ovsdb_proto::Uuid>,
-    /// }
-    ///
-    /// # let replica = ovsdb_proto::Replica::default();
-    /// for (uuid, row) in replica.rows("Port") {
-    ///     let port: Port = row.parse()?;
-    /// }
-    /// # Ok::<(), ovsdb_proto::MappingError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// A field has no column in the row, or cannot hold its value. The error names the column.
-    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
-        T::deserialize(self)
-    }
-}
 
 impl<'de> Deserializer<'de> for &'de Row {
     type Error = MappingError;

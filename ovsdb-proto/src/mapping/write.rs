@@ -5,34 +5,26 @@ use serde::de::DeserializeSeed;
 use serde_json::Value;
 
 use super::MappingError;
+use crate::budget::Budget;
 use crate::schema::{AtomicType, Column, Table};
 use crate::value::AtomSeed;
 use crate::{Atom, Datum, Values};
 
-impl Values {
-    /// The fields of a struct as columns of `table`: the reverse of [`Row::parse`](crate::Row::parse).
-    ///
-    /// `None` clears a column. So does a real number that is not finite, as JSON has none.
-    ///
-    /// # Errors
-    ///
-    /// A field is no column of `table`, or has the wrong type. The error names the column.
-    pub fn from_struct(table: &Table, fields: &impl Serialize) -> Result<Self, MappingError> {
-        let Value::Object(fields) = serde_json::to_value(fields).map_err(MappingError::new)? else {
-            return Err(MappingError::new("only a struct or a map can become a row"));
+/// The fields of a struct as columns of `table`.
+pub(crate) fn to_values(table: &Table, fields: &impl Serialize) -> Result<Values, MappingError> {
+    let Value::Object(fields) = serde_json::to_value(fields).map_err(MappingError::new)? else {
+        return Err(MappingError::new("only a struct or a map can become a row"));
+    };
+    let mut values = Values::new();
+    for (name, value) in &fields {
+        let datum = match table.column(name) {
+            Some(column) => datum(column, value),
+            None => Err(MappingError::new("the schema has no such column")),
         };
-        fields
-            .iter()
-            .try_fold(Self::new(), |values, (name, value)| {
-                let datum = match table.column(name) {
-                    Some(column) => datum(column, value),
-                    None => Err(MappingError::new("the schema has no such column")),
-                };
-                let datum =
-                    datum.map_err(|error| MappingError::in_column(table.name(), name, error))?;
-                Ok(values.set(name, datum))
-            })
+        let datum = datum.map_err(|error| MappingError::in_column(table.name(), name, error))?;
+        values = values.set(name, datum);
     }
+    Ok(values)
 }
 
 fn datum(column: &Column, value: &Value) -> Result<Datum, MappingError> {
@@ -66,6 +58,8 @@ fn atom(kind: AtomicType, value: &Value) -> Result<Atom, MappingError> {
         (AtomicType::Uuid, Value::String(text)) => {
             text.parse().map(Atom::Uuid).map_err(MappingError::new)
         }
-        _ => AtomSeed(kind).deserialize(value).map_err(MappingError::new),
+        _ => AtomSeed(kind, &Budget::unlimited())
+            .deserialize(value)
+            .map_err(MappingError::new),
     }
 }

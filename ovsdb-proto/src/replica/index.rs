@@ -68,6 +68,7 @@ mod tests {
     use serde_json::{Map, Value, json};
 
     use super::*;
+    use crate::budget::Budget;
     use crate::{Monitor, Replica, TableMonitor};
 
     #[test]
@@ -90,13 +91,19 @@ mod tests {
 
         let mut replica = Replica::default();
         let initial = update(|n| json!({"initial": {"n": n}}));
-        replica.load(&selection, &initial).unwrap();
+        replica
+            .load(&selection, &initial, &Budget::unlimited())
+            .unwrap();
         assert_eq!([7, 1007].map(|n| examined(&replica, n)), [1, 0]);
         let moved = update(|n| json!({"modify": {"n": n + 1000}}));
-        replica.apply(&selection, &moved).unwrap();
+        replica
+            .apply(&selection, &moved, &Budget::unlimited())
+            .unwrap();
         assert_eq!([7, 1007].map(|n| examined(&replica, n)), [0, 1]);
         let deleted = update(|_| json!({"delete": null}));
-        replica.apply(&selection, &deleted).unwrap();
+        replica
+            .apply(&selection, &deleted, &Budget::unlimited())
+            .unwrap();
         assert!(
             replica.indexes["T"]
                 .iter()

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 use index::Index;
+use update::Basis;
 use uuid::Uuid;
 
+use crate::budget::Budget;
 use crate::monitor::Selection;
 use crate::{DecodeError, Row, Values};
 
@@ -19,41 +21,31 @@ use crate::{DecodeError, Row, Values};
 pub struct Replica {
     tables: BTreeMap<String, HashMap<Uuid, Row>>,
     indexes: BTreeMap<String, Vec<Index>>,
+    /// About what the rows take in memory.
+    size: usize,
 }
 
 /// What happened to one row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RowEvent {
     uuid: Uuid,
-    change: Change,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Change {
-    Inserted(Row),
-    Modified { before: Row, after: Row },
-    Deleted(Row),
+    // At least one of the two is a row, and they differ.
+    before: Option<Row>,
+    after: Option<Row>,
 }
 
 impl RowEvent {
     fn between(uuid: Uuid, before: Option<&Row>, after: Option<&Row>) -> Option<Self> {
-        let change = match (before, after) {
-            (None, Some(row)) => Change::Inserted(row.clone()),
-            (Some(row), None) => Change::Deleted(row.clone()),
-            (Some(before), Some(after)) if before != after => Change::Modified {
-                before: before.clone(),
-                after: after.clone(),
-            },
-            _ => return None,
-        };
-        Some(Self { uuid, change })
+        (before != after).then(|| Self {
+            uuid,
+            before: before.cloned(),
+            after: after.cloned(),
+        })
     }
 
     /// The row's table.
     pub fn table(&self) -> &str {
-        let (Change::Inserted(row) | Change::Modified { after: row, .. } | Change::Deleted(row)) =
-            &self.change;
-        row.table()
+        self.after().or(self.before()).map_or("", Row::table)
     }
 
     /// The row's UUID.
@@ -63,18 +55,12 @@ impl RowEvent {
 
     /// The row as it was, or `None` if it has just been inserted.
     pub fn before(&self) -> Option<&Row> {
-        match &self.change {
-            Change::Modified { before: row, .. } | Change::Deleted(row) => Some(row),
-            Change::Inserted(_) => None,
-        }
+        self.before.as_ref()
     }
 
     /// The row as it is now, or `None` if it has been deleted.
     pub fn after(&self) -> Option<&Row> {
-        match &self.change {
-            Change::Inserted(row) | Change::Modified { after: row, .. } => Some(row),
-            Change::Deleted(_) => None,
-        }
+        self.after.as_ref()
     }
 }
 
@@ -140,14 +126,24 @@ impl Replica {
         self.tables.keys().flat_map(|table| self.rows(table))
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
     /// Replaces everything with a snapshot, and reports how that differs from what was held.
     pub(crate) fn load(
         &mut self,
         selection: &Selection,
         json: &str,
+        budget: &Budget,
     ) -> Result<Vec<RowEvent>, DecodeError> {
+        let basis = Basis {
+            replica: self,
+            replaces: true,
+            budget,
+        };
         let mut fresh = Self::default();
-        for (table, rows) in update::decode(&fresh, selection, json)? {
+        for (table, rows) in update::decode(basis, selection, json)? {
             let mut present = HashMap::with_capacity(rows.len());
             present.extend(
                 rows.into_iter()
@@ -155,6 +151,8 @@ impl Replica {
             );
             fresh.tables.insert(table, present);
         }
+        fresh.size = fresh.all_rows().map(|(_, row)| row.size()).sum();
+        check_size(fresh.size, budget)?;
         for (table, indexes) in selection.indexes() {
             let build = |columns: &Vec<String>| {
                 let mut index = Index::new(columns);
@@ -176,9 +174,26 @@ impl Replica {
         &mut self,
         selection: &Selection,
         json: &str,
+        budget: &Budget,
     ) -> Result<Vec<RowEvent>, DecodeError> {
-        let mut events = Vec::new();
-        for (table, rows) in update::decode(self, selection, json)? {
+        let basis = Basis {
+            replica: self,
+            replaces: false,
+            budget,
+        };
+        let tables = update::decode(basis, selection, json)?;
+        let (mut added, mut removed) = (0, 0);
+        for (table, rows) in &tables {
+            for (uuid, after) in rows {
+                added += after.as_ref().map_or(0, Row::size);
+                removed += self.row(table, *uuid).map_or(0, Row::size);
+            }
+        }
+        check_size((self.size + added).saturating_sub(removed), budget)?;
+
+        self.size += added;
+        let mut events = Vec::with_capacity(tables.iter().map(|(_, rows)| rows.len()).sum());
+        for (table, rows) in tables {
             let indexes = self.indexes.get_mut(&table);
             let indexes = indexes.map(Vec::as_mut_slice).unwrap_or_default();
             let table = self.tables.entry(table).or_default();
@@ -187,6 +202,7 @@ impl Replica {
                     Some(row) => table.insert(uuid, row.clone()),
                     None => table.remove(&uuid),
                 };
+                self.size -= before.as_ref().map_or(0, Row::size);
                 for index in &mut *indexes {
                     index.update(uuid, before.as_ref(), after.as_ref());
                 }
@@ -195,4 +211,10 @@ impl Replica {
         }
         Ok(events)
     }
+}
+
+fn check_size(bytes: usize, budget: &Budget) -> Result<(), DecodeError> {
+    budget
+        .check_replica::<serde_json::Error>(bytes)
+        .map_err(DecodeError::new)
 }

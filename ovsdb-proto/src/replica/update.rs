@@ -6,44 +6,47 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use uuid::Uuid;
 
 use super::Replica;
+use crate::budget::Budget;
 use crate::layout::Layout;
 use crate::monitor::Selection;
 use crate::row::RowSeed;
 use crate::rpc::Text;
-use crate::value::UuidText;
+use crate::value::{UuidText, refuse_strings, seed_from_visitor};
 use crate::{DecodeError, Row};
 
 /// Each row's new state; `None` if it is deleted.
 type NewRows = Vec<(Uuid, Option<Row>)>;
 
+/// What each table and row in an update takes, even if it is empty, in lists and in events.
+const ENTRY_SIZE: usize = 96;
+
+/// What an update is read against.
+#[derive(Clone, Copy)]
+pub(super) struct Basis<'a> {
+    pub(super) replica: &'a Replica,
+    /// Whether the update is a snapshot that replaces the replica. The two share their equal rows.
+    pub(super) replaces: bool,
+    pub(super) budget: &'a Budget,
+}
+
 pub(super) fn decode(
-    replica: &Replica,
+    basis: Basis<'_>,
     selection: &Selection,
     json: &str,
 ) -> Result<Vec<(String, NewRows)>, DecodeError> {
-    Object(Tables { replica, selection })
+    Tables { basis, selection }
         .deserialize(&mut serde_json::Deserializer::from_str(json))
         .map_err(DecodeError::new)
 }
 
-/// Makes a seed of a visitor of objects.
-struct Object<V>(V);
-
-impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Object<V> {
-    type Value = V::Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<V::Value, D::Error> {
-        json.deserialize_map(self.0)
-    }
-}
+seed_from_visitor!(deserialize_any: Tables<'_>, Rows<'_>, RowUpdate<'_>);
 
 struct Tables<'a> {
-    replica: &'a Replica,
+    basis: Basis<'a>,
     selection: &'a Selection,
 }
 
@@ -54,16 +57,19 @@ impl<'de> Visitor<'de> for Tables<'_> {
         f.write_str("updates by table")
     }
 
+    refuse_strings!();
+
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Self::Value, A::Error> {
         let mut tables = Vec::new();
         while let Some(Text(name)) = object.next_key()? {
             let layout = self.selection.layout(&name).ok_or_else(|| {
                 Error::custom(format!("an update to table {name}, which is not monitored"))
             })?;
-            let rows = object.next_value_seed(Object(Rows {
-                replica: self.replica,
+            self.basis.budget.spend(ENTRY_SIZE + name.len())?;
+            let rows = object.next_value_seed(Rows {
+                basis: self.basis,
                 layout,
-            }))?;
+            })?;
             tables.push((name.into_owned(), rows));
         }
         Ok(tables)
@@ -72,7 +78,7 @@ impl<'de> Visitor<'de> for Tables<'_> {
 
 #[derive(Clone, Copy)]
 struct Rows<'a> {
-    replica: &'a Replica,
+    basis: Basis<'a>,
     layout: &'a Arc<Layout>,
 }
 
@@ -83,10 +89,26 @@ impl<'de> Visitor<'de> for Rows<'_> {
         f.write_str("updates by row")
     }
 
+    refuse_strings!();
+
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<NewRows, A::Error> {
         let mut rows = Vec::new();
         while let Some(UuidText(uuid)) = object.next_key()? {
-            rows.push((uuid, object.next_value_seed(Object(RowUpdate(self, uuid)))?));
+            let Basis {
+                replica,
+                replaces,
+                budget,
+            } = self.basis;
+            budget.spend(ENTRY_SIZE)?;
+            let left = budget.left();
+            let mut row = object.next_value_seed(RowUpdate(self, uuid))?;
+            if replaces
+                && let (Some(new), Some(old)) = (&mut row, replica.row(&self.layout.table, uuid))
+                && new.share(old)
+            {
+                budget.rewind(left);
+            }
+            rows.push((uuid, row));
         }
         Ok(rows)
     }
@@ -94,16 +116,7 @@ impl<'de> Visitor<'de> for Rows<'_> {
 
 struct RowUpdate<'a>(Rows<'a>, Uuid);
 
-#[derive(Deserialize)]
-#[serde(field_identifier, rename_all = "lowercase")]
-enum Member {
-    Old,
-    New,
-    Initial,
-    Insert,
-    Modify,
-    Delete,
-}
+const MEMBERS: &[&str] = &["old", "new", "initial", "insert", "modify", "delete"];
 
 impl<'de> Visitor<'de> for RowUpdate<'_> {
     type Value = Option<Row>;
@@ -112,25 +125,27 @@ impl<'de> Visitor<'de> for RowUpdate<'_> {
         f.write_str("a row update")
     }
 
+    refuse_strings!();
+
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Option<Row>, A::Error> {
-        let Self(Rows { replica, layout }, uuid) = self;
+        let Self(Rows { basis, layout }, uuid) = self;
         let (mut row, mut is_empty) = (None, true);
-        while let Some(member) = object.next_key()? {
+        while let Some(Text(member)) = object.next_key()? {
             is_empty = false;
-            let seed = match member {
-                Member::New | Member::Initial | Member::Insert => RowSeed::Whole(layout),
-                Member::Modify => {
-                    RowSeed::Patch(replica.row(&layout.table, uuid).ok_or_else(|| {
-                        Error::custom(format!(
-                            "a change to unknown row {uuid} of {}",
-                            layout.table
-                        ))
-                    })?)
+            let seed = match &*member {
+                "new" | "initial" | "insert" => RowSeed::Whole(layout, basis.budget),
+                "modify" => {
+                    let table = &layout.table;
+                    let unknown =
+                        || Error::custom(format!("a change to unknown row {uuid} of {table}"));
+                    let old = basis.replica.row(table, uuid).filter(|_| !basis.replaces);
+                    RowSeed::Patch(old.ok_or_else(unknown)?, basis.budget)
                 }
-                Member::Old | Member::Delete => {
+                "old" | "delete" => {
                     object.next_value::<IgnoredAny>()?;
                     continue;
                 }
+                other => return Err(Error::unknown_field(other, MEMBERS)),
             };
             row = Some(object.next_value_seed(seed)?);
         }
@@ -157,9 +172,13 @@ mod tests {
             .unwrap();
         let update = |row| format!(r#"{{"T":{{"{}":{row}}}}}"#, Uuid::nil());
         let mut replica = Replica::default();
-        replica.load(&selection, &update(r#"{"new":{}}"#)).unwrap();
+        replica
+            .load(&selection, &update(r#"{"new":{}}"#), &Budget::unlimited())
+            .unwrap();
 
-        let error = replica.apply(&selection, &update("{}")).unwrap_err();
+        let error = replica
+            .apply(&selection, &update("{}"), &Budget::unlimited())
+            .unwrap_err();
         assert!(error.to_string().starts_with("an empty update to row"));
         assert_eq!(replica.rows("T").count(), 1);
     }

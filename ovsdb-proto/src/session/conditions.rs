@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use bytes::BytesMut;
 use serde::Serialize;
 
-use super::{Event, RequestError, RequestId, State};
 use crate::{Condition, EncodeError, rpc};
 
 /// A change that no server has answered yet.
@@ -33,27 +32,5 @@ impl ConditionChange {
         let tables = BTreeMap::from([(&self.table, [Where { r#where }])]);
         let params = (monitor, monitor, tables);
         rpc::encode_call(request, "monitor_cond_change", params, out)
-    }
-}
-
-impl State {
-    pub(super) fn fail_conditions(&mut self, error: &RequestError) {
-        while let Some((&request, _)) = self.condition_changes.first_key_value() {
-            self.settle_conditions(request, Err(error.clone()));
-        }
-    }
-
-    /// Ends the change that `request` asked for, if it asked for one.
-    pub(super) fn settle_conditions(&mut self, request: u64, verdict: Result<(), RequestError>) {
-        let Some(change) = self.condition_changes.remove(&request) else {
-            return;
-        };
-        if verdict.is_ok() {
-            let ConditionChange { table, conditions } = change;
-            self.selection.set_conditions(&table, conditions.clone());
-            self.monitor.set_conditions(table, conditions);
-        }
-        self.events
-            .push_back(Event::ConditionsSet(RequestId(request), verdict));
     }
 }

@@ -10,21 +10,24 @@ use uuid::Uuid;
 
 use super::health::Health;
 use super::probe::Probe;
-use super::{Event, RequestError, RequestId, SessionError, State, TransactionId};
+use super::{Event, RequestError, RequestId, SessionError, State, TransactionId, locks};
 use crate::frame::Framer;
 use crate::rpc::{self, Message};
 use crate::schema::Schema;
+use crate::transact::read_reply;
 use crate::value::UuidText;
 use crate::{
-    DecodeError, EncodeError, MonitorMethod, RowEvent, ServerError, TransactError, Transaction,
+    DecodeError, EncodeError, MonitorMethod, Row, RowEvent, ServerError, TransactError, Transaction,
 };
 
 /// The id of requests whose replies do not matter.
-pub(super) const UNHEEDED: u64 = 0;
+pub(super) const IGNORED_ID: u64 = 0;
 const NO_PARAMS: [(); 0] = [];
-/// With this much unsent, echoes go unanswered: the backlog is sign of life enough, and a peer
-/// that asks without reading must not fill our memory.
+/// While this many bytes wait to be sent, echo requests get no reply, so that a peer that asks
+/// without reading cannot fill our memory. The waiting bytes will show it that we are alive.
 const ECHO_BACKLOG: usize = 1 << 20;
+/// Room for the read that takes a message over its limit.
+const INPUT_SLACK: usize = 1 << 20;
 
 pub(super) type Reply<'a> = Result<&'a RawValue, &'a RawValue>;
 type OwnedReply = Result<Box<RawValue>, Box<RawValue>>;
@@ -89,7 +92,7 @@ impl Connection {
 
     pub(super) fn start(&mut self, state: &mut State) -> Result<(), SessionError> {
         // A server too old for this hangs up on a conversion instead, which also works.
-        rpc::encode_call(UNHEEDED, "set_db_change_aware", [true], &mut self.output)?;
+        rpc::encode_call(IGNORED_ID, "set_db_change_aware", [true], &mut self.output)?;
         // Replies keep their order, so an unfit server is left before its rows are asked for.
         let request = *self.health_request.insert(state.next_request());
         Health::request(request, &mut self.output)?;
@@ -99,17 +102,17 @@ impl Connection {
     pub(super) fn close(self, state: &mut State) {
         if self.is_synced() && !state.condition_changes.is_empty() {
             // The replica may hold the rows of a change whose reply did not arrive.
-            state.position = Uuid::nil();
+            state.last_txn_id = Uuid::nil();
         }
-        state.lose_locks();
-        let unanswered = |id| Event::Databases(RequestId(id), Err(RequestError::NotConnected));
-        state
-            .events
-            .extend(self.listings.into_iter().map(unanswered));
-        let unknown = |id| Event::Completed(TransactionId(id), Err(TransactError::OutcomeUnknown));
-        state
-            .events
-            .extend(self.outstanding.into_keys().map(unknown));
+        locks::lose_all(state);
+        for id in self.listings {
+            let result = Err(RequestError::NotConnected);
+            state.emit(Event::Databases(RequestId(id), result));
+        }
+        for id in self.outstanding.into_keys() {
+            let result = Err(TransactError::OutcomeUnknown);
+            state.emit(Event::Completed(TransactionId(id), result));
+        }
     }
 
     pub(super) fn transact(
@@ -125,7 +128,7 @@ impl Connection {
 
     pub(super) fn cancel(&mut self, TransactionId(id): TransactionId) {
         if self.outstanding.contains_key(&id) {
-            // A number can always be sent.
+            // Encoding a number cannot fail.
             _ = rpc::encode_call((), "cancel", [id], &mut self.output);
         }
     }
@@ -143,10 +146,10 @@ impl Connection {
             request: monitor, ..
         } = self.phase
         {
-            rpc::encode_call(UNHEEDED, "monitor_cancel", [monitor], &mut self.output)?;
+            rpc::encode_call(IGNORED_ID, "monitor_cancel", [monitor], &mut self.output)?;
         }
         if self.is_synced() {
-            state.events.push_back(Event::Resyncing);
+            state.emit(Event::Resyncing);
         }
         self.request_schema(state)
     }
@@ -170,7 +173,7 @@ impl Connection {
 
     pub(super) fn tick(&mut self, now: Instant) -> Result<(), SessionError> {
         if self.probe.should_ask(now)? {
-            rpc::encode_call(UNHEEDED, "echo", NO_PARAMS, &mut self.output)?;
+            rpc::encode_call(IGNORED_ID, "echo", NO_PARAMS, &mut self.output)?;
         }
         Ok(())
     }
@@ -184,11 +187,15 @@ impl Connection {
         if !bytes.is_empty() {
             self.probe.heard(now);
         }
-        self.input.extend_from_slice(bytes);
+        self.append(bytes);
         while let Some(frame) = self.framer.split(&mut self.input)? {
             match frame.message()? {
-                Message::Request { id, method, params } => self.answer(id, &method, params)?,
-                Message::Notification { method, params } => self.notice(state, &method, params)?,
+                Message::Request { id, method, params } => {
+                    self.handle_request(id, &method, params)?
+                }
+                Message::Notification { method, params } => {
+                    self.handle_notification(state, &method, params)?
+                }
                 Message::Response { id, result } => {
                     if let Ok(id) = id.get().parse() {
                         self.handle_reply(state, id, result)?;
@@ -199,12 +206,26 @@ impl Connection {
         Ok(())
     }
 
-    fn answer(
+    /// A buffer that doubled by itself could end up at twice the limit on a message. This one
+    /// grows to just over a power of two, as the default limit is one.
+    fn append(&mut self, bytes: &[u8]) {
+        let needed = self.input.len() + bytes.len();
+        if needed > self.input.capacity().max(INPUT_SLACK) {
+            let capacity =
+                (needed - INPUT_SLACK).next_power_of_two().max(INPUT_SLACK) + INPUT_SLACK;
+            let old = std::mem::replace(&mut self.input, BytesMut::with_capacity(capacity));
+            self.input.extend_from_slice(&old);
+        }
+        self.input.extend_from_slice(bytes);
+    }
+
+    fn handle_request(
         &mut self,
         id: &RawValue,
         method: &str,
         params: &RawValue,
     ) -> Result<(), SessionError> {
+        rpc::small(id.get()).and(rpc::small(params.get()))?;
         let result = match method {
             "echo" => Ok(params),
             _ => Err(rpc::parse(r#""unknown method""#)?),
@@ -215,38 +236,41 @@ impl Connection {
         Ok(())
     }
 
-    fn notice(
+    fn handle_notification(
         &mut self,
         state: &mut State,
         method: &str,
         params: &RawValue,
     ) -> Result<(), SessionError> {
-        let (position, tables): (Uuid, &RawValue) = match method {
+        let (last_txn_id, tables): (Uuid, &RawValue) = match method {
             "locked" | "stolen" => {
                 let [name]: [String; 1] = rpc::parse(params.get())?;
-                return Ok(state.lock_noticed(&name, method == "locked", &mut self.output)?);
+                locks::handle_notification(state, &name, method == "locked", &mut self.output)?;
+                return Ok(());
             }
-            "update" if Health::is_addressed(params) => {
+            "update" if Health::is_health_update(params) => {
                 return state.health.update(&state.monitor.database, params);
             }
             _ if !self.is_synced() => return Ok(()),
             "update" | "update2" => {
-                let (IgnoredAny, tables) = rpc::parse(params.get())?;
+                let (IgnoredAny, tables) = rpc::parse_large(params.get())?;
                 (Uuid::nil(), tables)
             }
             "update3" => {
-                let (IgnoredAny, UuidText(position), tables) = rpc::parse(params.get())?;
-                (position, tables)
+                let (IgnoredAny, UuidText(last_txn_id), tables) = rpc::parse_large(params.get())?;
+                (last_txn_id, tables)
             }
             "monitor_canceled" => {
-                state.position = Uuid::nil();
-                state.events.push_back(Event::Resyncing);
+                state.last_txn_id = Uuid::nil();
+                state.emit(Event::Resyncing);
                 return Ok(self.request_schema(state)?);
             }
             _ => return Ok(()),
         };
-        let changes = state.replica.apply(&state.selection, tables.get())?;
-        advance(state, position, changes);
+        let changes = state
+            .replica
+            .apply(&state.selection, tables.get(), &state.budget())?;
+        advance(state, last_txn_id, changes);
         Ok(())
     }
 
@@ -257,12 +281,12 @@ impl Connection {
         reply: Reply,
     ) -> Result<(), SessionError> {
         if self.health_request == Some(id) {
-            // A server without `_Server` is older than clusters.
+            // An error means that the server has no `_Server` database, and so is in no cluster.
             return reply.map_or(Ok(()), |tables| {
-                state.health.judge(&state.monitor.database, tables)
+                state.health.check(&state.monitor.database, tables)
             });
         }
-        if state.lock_replied(id, reply)? {
+        if locks::handle_reply(state, id, reply)? {
             return Ok(());
         }
         match self.phase {
@@ -272,9 +296,7 @@ impl Connection {
                     Err(error) => Err(refused(error)),
                 };
                 self.listings.remove(&id);
-                state
-                    .events
-                    .push_back(Event::Databases(RequestId(id), names));
+                state.emit(Event::Databases(RequestId(id), names));
                 Ok(())
             }
             Phase::AwaitingSchema { request } if request == id => self.handle_schema(state, reply),
@@ -282,7 +304,7 @@ impl Connection {
                 self.handle_rows(state, request, method, reply)
             }
             Phase::Synced { .. } if state.condition_changes.contains_key(&id) => {
-                state.settle_conditions(id, reply.map(drop).map_err(refused));
+                state.finish_conditions(id, reply.map(drop).map_err(refused));
                 Ok(())
             }
             Phase::Synced { .. } => Ok(self.complete(state, id, reply)?),
@@ -299,12 +321,8 @@ impl Connection {
     fn request_schema(&mut self, state: &mut State) -> Result<(), EncodeError> {
         let request = state.next_request();
         self.phase = Phase::AwaitingSchema { request };
-        rpc::encode_call(
-            request,
-            "get_schema",
-            [&state.monitor.database],
-            &mut self.output,
-        )
+        let params = [&state.monitor.database];
+        rpc::encode_call(request, "get_schema", params, &mut self.output)
     }
 
     fn handle_schema(&mut self, state: &mut State, reply: Reply) -> Result<(), SessionError> {
@@ -312,12 +330,13 @@ impl Connection {
             method: "get_schema",
             error: ServerError::from_json(error),
         })?;
-        let schema: Schema = json.get().parse()?;
+        let schema: Schema = rpc::small(json.get())?.parse()?;
         let selection = (state.monitor.resolve(&schema))
             .map_err(|missing| SessionError::NotInSchema(missing.0))?;
         if selection != state.selection {
             // Differences cannot be applied to rows of another shape.
-            (state.selection, state.position) = (selection, Uuid::nil());
+            state.selection = selection;
+            state.last_txn_id = Uuid::nil();
         }
         state.schema = Some(schema);
         self.request_rows(state, state.monitor.method)
@@ -332,12 +351,13 @@ impl Connection {
         self.phase = Phase::AwaitingRows { request, method };
         // The request's id also serves as the monitor's.
         let (database, tables, out) = (&state.monitor.database, &state.selection, &mut self.output);
-        Ok(if method == MonitorMethod::Resumable {
-            let params = (database, request, tables, state.position.to_string());
-            rpc::encode_call(request, method.name(), params, out)
+        if method == MonitorMethod::Resumable {
+            let params = (database, request, tables, state.last_txn_id.to_string());
+            rpc::encode_call(request, method.name(), params, out)?;
         } else {
-            rpc::encode_call(request, method.name(), (database, request, tables), out)
-        }?)
+            rpc::encode_call(request, method.name(), (database, request, tables), out)?;
+        }
+        Ok(())
     }
 
     fn handle_rows(
@@ -363,20 +383,28 @@ impl Connection {
                 return self.request_rows(state, older);
             }
         };
-        let (resumed, UuidText(position), tables) = match method {
+        let (resumed, UuidText(last_txn_id), tables) = match method {
+            MonitorMethod::Resumable if json.get().starts_with('[') => {
+                let [resumed, id, tables]: [&RawValue; 3] = rpc::parse_large(json.get())?;
+                (rpc::parse(resumed.get())?, rpc::parse(id.get())?, tables)
+            }
             MonitorMethod::Resumable => rpc::parse(json.get())?,
             _ => (false, UuidText(Uuid::nil()), json),
         };
-        let changes = if resumed && !state.position.is_nil() {
-            state.replica.apply(&state.selection, tables.get())?
+        let changes = if resumed && !state.last_txn_id.is_nil() {
+            state
+                .replica
+                .apply(&state.selection, tables.get(), &state.budget())?
         } else {
-            state.replica.load(&state.selection, tables.get())?
+            state
+                .replica
+                .load(&state.selection, tables.get(), &state.budget())?
         };
-        advance(state, position, changes);
+        advance(state, last_txn_id, changes);
         self.phase = Phase::Synced { monitor, method };
-        state.events.push_back(Event::Synced);
+        state.emit(Event::Synced);
         self.request_conditions(state, 0)?;
-        state.ask_for_locks(&mut self.output)?;
+        locks::request_all(state, &mut self.output)?;
         for (id, reply) in std::mem::take(&mut self.held) {
             self.complete(state, id, reply.as_deref().map_err(AsRef::as_ref))?;
         }
@@ -385,11 +413,9 @@ impl Connection {
 
     fn complete(&mut self, state: &mut State, id: u64, reply: Reply) -> Result<(), DecodeError> {
         if let (Some(transaction), Some(schema)) = (self.outstanding.get(&id), &state.schema) {
-            let verdict = transaction.verdict(schema, reply)?;
+            let result = read_reply(transaction, schema, reply, &state.budget())?;
             self.outstanding.remove(&id);
-            state
-                .events
-                .push_back(Event::Completed(TransactionId(id), verdict));
+            state.emit(Event::Completed(TransactionId(id), result));
         }
         Ok(())
     }
@@ -399,9 +425,12 @@ fn refused(error: &RawValue) -> RequestError {
     RequestError::Refused(ServerError::from_json(error))
 }
 
-fn advance(state: &mut State, position: Uuid, changes: Vec<RowEvent>) {
-    state.position = position;
+fn advance(state: &mut State, last_txn_id: Uuid, changes: Vec<RowEvent>) {
+    state.last_txn_id = last_txn_id;
     if !changes.is_empty() {
-        state.events.push_back(Event::Changed(changes));
+        let replaced = changes.iter().filter_map(RowEvent::before);
+        let size = replaced.map(Row::unshared_size).sum();
+        state.unpolled_size = state.unpolled_size.saturating_add(size);
+        state.emit(Event::Changed(changes));
     }
 }

@@ -1,4 +1,4 @@
-//! Judges a server by what its `_Server` database says of ours.
+//! Decides whether a server is fit to use, from the row for our database in its `_Server` database.
 
 use std::collections::BTreeMap;
 
@@ -24,11 +24,11 @@ pub(super) struct Health {
 
 #[derive(Deserialize)]
 struct RowUpdate {
-    new: Option<Report>,
+    new: Option<DatabaseRow>,
 }
 
 #[derive(Deserialize)]
-struct Report {
+struct DatabaseRow {
     name: String,
     connected: bool,
     leader: bool,
@@ -38,43 +38,43 @@ struct Report {
 }
 
 impl Health {
-    /// A plain monitor repeats whole rows, so each update can be judged alone.
+    /// Starts a monitor on `_Server`. A plain one repeats whole rows, so no earlier row is needed.
     pub(super) fn request(id: u64, out: &mut BytesMut) -> Result<(), EncodeError> {
         let columns = ["name", "connected", "leader", "cid", "index"];
         let tables = json!({"Database": {"columns": columns}});
         rpc::encode_call(id, "monitor", (DATABASE, DATABASE, tables), out)
     }
 
-    /// Whether a notification is from that monitor. The session's own has a number as its id.
-    pub(super) fn is_addressed(params: &RawValue) -> bool {
+    /// Whether an update is from the `_Server` monitor, the only one whose id is a string.
+    pub(super) fn is_health_update(params: &RawValue) -> bool {
         let first = params.get().strip_prefix('[');
         first.is_some_and(|first| first.trim_start().starts_with('"'))
     }
 
     pub(super) fn update(&mut self, database: &str, params: &RawValue) -> Result<(), SessionError> {
         let (IgnoredAny, tables) = rpc::parse(params.get())?;
-        self.judge(database, tables)
+        self.check(database, tables)
     }
 
-    pub(super) fn judge(&mut self, database: &str, tables: &RawValue) -> Result<(), SessionError> {
+    pub(super) fn check(&mut self, database: &str, tables: &RawValue) -> Result<(), SessionError> {
         let tables: BTreeMap<String, BTreeMap<String, RowUpdate>> = rpc::parse(tables.get())?;
-        let rows = tables.into_values().flat_map(BTreeMap::into_values);
-        let mut reports = rows.filter_map(|row| row.new);
-        match reports.find(|report| report.name == database) {
-            Some(report) => Ok(self.accept(&report)?),
+        let updates = tables.into_values().flat_map(BTreeMap::into_values);
+        let mut rows = updates.filter_map(|update| update.new);
+        match rows.find(|row| row.name == database) {
+            Some(row) => Ok(self.accept(&row)?),
             None => Ok(()),
         }
     }
 
-    fn accept(&mut self, report: &Report) -> Result<(), UnfitError> {
-        if !report.connected {
+    fn accept(&mut self, row: &DatabaseRow) -> Result<(), UnfitError> {
+        if !row.connected {
             return Err(UnfitError::CutOff);
         }
-        if self.leader_only && !report.leader {
+        if self.leader_only && !row.leader {
             return Err(UnfitError::NotLeader);
         }
-        let cluster = report.cid[1].as_str().and_then(|id| id.parse().ok());
-        let (Some(cluster), Some(index)) = (cluster, report.index.as_i64()) else {
+        let cluster = row.cid[1].as_str().and_then(|id| id.parse().ok());
+        let (Some(cluster), Some(index)) = (cluster, row.index.as_i64()) else {
             return Ok(());
         };
         // A cluster that was built anew counts from the start again.
@@ -82,7 +82,8 @@ impl Health {
             let seen = self.highest_index;
             return Err(UnfitError::Stale { index, seen });
         }
-        (self.cluster, self.highest_index) = (Some(cluster), index);
+        self.cluster = Some(cluster);
+        self.highest_index = index;
         Ok(())
     }
 }

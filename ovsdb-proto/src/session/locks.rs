@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, VecDeque};
 use bytes::BytesMut;
 use serde::Deserialize;
 
-use super::connection::{Reply, UNHEEDED};
+use super::connection::{IGNORED_ID, Reply};
 use super::{Event, RequestError, SessionError, State};
 use crate::error::abridged;
 use crate::{EncodeError, ServerError, rpc};
 
 #[derive(Debug, Default)]
 pub(super) struct Lock {
-    /// A steal that has yet to be sent. It is sent once only, or two clients would rob each other
-    /// at every reconnect.
+    /// Whether a steal has yet to be sent. It is sent only once, or two clients would take the lock
+    /// from each other at every reconnect.
     will_steal: bool,
     /// Whether the latest request was a steal.
     stole: bool,
@@ -24,7 +24,7 @@ pub(super) struct Lock {
 enum Stage {
     #[default]
     Unasked,
-    /// Notices that come before this request's reply concern an earlier request.
+    /// Notifications that come before this request's reply concern an earlier request.
     Asked(u64),
     Waiting,
     Held,
@@ -50,108 +50,105 @@ impl Lock {
     fn withdraw(&self, name: &str, out: &mut BytesMut) -> Result<(), EncodeError> {
         match self.stage {
             Stage::Unasked => Ok(()),
-            _ => rpc::encode_call(UNHEEDED, "unlock", [name], out),
+            _ => rpc::encode_call(IGNORED_ID, "unlock", [name], out),
         }
     }
 }
 
-/// In these methods, `out` is absent while the request cannot be sent.
-impl State {
-    pub(super) fn want_lock(
-        &mut self,
-        name: &str,
-        steals: bool,
-        out: Option<&mut BytesMut>,
-    ) -> Result<(), RequestError> {
-        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_word || name.chars().next().is_none_or(|c| c.is_ascii_digit()) {
-            return Err(RequestError::LockName(abridged(name)));
-        }
-        if self
-            .locks
-            .get(name)
-            .is_some_and(|lock| !steals || lock.is_held())
-        {
-            return Ok(());
-        }
-        self.locks.entry(name.to_owned()).or_default().will_steal = steals;
-        Ok(out.map_or(Ok(()), |out| self.ask_for_lock(name, out))?)
+/// Queues for a lock, or steals it. Without `out`, the request waits for the next sync.
+pub(super) fn acquire(
+    state: &mut State,
+    name: &str,
+    steals: bool,
+    out: Option<&mut BytesMut>,
+) -> Result<(), RequestError> {
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_word || name.chars().next().is_none_or(|c| c.is_ascii_digit()) {
+        return Err(RequestError::LockName(abridged(name)));
     }
-
-    pub(super) fn release_lock(&mut self, name: &str, out: Option<&mut BytesMut>) {
-        if let Some(mut lock) = self.locks.remove(name) {
-            // The name was checked when the lock was wanted, so it can be sent.
-            _ = out.map(|out| lock.withdraw(name, out));
-            lock.enter(Stage::Unasked, name, &mut self.events);
-        }
+    if let Some(lock) = state.locks.get(name)
+        && (!steals || lock.is_held())
+    {
+        return Ok(());
     }
-
-    pub(super) fn ask_for_locks(&mut self, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let unasked = self
-            .locks
-            .iter()
-            .filter(|(_, lock)| lock.stage == Stage::Unasked || lock.will_steal);
-        let names: Vec<_> = unasked.map(|(name, _)| name.clone()).collect();
-        names
-            .iter()
-            .try_for_each(|name| self.ask_for_lock(name, out))
+    state.locks.entry(name.to_owned()).or_default().will_steal = steals;
+    if let Some(out) = out {
+        request(state, name, out)?;
     }
+    Ok(())
+}
 
-    fn ask_for_lock(&mut self, name: &str, out: &mut BytesMut) -> Result<(), EncodeError> {
-        let request = self.next_request();
-        let Some(lock) = self.locks.get_mut(name) else {
-            return Ok(());
-        };
-        lock.withdraw(name, out)?;
-        lock.enter(Stage::Asked(request), name, &mut self.events);
-        lock.stole = std::mem::take(&mut lock.will_steal);
-        let method = if lock.stole { "steal" } else { "lock" };
-        rpc::encode_call(request, method, [name], out)
+pub(super) fn release(state: &mut State, name: &str, out: Option<&mut BytesMut>) {
+    if let Some(mut lock) = state.locks.remove(name) {
+        // The name was checked when the lock was wanted, so it can be sent.
+        _ = out.map(|out| lock.withdraw(name, out));
+        lock.enter(Stage::Unasked, name, &mut state.events);
     }
+}
 
-    /// Returns whether the reply was about a lock.
-    pub(super) fn lock_replied(&mut self, id: u64, reply: Reply) -> Result<bool, SessionError> {
-        #[derive(Deserialize)]
-        struct Verdict {
-            locked: bool,
-        }
-        let mut locks = self.locks.iter_mut();
-        let Some((name, lock)) = locks.find(|(_, lock)| lock.stage == Stage::Asked(id)) else {
-            return Ok(false);
-        };
-        let json = reply.map_err(|error| SessionError::Refused {
-            method: "lock",
-            error: ServerError::from_json(error),
-        })?;
-        let Verdict { locked } = rpc::parse(json.get())?;
-        let stage = if locked { Stage::Held } else { Stage::Waiting };
-        lock.enter(stage, name, &mut self.events);
-        Ok(true)
-    }
+pub(super) fn request_all(state: &mut State, out: &mut BytesMut) -> Result<(), EncodeError> {
+    let unasked = state
+        .locks
+        .iter()
+        .filter(|(_, lock)| lock.stage == Stage::Unasked || lock.will_steal);
+    let names: Vec<_> = unasked.map(|(name, _)| name.clone()).collect();
+    names.iter().try_for_each(|name| request(state, name, out))
+}
 
-    /// Handles `locked`, or else `stolen`.
-    pub(super) fn lock_noticed(
-        &mut self,
-        name: &str,
+fn request(state: &mut State, name: &str, out: &mut BytesMut) -> Result<(), EncodeError> {
+    let id = state.next_request();
+    let Some(lock) = state.locks.get_mut(name) else {
+        return Ok(());
+    };
+    lock.withdraw(name, out)?;
+    lock.enter(Stage::Asked(id), name, &mut state.events);
+    lock.stole = std::mem::take(&mut lock.will_steal);
+    let method = if lock.stole { "steal" } else { "lock" };
+    rpc::encode_call(id, method, [name], out)
+}
+
+/// Returns whether the reply was about a lock.
+pub(super) fn handle_reply(state: &mut State, id: u64, reply: Reply) -> Result<bool, SessionError> {
+    #[derive(Deserialize)]
+    struct LockResult {
         locked: bool,
-        out: &mut BytesMut,
-    ) -> Result<(), EncodeError> {
-        let answered = |lock: &&mut Lock| matches!(lock.stage, Stage::Waiting | Stage::Held);
-        let Some(lock) = self.locks.get_mut(name).filter(answered) else {
-            return Ok(());
-        };
-        let stage = if locked { Stage::Held } else { Stage::Waiting };
-        lock.enter(stage, name, &mut self.events);
-        // The server keeps a robbed owner in the queue, unless that owner had stolen the lock.
-        if !locked && lock.stole {
-            self.ask_for_lock(name, out)?;
-        }
-        Ok(())
     }
+    let mut locks = state.locks.iter_mut();
+    let Some((name, lock)) = locks.find(|(_, lock)| lock.stage == Stage::Asked(id)) else {
+        return Ok(false);
+    };
+    let json = reply.map_err(|error| SessionError::Refused {
+        method: "lock",
+        error: ServerError::from_json(error),
+    })?;
+    let LockResult { locked } = rpc::parse(json.get())?;
+    let stage = if locked { Stage::Held } else { Stage::Waiting };
+    lock.enter(stage, name, &mut state.events);
+    Ok(true)
+}
 
-    pub(super) fn lose_locks(&mut self) {
-        for (name, lock) in &mut self.locks {
-            lock.enter(Stage::Unasked, name, &mut self.events);
-        }
+/// Handles a `locked` notification or, if `locked` is false, a `stolen` one.
+pub(super) fn handle_notification(
+    state: &mut State,
+    name: &str,
+    locked: bool,
+    out: &mut BytesMut,
+) -> Result<(), EncodeError> {
+    let answered = |lock: &&mut Lock| matches!(lock.stage, Stage::Waiting | Stage::Held);
+    let Some(lock) = state.locks.get_mut(name).filter(answered) else {
+        return Ok(());
+    };
+    let stage = if locked { Stage::Held } else { Stage::Waiting };
+    lock.enter(stage, name, &mut state.events);
+    // An owner whose lock is stolen stays in the queue, unless it had stolen the lock itself.
+    if !locked && lock.stole {
+        request(state, name, out)?;
+    }
+    Ok(())
+}
+
+pub(super) fn lose_all(state: &mut State) {
+    for (name, lock) in &mut state.locks {
+        lock.enter(Stage::Unasked, name, &mut state.events);
     }
 }

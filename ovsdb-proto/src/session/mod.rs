@@ -22,6 +22,7 @@ use health::Health;
 use locks::{Lock, Locks};
 use probe::Probe;
 
+use crate::budget::Budget;
 use crate::error::abridged;
 use crate::frame::{DEFAULT_MAX_SIZE, Framer};
 use crate::monitor::Selection;
@@ -56,8 +57,11 @@ struct State {
     schema: Option<Schema>,
     selection: Selection,
     replica: Replica,
+    max_replica_size: usize,
+    /// About what the replaced rows take that only the unpolled events still hold.
+    unpolled_size: usize,
     /// The server's id for the last transaction in the replica, or nil.
-    position: uuid::Uuid,
+    last_txn_id: uuid::Uuid,
     condition_changes: BTreeMap<u64, ConditionChange>,
     health: Health,
     locks: Locks,
@@ -76,7 +80,9 @@ impl Session {
                 schema: None,
                 selection: Selection::default(),
                 replica: Replica::default(),
-                position: uuid::Uuid::nil(),
+                max_replica_size: usize::MAX,
+                unpolled_size: 0,
+                last_txn_id: uuid::Uuid::nil(),
                 condition_changes: BTreeMap::new(),
                 health: Health::default(),
                 locks: Locks::new(),
@@ -99,6 +105,17 @@ impl Session {
     #[must_use]
     pub fn max_message_size(mut self, bytes: usize) -> Self {
         self.max_message_size = bytes;
+        self
+    }
+
+    /// Sets about how much memory the replica's rows may take. By default there is no limit.
+    ///
+    /// While a message is read, the old and the new rows together may take half as much again. One
+    /// string may take half of it, and a set or a map may have one member for every 128 bytes. A
+    /// message that passes any of these changes nothing, and is a [`SessionError::Protocol`].
+    #[must_use]
+    pub fn max_replica_size(mut self, bytes: usize) -> Self {
+        self.state.max_replica_size = bytes;
         self
     }
 
@@ -130,13 +147,12 @@ impl Session {
     ///
     /// The session is not in sync, or a value cannot be sent. No event follows then.
     pub fn transact(&mut self, transaction: Transaction) -> Result<TransactionId, TransactError> {
-        let connection = self
-            .connection
-            .as_mut()
-            .filter(|connection| connection.is_synced());
-        connection
-            .ok_or(TransactError::NotConnected)?
-            .transact(&mut self.state, transaction)
+        match &mut self.connection {
+            Some(connection) if connection.is_synced() => {
+                connection.transact(&mut self.state, transaction)
+            }
+            _ => Err(TransactError::NotConnected),
+        }
     }
 
     /// Asks the server to give up a transaction that is still waiting, which then ends with
@@ -166,12 +182,12 @@ impl Session {
     pub fn set_monitor(&mut self, monitor: Monitor) -> Result<(), RequestError> {
         let state = &mut self.state;
         if monitor.database != state.monitor.database {
-            return Err(RequestError::OtherDatabase(abridged(
-                &state.monitor.database,
-            )));
+            let database = abridged(&state.monitor.database);
+            return Err(RequestError::OtherDatabase(database));
         }
         state.fail_conditions(&RequestError::Superseded);
-        (state.monitor, state.position) = (monitor, uuid::Uuid::nil());
+        state.monitor = monitor;
+        state.last_txn_id = uuid::Uuid::nil();
         match &mut self.connection {
             Some(connection) => Ok(connection.restart_monitor(state)?),
             None => Ok(()),
@@ -187,11 +203,7 @@ impl Session {
     ///
     /// No lock can have this name.
     pub fn lock(&mut self, name: &str) -> Result<(), RequestError> {
-        let out = self
-            .connection
-            .as_mut()
-            .and_then(Connection::output_if_synced);
-        self.state.want_lock(name, false, out)
+        self.acquire(name, false)
     }
 
     /// Takes a lock from its owner, once. From then on it is as [`lock`](Self::lock).
@@ -200,17 +212,13 @@ impl Session {
     ///
     /// No lock can have this name.
     pub fn steal(&mut self, name: &str) -> Result<(), RequestError> {
-        let out = self
-            .connection
-            .as_mut()
-            .and_then(Connection::output_if_synced);
-        self.state.want_lock(name, true, out)
+        self.acquire(name, true)
     }
 
     /// Releases a lock, or leaves its queue.
     pub fn unlock(&mut self, name: &str) {
         let out = self.connection.as_mut().map(Connection::output);
-        self.state.release_lock(name, out);
+        locks::release(&mut self.state, name, out);
     }
 
     /// Whether the session holds a lock, as far as it has heard.
@@ -259,10 +267,8 @@ impl Session {
     pub fn handle_connect(&mut self, now: Instant) -> Result<(), SessionError> {
         self.handle_disconnect();
         let framer = Framer::new().max_message_size(self.max_message_size);
-        self.connection = Some(Connection::new(
-            framer,
-            Probe::new(self.probe_interval, now),
-        ));
+        let probe = Probe::new(self.probe_interval, now);
+        self.connection = Some(Connection::new(framer, probe));
         self.on_connection(Connection::start)
     }
 
@@ -299,12 +305,21 @@ impl Session {
 
     /// Takes the oldest event.
     pub fn poll_event(&mut self) -> Option<Event> {
+        if self.state.events.len() <= 1 {
+            self.state.unpolled_size = 0;
+        }
         self.state.events.pop_front()
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
         self.connection.as_ref()?.deadline()
+    }
+
+    fn acquire(&mut self, name: &str, steals: bool) -> Result<(), RequestError> {
+        let connection = self.connection.as_mut();
+        let out = connection.and_then(Connection::output_if_synced);
+        locks::acquire(&mut self.state, name, steals, out)
     }
 
     fn on_connection(
@@ -317,7 +332,7 @@ impl Session {
         step(connection, &mut self.state).inspect_err(|error| {
             if matches!(error, SessionError::Protocol(_)) {
                 // Resuming would only fetch the same bad update again.
-                self.state.position = uuid::Uuid::nil();
+                self.state.last_txn_id = uuid::Uuid::nil();
             }
             self.handle_disconnect();
         })
@@ -328,5 +343,33 @@ impl State {
     fn next_request(&mut self) -> u64 {
         self.last_request += 1;
         self.last_request
+    }
+
+    fn budget(&self) -> Budget {
+        let held = self.replica.size().saturating_add(self.unpolled_size);
+        Budget::new(self.max_replica_size, held)
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.events.push_back(event);
+    }
+
+    fn fail_conditions(&mut self, error: &RequestError) {
+        while let Some((&request, _)) = self.condition_changes.first_key_value() {
+            self.finish_conditions(request, Err(error.clone()));
+        }
+    }
+
+    /// Ends the change that `request` asked for, if it asked for one.
+    fn finish_conditions(&mut self, request: u64, result: Result<(), RequestError>) {
+        let Some(change) = self.condition_changes.remove(&request) else {
+            return;
+        };
+        if result.is_ok() {
+            let ConditionChange { table, conditions } = change;
+            self.selection.set_conditions(&table, conditions.clone());
+            self.monitor.set_conditions(table, conditions);
+        }
+        self.emit(Event::ConditionsSet(RequestId(request), result));
     }
 }

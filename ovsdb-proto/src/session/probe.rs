@@ -22,13 +22,15 @@ impl Probe {
     }
 
     pub(super) fn heard(&mut self, now: Instant) {
-        (self.since, self.asked) = (now, false);
+        self.since = now;
+        self.asked = false;
     }
 
     pub(super) fn deadline(&self) -> Option<Instant> {
-        self.since
-            .checked_add(self.interval)
-            .filter(|_| !self.interval.is_zero())
+        if self.interval.is_zero() {
+            return None;
+        }
+        self.since.checked_add(self.interval)
     }
 
     /// Whether to send an echo now. The server gets a whole interval to answer, however late the
@@ -40,7 +42,8 @@ impl Probe {
         if self.asked {
             return Err(SessionError::Silent(self.interval.saturating_mul(2)));
         }
-        (self.since, self.asked) = (now, true);
+        self.since = now;
+        self.asked = true;
         Ok(true)
     }
 }

@@ -5,9 +5,11 @@ mod reply;
 
 use bytes::BytesMut;
 pub use operation::{Mutation, Operation};
+pub(crate) use reply::read_reply;
 pub use reply::{Outcome, TransactError};
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
+use crate::error::abridged;
 use crate::{Atom, Values, rpc};
 
 /// Operations that the server performs in order, all or none.
@@ -63,24 +65,14 @@ impl Transaction {
         rpc::encode_call(id, "transact", Params(database, &self.operations), out).map_err(|error| {
             // The database's name is not at fault, or its schema could not have been requested.
             let unsendable = |operation| rpc::encode(operation, &mut BytesMut::new()).is_err();
-            let index = self
-                .operations
-                .iter()
-                .position(unsendable)
-                .unwrap_or_default();
+            let index = self.operations.iter().position(unsendable).unwrap_or(0);
+            let operation = self.operations.get(index).map(abridged);
             TransactError::Unsendable {
                 index,
-                operation: self.describe(index),
+                operation: operation.unwrap_or_default(),
                 error,
             }
         })
-    }
-
-    fn describe(&self, index: usize) -> String {
-        self.operations
-            .get(index)
-            .map(crate::error::abridged)
-            .unwrap_or_default()
     }
 }
 
@@ -98,9 +90,9 @@ impl Serialize for Params<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut params = serializer.serialize_seq(None)?;
         params.serialize_element(self.0)?;
-        self.1
-            .iter()
-            .try_for_each(|operation| params.serialize_element(operation))?;
+        for operation in self.1 {
+            params.serialize_element(operation)?;
+        }
         params.end()
     }
 }

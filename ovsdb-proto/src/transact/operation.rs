@@ -195,13 +195,7 @@ impl Operation {
         rows: impl IntoIterator<Item = Values>,
         timeout: Option<Duration>,
     ) -> Self {
-        Self::wait(
-            "==",
-            target(table, conditions),
-            names(columns),
-            Vec::from_iter(rows),
-            timeout,
-        )
+        Self::wait("==", target(table, conditions), columns, rows, timeout)
     }
 
     /// The opposite of [`wait_until`](Self::wait_until): holds it while the rows are those given.
@@ -212,13 +206,7 @@ impl Operation {
         rows: impl IntoIterator<Item = Values>,
         timeout: Option<Duration>,
     ) -> Self {
-        Self::wait(
-            "!=",
-            target(table, conditions),
-            names(columns),
-            Vec::from_iter(rows),
-            timeout,
-        )
+        Self::wait("!=", target(table, conditions), columns, rows, timeout)
     }
 
     /// Fails at once with `timed out` if any row passes the conditions.
@@ -240,8 +228,8 @@ impl Operation {
     fn wait(
         until: &'static str,
         target: Target,
-        columns: Vec<String>,
-        rows: Vec<Values>,
+        columns: impl IntoIterator<Item: Into<String>>,
+        rows: impl IntoIterator<Item = Values>,
         timeout: Option<Duration>,
     ) -> Self {
         // More milliseconds than an i64 holds is as good as no timeout.
@@ -249,9 +237,9 @@ impl Operation {
             timeout.and_then(|timeout| timeout.as_nanos().div_ceil(1_000_000).try_into().ok());
         Self(Kind::Wait {
             target,
-            columns,
+            columns: names(columns),
             until,
-            rows,
+            rows: Vec::from_iter(rows),
             timeout,
         })
     }

@@ -7,6 +7,8 @@ use uuid::Uuid;
 
 use super::Transaction;
 use super::operation::{Kind, Operation};
+use crate::budget::Budget;
+use crate::error::abridged;
 use crate::layout::Layout;
 use crate::row::RowSeed;
 use crate::schema::{AtomicType, Schema};
@@ -69,7 +71,7 @@ pub enum TransactError {
 }
 
 #[derive(Deserialize)]
-struct Members<'a> {
+struct OperationResult<'a> {
     #[serde(borrow)]
     error: Option<&'a RawValue>,
     uuid: Option<&'a RawValue>,
@@ -77,83 +79,106 @@ struct Members<'a> {
     count: Option<u64>,
 }
 
-impl Transaction {
-    /// Reads the server's verdict. The outer error means that the reply makes no sense.
-    pub(crate) fn verdict(
-        &self,
-        schema: &Schema,
-        reply: Result<&RawValue, &RawValue>,
-    ) -> Result<Result<Vec<Outcome>, TransactError>, DecodeError> {
-        let elements: Vec<Option<&RawValue>> = match reply.map_err(ServerError::from_json) {
-            Ok(result) => rpc::parse(result.get())?,
-            // A cluster may still commit what it was told to cancel.
-            Err(error) if error.kind() == "canceled" => {
-                return Ok(Err(TransactError::OutcomeUnknown));
-            }
-            Err(error) => return Ok(Err(TransactError::Refused(error))),
+/// Reads the server's reply to `transaction`. The outer error means that the reply is malformed.
+pub(crate) fn read_reply(
+    transaction: &Transaction,
+    schema: &Schema,
+    reply: Result<&RawValue, &RawValue>,
+    budget: &Budget,
+) -> Result<Result<Vec<Outcome>, TransactError>, DecodeError> {
+    let elements: Vec<Option<&RawValue>> = match reply.map_err(ServerError::from_json) {
+        Ok(result) => parse_lists(result.get(), budget)?,
+        // A cluster may still commit what it was told to cancel.
+        Err(error) if error.kind() == "canceled" => return Ok(Err(TransactError::OutcomeUnknown)),
+        Err(error) => return Ok(Err(TransactError::Refused(error))),
+    };
+    let operations = &transaction.operations;
+    let mut results = Vec::with_capacity(operations.len());
+    for (index, element) in elements.into_iter().enumerate() {
+        let Some(element) = element else { continue };
+        let result: OperationResult = match operations.get(index) {
+            Some(Operation(Kind::Select { .. })) => rpc::parse_large(element.get())?,
+            _ => rpc::parse(element.get())?,
         };
-        let mut results = Vec::with_capacity(elements.len());
-        for (index, element) in elements.into_iter().enumerate() {
-            let Some(element) = element else { continue };
-            let members: Members = rpc::parse(element.get())?;
-            if members.error.is_some() {
-                let error = ServerError::from_json(element);
-                return Ok(Err(if index < self.operations.len() {
-                    TransactError::Operation {
-                        index,
-                        operation: self.describe(index),
-                        error,
-                    }
-                } else {
-                    TransactError::Commit(error)
-                }));
-            }
-            results.push(members);
+        if result.error.is_some() {
+            let error = ServerError::from_json(element);
+            return Ok(Err(match operations.get(index) {
+                Some(operation) => TransactError::Operation {
+                    index,
+                    operation: abridged(operation),
+                    error,
+                },
+                None => TransactError::Commit(error),
+            }));
         }
-        if results.len() != self.operations.len() {
-            let (got, sent) = (results.len(), self.operations.len());
-            return Err(DecodeError::new(format!(
-                "{got} results for {sent} operations"
-            )));
+        if results.len() == operations.len() {
+            return Err(DecodeError::new("more results than operations"));
         }
-        let outcomes = self
-            .operations
-            .iter()
-            .zip(results)
-            .map(|(operation, members)| {
-                members
-                    .outcome(operation, schema)
-                    .ok_or_else(|| DecodeError::new(format!("an invalid result for {operation}")))
-            });
-        outcomes.collect::<Result<_, _>>().map(Ok)
+        results.push(result);
     }
+    if results.len() != operations.len() {
+        let message = format!(
+            "{} results for {} operations",
+            results.len(),
+            operations.len()
+        );
+        return Err(DecodeError::new(message));
+    }
+    let outcomes = operations.iter().zip(results).map(|(operation, result)| {
+        let invalid = || DecodeError::new(format!("an invalid result for {operation}"));
+        result
+            .outcome(operation, schema, budget)
+            .ok_or_else(invalid)?
+    });
+    outcomes.collect::<Result<_, _>>().map(Ok)
 }
 
-impl Members<'_> {
-    fn outcome(self, operation: &Operation, schema: &Schema) -> Option<Outcome> {
-        Some(match &operation.0 {
-            Kind::Insert { .. } => Outcome::Inserted(
-                AtomSeed(AtomicType::Uuid)
+/// Parses the array of results, after paying for it and for the lists of rows in it.
+fn parse_lists<'a>(
+    json: &'a str,
+    budget: &Budget,
+) -> Result<Vec<Option<&'a RawValue>>, DecodeError> {
+    if !json.starts_with('[') {
+        return rpc::parse(json);
+    }
+    let most_elements = memchr::memchr_iter(b',', json.as_bytes()).count();
+    budget
+        .spend::<serde_json::Error>(most_elements.saturating_mul(2 * size_of::<&RawValue>()))
+        .map_err(DecodeError::new)?;
+    rpc::parse_large(json)
+}
+
+impl OperationResult<'_> {
+    /// Returns `None` if it is not a result for such an operation.
+    fn outcome(
+        self,
+        operation: &Operation,
+        schema: &Schema,
+        budget: &Budget,
+    ) -> Option<Result<Outcome, DecodeError>> {
+        Some(Ok(match &operation.0 {
+            Kind::Insert { .. } => {
+                let uuid = AtomSeed(AtomicType::Uuid, budget)
                     .deserialize(self.uuid?)
-                    .ok()?
-                    .as_uuid()?,
-            ),
+                    .ok()?;
+                Outcome::Inserted(uuid.as_uuid()?)
+            }
             Kind::Select { target, columns } => {
-                let layout = Layout::new(schema.table(&target.table)?, |name| {
-                    columns
-                        .as_ref()
-                        .is_none_or(|columns| columns.iter().any(|column| column == name))
-                });
-                let rows = self
-                    .rows?
-                    .into_iter()
-                    .map(|row| RowSeed::Whole(&layout).deserialize(row).ok());
-                Outcome::Selected(rows.collect::<Option<_>>()?)
+                let is_selected = |name: &str| match columns {
+                    Some(columns) => columns.iter().any(|column| column == name),
+                    None => true,
+                };
+                let layout = Layout::new(schema.table(&target.table)?, is_selected);
+                let read = |row| RowSeed::Whole(&layout, budget).deserialize(row);
+                let rows: Result<_, _> = self.rows?.into_iter().map(read).collect();
+                let invalid =
+                    |error| DecodeError::new(format!("an invalid result for {operation}: {error}"));
+                return Some(rows.map(Outcome::Selected).map_err(invalid));
             }
             Kind::Update { .. } | Kind::Mutate { .. } | Kind::Delete(_) => {
                 Outcome::Matched(self.count?)
             }
             _ => Outcome::Done,
-        })
+        }))
     }
 }

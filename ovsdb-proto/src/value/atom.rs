@@ -30,46 +30,41 @@ pub enum Atom {
 impl Atom {
     /// The integer, if it is one.
     pub fn as_integer(&self) -> Option<i64> {
-        if let Self::Integer(integer) = self {
-            Some(*integer)
-        } else {
-            None
+        match self {
+            Self::Integer(integer) => Some(*integer),
+            _ => None,
         }
     }
 
     /// The real number, if it is one.
     pub fn as_real(&self) -> Option<f64> {
-        if let Self::Real(real) = self {
-            Some(*real)
-        } else {
-            None
+        match self {
+            Self::Real(real) => Some(*real),
+            _ => None,
         }
     }
 
     /// The Boolean, if it is one.
     pub fn as_bool(&self) -> Option<bool> {
-        if let Self::Boolean(boolean) = self {
-            Some(*boolean)
-        } else {
-            None
+        match self {
+            Self::Boolean(boolean) => Some(*boolean),
+            _ => None,
         }
     }
 
     /// The string, if it is one.
     pub fn as_str(&self) -> Option<&str> {
-        if let Self::String(string) = self {
-            Some(string)
-        } else {
-            None
+        match self {
+            Self::String(string) => Some(string),
+            _ => None,
         }
     }
 
     /// The UUID, if it is one.
     pub fn as_uuid(&self) -> Option<Uuid> {
-        if let Self::Uuid(uuid) = self {
-            Some(*uuid)
-        } else {
-            None
+        match self {
+            Self::Uuid(uuid) => Some(*uuid),
+            _ => None,
         }
     }
 
@@ -83,6 +78,10 @@ impl Atom {
         }
     }
 
+    pub(crate) fn heap_size(&self) -> usize {
+        self.as_str().map_or(0, string_size)
+    }
+
     fn rank(&self) -> u8 {
         match self {
             Self::Integer(_) => 0,
@@ -93,6 +92,11 @@ impl Atom {
             Self::NamedUuid(_) => 5,
         }
     }
+}
+
+/// About what a string takes on the heap, with the counts of its `Arc` and the allocator's share.
+pub(super) fn string_size(text: &str) -> usize {
+    (text.len() + 24).next_multiple_of(16)
 }
 
 impl Ord for Atom {

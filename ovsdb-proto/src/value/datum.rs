@@ -127,6 +127,27 @@ impl Datum {
         self.as_atom()?.as_uuid()
     }
 
+    /// The bytes that a clone allocates. It shares the strings.
+    pub(crate) fn list_size(&self) -> usize {
+        match &self.0 {
+            Shape::One(_) => 0,
+            Shape::Set(members) => size_of_val(&**members),
+            Shape::Map(pairs) => size_of_val(&**pairs),
+        }
+    }
+
+    /// About what it takes on the heap, if it shares nothing.
+    pub(crate) fn heap_size(&self) -> usize {
+        let paired = self.pairs().iter().flat_map(|(key, value)| [key, value]);
+        let strings: usize = self
+            .members()
+            .iter()
+            .chain(paired)
+            .map(Atom::heap_size)
+            .sum();
+        self.list_size() + strings
+    }
+
     /// What a column holds when a row does not mention it.
     pub(crate) fn default_of(column: &Column) -> Self {
         let key = column

@@ -7,9 +7,13 @@ use serde::de::{
 };
 use uuid::Uuid;
 
+use super::atom::string_size;
 use super::{Atom, Datum};
+use crate::budget::Budget;
 use crate::rpc::Text;
 use crate::schema::{AtomicType, Column};
+
+const LONGEST_QUOTED: usize = 1000;
 
 /// A UUID as a bare string.
 pub(crate) struct UuidText(pub(crate) Uuid);
@@ -27,25 +31,39 @@ fn required<T, E: Error>(element: Result<Option<T>, E>) -> Result<T, E> {
     element?.ok_or_else(|| E::custom("expected an array of two elements"))
 }
 
-/// Makes each visitor a seed that hands itself to the deserializer.
+/// Makes each visitor a seed that hands itself to the named method of the deserializer.
 macro_rules! seed_from_visitor {
-    ($($visitor:ty),+) => {$(
+    ($method:ident: $($visitor:ty),+) => {$(
         impl<'de> DeserializeSeed<'de> for $visitor {
             type Value = <Self as Visitor<'de>>::Value;
 
             fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Self::Value, D::Error> {
-                json.deserialize_any(self)
+                json.$method(self)
             }
         }
     )+};
 }
+pub(crate) use seed_from_visitor;
 
-seed_from_visitor!(AtomSeed, PairSeed, DatumSeed<'_>, Contents<'_>);
+/// Serde's own error would quote the whole string, which may be most of a huge message.
+macro_rules! refuse_strings {
+    () => {
+        fn visit_str<E: Error>(self, _: &str) -> Result<Self::Value, E> {
+            Err(E::invalid_type(
+                serde::de::Unexpected::Other("string"),
+                &self,
+            ))
+        }
+    };
+}
+pub(crate) use refuse_strings;
+
+seed_from_visitor!(deserialize_any: AtomSeed<'_>, PairSeed<'_>, DatumSeed<'_>, Contents<'_>);
 
 #[derive(Clone, Copy)]
-pub(crate) struct AtomSeed(pub(crate) AtomicType);
+pub(crate) struct AtomSeed<'a>(pub(crate) AtomicType, pub(crate) &'a Budget);
 
-impl AtomSeed {
+impl AtomSeed<'_> {
     fn after_tag<'de, A: SeqAccess<'de>>(self, tag: &str, mut rest: A) -> Result<Atom, A::Error> {
         if (self.0, tag) != (AtomicType::Uuid, "uuid") {
             return Err(Error::invalid_type(Unexpected::Seq, &self));
@@ -54,7 +72,7 @@ impl AtomSeed {
     }
 }
 
-impl<'de> Visitor<'de> for AtomSeed {
+impl<'de> Visitor<'de> for AtomSeed<'_> {
     type Value = Atom;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -95,7 +113,14 @@ impl<'de> Visitor<'de> for AtomSeed {
 
     fn visit_str<E: Error>(self, value: &str) -> Result<Atom, E> {
         match self.0 {
-            AtomicType::String => Ok(value.into()),
+            AtomicType::String => {
+                self.1.check_string(value)?;
+                self.1.spend(string_size(value))?;
+                Ok(value.into())
+            }
+            _ if value.len() > LONGEST_QUOTED => {
+                Err(E::invalid_type(Unexpected::Other("string"), &self))
+            }
             _ => Err(E::invalid_type(Unexpected::Str(value), &self)),
         }
     }
@@ -106,23 +131,26 @@ impl<'de> Visitor<'de> for AtomSeed {
     }
 }
 
-struct PairSeed(AtomicType, AtomicType);
+#[derive(Clone, Copy)]
+struct PairSeed<'a>(AtomSeed<'a>, AtomSeed<'a>);
 
-impl<'de> Visitor<'de> for PairSeed {
+impl<'de> Visitor<'de> for PairSeed<'_> {
     type Value = (Atom, Atom);
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a key and a value")
     }
 
+    refuse_strings!();
+
     fn visit_seq<A: SeqAccess<'de>>(self, mut pair: A) -> Result<Self::Value, A::Error> {
-        let key = required(pair.next_element_seed(AtomSeed(self.0)))?;
-        Ok((key, required(pair.next_element_seed(AtomSeed(self.1)))?))
+        let key = required(pair.next_element_seed(self.0))?;
+        Ok((key, required(pair.next_element_seed(self.1))?))
     }
 }
 
 /// The array that follows `"set"` or `"map"`.
-struct Contents<'a>(&'a Column);
+struct Contents<'a>(&'a Column, &'a Budget);
 
 impl<'de> Visitor<'de> for Contents<'_> {
     type Value = Datum;
@@ -131,26 +159,41 @@ impl<'de> Visitor<'de> for Contents<'_> {
         f.write_str("an array")
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Datum, A::Error> {
-        let key = self.0.key_type();
-        if let Some(value) = self.0.value_type() {
-            let pairs =
-                std::iter::from_fn(|| array.next_element_seed(PairSeed(key, value)).transpose());
-            pairs.collect::<Result<Vec<_>, _>>().map(Datum::map)
-        } else {
-            let members = std::iter::from_fn(|| array.next_element_seed(AtomSeed(key)).transpose());
-            members.collect::<Result<Vec<_>, _>>().map(Datum::set)
+    refuse_strings!();
+
+    fn visit_seq<A: SeqAccess<'de>>(self, array: A) -> Result<Datum, A::Error> {
+        let Self(column, budget) = self;
+        let key = AtomSeed(column.key_type(), budget);
+        match column.value_type() {
+            Some(value) => {
+                collect(array, PairSeed(key, AtomSeed(value, budget)), budget).map(Datum::map)
+            }
+            None => collect(array, key, budget).map(Datum::set),
         }
     }
 }
 
+fn collect<'de, A: SeqAccess<'de>, S: DeserializeSeed<'de> + Copy>(
+    mut array: A,
+    seed: S,
+    budget: &Budget,
+) -> Result<Vec<S::Value>, A::Error> {
+    let mut items = Vec::new();
+    while let Some(item) = array.next_element_seed(seed)? {
+        budget.check_members(items.len() + 1)?;
+        budget.spend(size_of::<S::Value>())?;
+        items.push(item);
+    }
+    Ok(items)
+}
+
 /// Checks types but not sizes, since a difference may be larger than its column allows.
-pub(crate) struct DatumSeed<'a>(pub(crate) &'a Column);
+pub(crate) struct DatumSeed<'a>(pub(crate) &'a Column, pub(crate) &'a Budget);
 
 impl DatumSeed<'_> {
-    fn bare_atom<E: Error>(&self) -> Result<AtomSeed, E> {
+    fn bare_atom<E: Error>(&self) -> Result<AtomSeed<'_>, E> {
         match self.0.value_type() {
-            None => Ok(AtomSeed(self.0.key_type())),
+            None => Ok(AtomSeed(self.0.key_type(), self.1)),
             Some(_) => Err(E::custom("expected a map")),
         }
     }
@@ -182,7 +225,9 @@ impl<'de> Visitor<'de> for DatumSeed<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Datum, A::Error> {
         let Text(tag) = required(array.next_element())?;
         match (&*tag, self.0.value_type()) {
-            ("set", None) | ("map", Some(_)) => required(array.next_element_seed(Contents(self.0))),
+            ("set", None) | ("map", Some(_)) => {
+                required(array.next_element_seed(Contents(self.0, self.1)))
+            }
             (tag, _) => self.bare_atom()?.after_tag(tag, array).map(Datum::from),
         }
     }
@@ -196,7 +241,8 @@ mod tests {
 
     fn decode(column_type: &str, json: &str) -> serde_json::Result<Datum> {
         let column = Column::of_type(column_type);
-        DatumSeed(&column).deserialize(&mut serde_json::Deserializer::from_str(json))
+        DatumSeed(&column, &Budget::unlimited())
+            .deserialize(&mut serde_json::Deserializer::from_str(json))
     }
 
     #[test]

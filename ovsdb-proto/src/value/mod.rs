@@ -7,5 +7,5 @@ mod values;
 
 pub use atom::Atom;
 pub use datum::Datum;
-pub(crate) use decode::{AtomSeed, DatumSeed, UuidText};
+pub(crate) use decode::{AtomSeed, DatumSeed, UuidText, refuse_strings, seed_from_visitor};
 pub use values::Values;

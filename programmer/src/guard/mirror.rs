@@ -1,328 +1,344 @@
-//! The owner's flows, as it last left them.
+//! All that is remembered of the owner's bridge: its flows, resources, settings and ports.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Instant;
 
-use hashbrown::HashMap;
+use hashbrown::HashSet;
 use ofproto::{Cookie, Flow, FlowView};
 
-use super::naming::{fill_vacancies, has_vacancy, name_flow};
-use super::snapshot::SavedFlow;
-use crate::desired::{Desired, VersionId};
-use crate::flow_map::{FlowMap, has_timeout, same_but_for_flags};
-use crate::learners::Learners;
-use crate::ports::PortMap;
+use super::flows::{FlowMirror, Origin};
+use super::labels::Labels;
+use super::registers::{PortRegisters, Rule};
+use super::resources::ResourceMirror;
+use super::settings::SettingsMirror;
+use super::skipped::Skipped;
+use super::unsaved::Unsaved;
+use crate::bridge::{Txn, View, Withheld};
+use crate::model::{Held, Resources};
+use crate::openflow::{Spellings, Unspelled};
+use crate::store::{
+    BridgeId, Checkpoint, Delta, Item, KnownPort, RecordId, Setting, Snapshot, Whole,
+};
+use crate::vswitch::{Interface, PortMap};
 
-#[derive(Clone, Copy, Debug)]
-struct Standing {
-    /// The order of writing. If two flows come to one key through their ports, the later wins.
-    order: u64,
-    /// When the flow was first lost, if the owner has not written it since.
-    unconfirmed: Option<Instant>,
-}
-
-/// Each flow is in one of two places. On the switch, it keeps the numbers that it was written
-/// with, as the owner will delete it by those. Lost, it is desired state and follows its ports.
 #[derive(Debug, Default)]
 pub(super) struct Mirror {
-    live: FlowMap<Standing>,
-    lost: HashMap<VersionId, Option<Instant>>,
-    /// The flows that have a `learn` action, live or lost.
-    learners: FlowMap,
-    /// The same, by what they fill.
-    learner_index: Learners<Flow>,
-    writes: u64,
-    /// Whether a live flow may use a number that had no port.
-    vacancies: bool,
-    /// Whether anything has changed since this was last cleared.
-    pub(super) changed: bool,
+    flows: FlowMirror,
+    resources: ResourceMirror,
+    settings: SettingsMirror,
+    labels: Labels,
+    unsaved: Unsaved,
+    /// Whether a restore has been tried since the last loss.
+    restored: bool,
 }
 
 impl Mirror {
+    /// Starts with the ports of a snapshot, so that they are followed before it is loaded.
+    pub(super) fn for_snapshot(snapshot: &Snapshot) -> Self {
+        let former = snapshot.ports.values().flat_map(|it| &it.former_numbers);
+        let ids = snapshot.records.keys().chain(former.map(|(_, id)| id));
+        Self {
+            labels: Labels::from_snapshot(snapshot),
+            unsaved: Unsaved::after(ids.max().copied().unwrap_or_default()),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn flows(&self) -> &FlowMirror {
+        &self.flows
+    }
+
+    pub(super) fn resources(&self) -> &ResourceMirror {
+        &self.resources
+    }
+
+    pub(super) fn settings(&self) -> &SettingsMirror {
+        &self.settings
+    }
+
+    pub(super) fn settings_mut(&mut self) -> &mut SettingsMirror {
+        &mut self.settings
+    }
+
+    /// What is not as the owner left it, or is not guarded, beside what a plan holds.
+    pub(super) fn holds(&self) -> impl Iterator<Item = Held> {
+        self.settings.holds().chain(self.resources.holds())
+    }
+
+    /// How many flows and resources it holds.
     pub(super) fn len(&self) -> usize {
-        self.live.len() + self.lost.len()
+        self.flows.len() + self.resources.len()
     }
 
+    /// How many of them were on the switch when it was last seen.
     pub(super) fn live(&self) -> usize {
-        self.live.len()
+        self.flows.live() + self.resources.live()
     }
 
-    pub(super) fn any_live(&self) -> bool {
-        !self.live.is_empty()
+    pub(super) fn last_id(&self) -> RecordId {
+        self.unsaved.last_id()
     }
 
-    pub(super) fn any_lost(&self) -> bool {
-        !self.lost.is_empty()
+    pub(super) fn is_restored(&self) -> bool {
+        self.restored
     }
 
-    pub(super) fn note_learner(&mut self, flow: FlowView<'_>) {
-        self.forget_learner(flow);
-        if flow.learn_targets().next().is_some() {
-            self.learners.insert(flow.to_flow(), ());
-            self.learner_index.add(flow, || flow.to_flow());
-        }
-    }
-
-    fn forget_learner(&mut self, key: FlowView<'_>) {
-        if let Some(flow) = self.learners.remove(key) {
-            self.learner_index.remove(flow.view(), || flow.clone());
-        }
-    }
-
-    /// Whether the flow comes and goes by itself.
-    pub(super) fn is_transient(&self, flow: FlowView<'_>) -> bool {
-        let mut learners = self.learner_index.candidates(flow);
-        has_timeout(flow) || learners.any(|learner| learner.view().could_have_learned(flow))
-    }
-
-    /// The owner has written the flow. Whatever we meant to restore there is out of date.
-    pub(super) fn write(&mut self, mut flow: Flow, ports: &PortMap, desired: &mut Desired) {
-        self.forget(flow.view(), desired);
-        desired.unretire(flow.view());
-        name_flow(&mut flow, ports);
-        self.keep(flow, None);
-    }
-
-    /// Takes the flags from `flow` if the mirror has it otherwise. Returns whether it does.
-    pub(super) fn confirm_flags(&mut self, flow: FlowView<'_>) -> bool {
-        let Some(known) = self
-            .live
-            .get_mut(flow)
-            .filter(|known| same_but_for_flags(known.view(), flow))
-        else {
+    /// Takes a flow that the owner has written. A dump `has_flags`, and the monitor has not. Returns
+    /// whether it is one to remember.
+    pub(super) fn write(
+        &mut self,
+        flow: Flow,
+        has_flags: bool,
+        is_skipped: bool,
+        tx: &mut Txn<'_>,
+    ) -> bool {
+        if is_skipped || self.flows.is_transient(flow.view()) {
+            self.forget(flow.view(), tx);
+            self.flows.note_learner(flow.view());
             return false;
-        };
-        self.changed |= known.view().flags() != flow.flags();
-        known.set_flags(flow.flags());
+        }
+        self.flows.write(flow, has_flags, tx, &mut self.unsaved);
         true
     }
 
-    pub(super) fn get(&self, key: FlowView<'_>) -> Option<FlowView<'_>> {
-        self.live.get(key).map(|(flow, _)| flow.view())
+    pub(super) fn note_learner(&mut self, flow: FlowView<'_>) {
+        self.flows.note_learner(flow);
     }
 
-    pub(super) fn forget(&mut self, key: FlowView<'_>, desired: &mut Desired) {
-        self.forget_learner(key);
-        self.changed |= self.live.remove(key).is_some();
-        if let Some(id) = desired.table.find(key) {
-            self.drop_lost(desired.table.leader(id).version, desired);
+    /// If the mirror has this flow but for its flags, takes those. Returns whether it has.
+    pub(super) fn confirm_flags(&mut self, flow: FlowView<'_>) -> bool {
+        self.flows.confirm_flags(flow, &mut self.unsaved)
+    }
+
+    pub(super) fn take_unspelled(&mut self) -> Unspelled {
+        self.flows.take_unspelled()
+    }
+
+    pub(super) fn ask_again(&mut self, flows: Unspelled) {
+        self.flows.ask_again(flows);
+    }
+
+    pub(super) fn respell(&mut self, spellings: &Spellings, bridge: View<'_>) {
+        (spellings.iter()).for_each(|it| self.flows.respell(it, bridge, &mut self.unsaved));
+    }
+
+    /// Returns whether `flow` is our stand-in for a flow that it has.
+    pub(super) fn take_stand_in(&mut self, flow: FlowView<'_>, tx: &mut Txn<'_>) -> bool {
+        let is_ours = flow.is_stand_in()
+            && (self.flows.find(flow, tx.view()))
+                .is_some_and(|(known, _)| !known.view().is_stand_in());
+        if is_ours {
+            self.flows.note_stand_in(flow, tx, &mut self.unsaved);
         }
+        is_ours
     }
 
-    /// Forgets the live flows that are not `present`, and returns their cookies.
-    pub(super) fn retain_live(&mut self, present: impl Fn(FlowView<'_>) -> bool) -> Vec<Cookie> {
-        let gone: Vec<Flow> = self
-            .live
-            .flows()
-            .filter(|&flow| !present(flow))
-            .map(|flow| flow.to_flow())
-            .collect();
-        for flow in &gone {
-            self.live.remove(flow.view());
-            self.forget_learner(flow.view());
-        }
-        self.changed |= !gone.is_empty();
-        gone.iter().map(|flow| flow.view().cookie()).collect()
+    pub(super) fn forget(&mut self, key: FlowView<'_>, tx: &mut Txn<'_>) {
+        self.flows.forget(key, tx, &mut self.unsaved);
     }
 
-    /// The switch has lost every live flow.
-    pub(super) fn lose_all(&mut self, ports: &PortMap, desired: &mut Desired, now: Instant) {
-        let mut flows: Vec<(Flow, Standing)> = self.live.take_entries().collect();
-        flows.sort_unstable_by_key(|(_, standing)| standing.order);
-        self.lost.reserve(flows.len());
-        for (flow, standing) in flows {
-            self.lose(flow, standing.unconfirmed.or(Some(now)), ports, desired);
-        }
+    pub(super) fn forget_abandoned(&mut self, cookies: BTreeSet<Cookie>, tx: &mut Txn<'_>) {
+        (self.flows).forget_abandoned(cookies, tx, &mut self.unsaved);
     }
 
-    fn lose(
+    /// Forgets the flows that `goes` picks, and has them deleted from the switch. Returns them.
+    pub(super) fn withdraw(
         &mut self,
-        mut flow: Flow,
-        unconfirmed: Option<Instant>,
-        ports: &PortMap,
-        desired: &mut Desired,
-    ) {
-        let _ = flow.link(|name| ports.resolve(name));
-        if let Some(id) = desired.table.find(flow.view()) {
-            self.drop_lost(desired.table.leader(id).version, desired);
-        }
-        self.lost
-            .insert(desired.add_unscoped([flow].into()), unconfirmed);
-        self.changed = true;
-    }
-
-    fn drop_lost(
-        &mut self,
-        version: VersionId,
-        desired: &mut Desired,
-    ) -> Option<(Flow, Option<Instant>)> {
-        let unconfirmed = self.lost.remove(&version)?;
-        self.changed = true;
-        Some((desired.remove_unscoped(version).flows.pop()?, unconfirmed))
-    }
-
-    fn keep(&mut self, flow: Flow, unconfirmed: Option<Instant>) {
-        self.note_learner(flow.view());
-        self.vacancies |= has_vacancy(&flow);
-        self.writes += 1;
-        self.live.insert(
-            flow,
-            Standing {
-                order: self.writes,
-                unconfirmed,
-            },
-        );
-        self.changed = true;
-    }
-
-    /// Lost flows that are wholly back become live. One that lacks an output stays desired, so
-    /// that it mends when its port appears. Returns whether any is newly back.
-    pub(super) fn note_restored(&mut self, desired: &mut Desired) -> bool {
-        let table = &desired.table;
-        let in_place = table
-            .ids()
-            .filter(|&id| table.is_in_place(id))
-            .map(|id| table.leader(id));
-        let back: Vec<_> = in_place
-            .map(|at| (at.version, table.versions.is_whole(at)))
-            .collect();
-        let mut any = false;
-        for (version, whole) in back {
-            if !whole {
-                any |= !std::mem::replace(&mut desired.table.versions.get_mut(version).live, true);
-            } else if let Some((flow, unconfirmed)) = self.drop_lost(version, desired) {
-                self.keep(flow, unconfirmed);
-                any = true;
-            }
-        }
-        any
-    }
-
-    /// After ports have changed: a lost flow may now have the key of one that the owner has written.
-    pub(super) fn follow_ports(&mut self, ports: &PortMap, desired: &mut Desired) {
-        self.drop_lost_where(desired, |mirror, flow, _| {
-            mirror.live.get(flow.view()).is_some()
-        });
-        if std::mem::take(&mut self.vacancies) {
-            for flow in self.live.flows_mut().filter(|flow| has_vacancy(flow)) {
-                let named = fill_vacancies(flow, ports);
-                self.changed |= named != *flow;
-                self.vacancies |= has_vacancy(&named);
-                *flow = named;
-            }
-        }
-    }
-
-    /// An owner that has dropped a cookie cannot delete the flows of it that we are holding back.
-    pub(super) fn drop_abandoned(&mut self, cookie: Cookie, desired: &mut Desired) {
-        if desired.uses_cookie(cookie) && !self.live.flows().any(|flow| flow.cookie() == cookie) {
-            self.drop_lost_where(desired, |_, flow, _| flow.view().cookie() == cookie);
-        }
-    }
-
-    /// Has the flows that were lost before `cutoff`, and not written since, deleted.
-    pub(super) fn expire(&mut self, cutoff: Instant, desired: &mut Desired) {
-        let due = |unconfirmed: Option<Instant>| unconfirmed.is_some_and(|since| since <= cutoff);
-        let mut expired = self.drop_lost_where(desired, |_, _, unconfirmed| due(unconfirmed));
-        // What was held back is not ours to delete, whatever has its key.
-        expired.retain(|flow| self.live.get(flow.view()).is_none());
-        let live = self
-            .live
-            .entries()
-            .filter(|(_, standing)| due(standing.unconfirmed));
-        expired.extend(live.map(|(flow, _)| flow.clone()));
-        for flow in expired {
-            self.forget(flow.view(), desired);
-            desired.retire(flow);
-        }
-    }
-
-    fn drop_lost_where(
-        &mut self,
-        desired: &mut Desired,
-        doomed: impl Fn(&Self, &Flow, Option<Instant>) -> bool,
+        goes: impl Fn(Origin) -> bool,
+        tx: &mut Txn<'_>,
     ) -> Vec<Flow> {
-        let lost = self
-            .lost_flows(desired)
-            .filter(|&(_, flow, unconfirmed)| doomed(self, flow, unconfirmed));
-        let versions: Vec<VersionId> = lost.map(|(version, ..)| version).collect();
-        versions
-            .into_iter()
-            .filter_map(|version| Some(self.drop_lost(version, desired)?.0))
-            .collect()
+        let flows = self.disown(goes, tx);
+        flows.iter().for_each(|flow| tx.delete(flow.clone()));
+        flows
     }
 
-    fn lost_flows<'a>(
-        &'a self,
-        desired: &'a Desired,
-    ) -> impl Iterator<Item = (VersionId, &'a Flow, Option<Instant>)> {
-        self.lost.iter().filter_map(|(&version, &unconfirmed)| {
-            Some((
-                version,
-                desired.table.versions.get(version).contents.flows.first()?,
-                unconfirmed,
-            ))
-        })
+    /// The same, but leaves the switch as it is.
+    pub(super) fn disown(&mut self, goes: impl Fn(Origin) -> bool, tx: &mut Txn<'_>) -> Vec<Flow> {
+        self.flows.disown(goes, tx, &mut self.unsaved)
     }
 
-    /// Each flow that the owner has not written since it was lost, and when that was.
-    pub(super) fn unconfirmed<'a>(
-        &'a self,
-        desired: &'a Desired,
-    ) -> impl Iterator<Item = (&'a Flow, Instant)> {
-        let live = self
-            .live
-            .entries()
-            .map(|(flow, standing)| (flow, standing.unconfirmed));
-        let lost = self
-            .lost_flows(desired)
-            .map(|(_, flow, unconfirmed)| (flow, unconfirmed));
-        live.chain(lost)
-            .filter_map(|(flow, unconfirmed)| Some((flow, unconfirmed?)))
+    pub(super) fn read_resources(&mut self, found: Resources, tx: &mut Txn<'_>) {
+        self.resources.read(found, tx, &mut self.unsaved);
     }
 
-    pub(super) fn drop_all_lost(&mut self, desired: &mut Desired) {
-        self.drop_lost_where(desired, |_, _, _| true);
+    pub(super) fn lose_all(&mut self, tx: &mut Txn<'_>, now: Instant) {
+        self.flows.lose_all(tx, &mut self.unsaved, now);
+        self.lose_resources(tx);
+        self.restored = false;
+        // Flows that lack an output were desired all along, and are missing now.
+        tx.request_sync();
     }
 
-    pub(super) fn clear(&mut self, desired: &mut Desired) {
-        self.drop_all_lost(desired);
-        *self = Self::default();
+    pub(super) fn lose_resources(&mut self, tx: &mut Txn<'_>) {
+        self.resources.lose_all(tx, &mut self.unsaved);
     }
 
-    /// The lost flows, then the live ones in the order of writing.
-    pub(super) fn save(&self, desired: &Desired) -> Vec<SavedFlow> {
-        let mut live: Vec<&(Flow, Standing)> = self.live.entries().collect();
-        live.sort_unstable_by_key(|(_, standing)| standing.order);
-        let saved = |flow: &Flow, lost: bool, unconfirmed: Option<Instant>| SavedFlow {
-            flow: flow.clone(),
-            lost,
-            unconfirmed,
-        };
-        let lost = self
-            .lost_flows(desired)
-            .map(|(_, flow, unconfirmed)| saved(flow, true, unconfirmed));
-        lost.chain(
-            live.into_iter()
-                .map(|(flow, standing)| saved(flow, false, standing.unconfirmed)),
-        )
-        .collect()
+    /// A sync has ended. One that only `observed` has restored nothing.
+    pub(super) fn note_synced(&mut self, observed: bool, tx: &mut Txn<'_>) {
+        self.flows.note_restored(tx, &mut self.unsaved);
+        self.resources.note_restored(tx, &mut self.unsaved);
+        self.restored = !observed;
     }
 
-    pub(super) fn load(
-        &mut self,
-        SavedFlow {
-            flow,
-            lost,
-            unconfirmed,
-        }: SavedFlow,
-        ports: &PortMap,
-        desired: &mut Desired,
-    ) {
-        if lost {
-            self.note_learner(flow.view());
-            self.lose(flow, unconfirmed, ports, desired);
-        } else {
-            self.keep(flow, unconfirmed);
+    pub(super) fn forget_flows(&mut self, tx: &mut Txn<'_>) {
+        self.flows.forget_all(tx, &mut self.unsaved);
+    }
+
+    pub(super) fn forget_lost(&mut self, tx: &mut Txn<'_>) {
+        self.flows.forget_lost(tx, &mut self.unsaved);
+        self.resources.forget_lost(tx, &mut self.unsaved);
+        self.settings.forget_lost();
+    }
+
+    /// Until a restore has been tried, what is lost may merely be waiting for it.
+    pub(super) fn forget_held(&mut self, tx: &mut Txn<'_>) {
+        match self.restored {
+            true => self.forget_lost(tx),
+            false => self.flows.forget_portless(tx, &mut self.unsaved),
         }
     }
+
+    pub(super) fn forget_all(&mut self, tx: &mut Txn<'_>) {
+        self.forget_flows(tx);
+        self.resources.forget_all(tx, &mut self.unsaved);
+        self.settings.forget_all();
+    }
+
+    pub(super) fn label_ports(&mut self, interfaces: &[Arc<Interface>], ports: &mut PortMap) {
+        (self.labels).update(interfaces, self.unsaved.last_id(), ports);
+        self.settings.note_ports(interfaces);
+    }
+
+    /// Call this after the ports have changed, and after a loss.
+    pub(super) fn follow_ports(&mut self, tx: &mut Txn<'_>) {
+        self.flows.follow_ports(tx, &mut self.unsaved);
+        let bridge = tx.view();
+        self.resources.follow_ports(bridge, &mut self.unsaved);
+        if self.labels.is_overgrown() {
+            let in_flows = self.flows.all(bridge).flat_map(|it| it.0.port_names());
+            let in_groups = self.resources.all(bridge).flat_map(|it| it.1.port_names());
+            let kept = self.settings.kept();
+            let in_settings = kept.live.iter().chain(&kept.lost).filter_map(Setting::port);
+            let used: HashSet<Arc<str>> = in_flows
+                .chain(in_groups)
+                .chain(in_settings)
+                .cloned()
+                .collect();
+            self.labels.prune(&used);
+        }
+        let any_lost = self.flows.any_lost() || self.resources.any_lost();
+        let mut held_for: BTreeSet<u32> = BTreeSet::new();
+        if any_lost {
+            tx.withhold(self.find_stale_numbers(bridge, &mut held_for));
+        }
+        if self.restored || !any_lost {
+            self.labels.forget_numbers_of_absent(&held_for);
+        }
+    }
+
+    /// The lost flows and groups that have a number in a register which its port has left since.
+    /// Those numbers go in `stale`.
+    fn find_stale_numbers(&self, bridge: View<'_>, stale: &mut BTreeSet<u32>) -> Withheld {
+        let (mut withheld, holders) = (Withheld::default(), self.labels.former_holders());
+        if (holders.iter()).all(|(&(number, _), port)| port.number == Some(number)) {
+            return withheld;
+        }
+        let groups = || {
+            let all = self.resources.all(bridge);
+            all.filter_map(|(id, it, lost)| Some((id, it.key(), Rule::Group(it.as_group()?), lost)))
+        };
+        let flows = self.flows.all(bridge).map(|it| Rule::Flow(it.0.view()));
+        let registers = PortRegisters::find(flows.chain(groups().map(|it| it.2)));
+        let mut reason = |id: RecordId, rule: Rule<'_>| {
+            let mut first = None;
+            for number in registers.numbers(rule) {
+                let holder = holders.range((number, id)..=(number, RecordId::MAX)).next();
+                if let Some((_, port)) = holder.filter(|it| it.1.number != Some(number)) {
+                    stale.insert(number);
+                    first.get_or_insert_with(|| describe_stale(number, port));
+                }
+            }
+            first
+        };
+        for (item, flow, origin) in self.flows.lost_flows(bridge) {
+            let reason = reason(origin.id, Rule::Flow(flow.view()));
+            withheld.flows.extend(reason.map(|it| (item, it)));
+        }
+        for (id, key, group, _) in groups().filter(|it| it.3) {
+            (withheld.resources).extend(reason(id, group).map(|it| (key, it)));
+        }
+        withheld
+    }
+
+    pub(super) fn is_unsaved(&self) -> bool {
+        !self.unsaved.is_empty() || self.labels.is_unsaved() || self.settings.is_unsaved()
+    }
+
+    /// Whether saving it means copying every flow.
+    pub(super) fn is_wholly_unsaved(&self) -> bool {
+        self.unsaved.is_everything()
+    }
+
+    pub(super) fn save(&mut self, id: BridgeId, verified: Instant, bridge: View<'_>) -> Checkpoint {
+        let ports = self.labels.take_unsaved();
+        self.settings.note_saved();
+        let Some(changes) = self.unsaved.take(self.len()) else {
+            return Checkpoint::Whole(self.snapshot(id, verified, bridge));
+        };
+        Checkpoint::Changes(Box::new(Delta {
+            lost_at: changes.lost_at,
+            deleted: changes.deleted,
+            written: Snapshot::new(id, verified, changes.written, ports, self.labels.known())
+                .with_settings(self.settings.kept()),
+        }))
+    }
+
+    pub(super) fn snapshot(&self, id: BridgeId, verified: Instant, bridge: View<'_>) -> Box<Whole> {
+        let mut records = Vec::with_capacity(self.len());
+        records.extend((self.resources.records(bridge)).chain(self.flows.records(bridge)));
+        let (ports, settings) = (self.labels.known().clone(), self.settings.kept());
+        Box::new(Whole::new(id, verified, records, ports, settings))
+    }
+
+    /// Takes the records of the snapshot that it was made for, but for the `skipped` flows.
+    pub(super) fn load(&mut self, mut snapshot: Snapshot, skipped: &Skipped, tx: &mut Txn<'_>) {
+        let (unsaved, is_from_first_release) = (&mut self.unsaved, snapshot.ports.is_empty());
+        let flows = || {
+            snapshot
+                .records
+                .iter()
+                .filter_map(|(&id, it)| Some((id, it.item.as_flow()?.view())))
+        };
+        let left_out = flows().filter(|it| skipped.contains(it.1, || flows().map(|it| it.1)));
+        for id in left_out.map(|it| it.0).collect::<Vec<RecordId>>() {
+            snapshot.records.remove(&id);
+        }
+        self.settings.load(snapshot.settings);
+        for (id, record) in snapshot.records {
+            let lost = record.lost;
+            let origin = Origin {
+                id,
+                unconfirmed: record.unconfirmed,
+                partial: record.partial,
+                is_spelled: false,
+            };
+            match record.item {
+                Item::Resource(resource) => self.resources.load(id, *resource, lost, tx, unsaved),
+                Item::Flow(flow) if is_from_first_release && !lost => {
+                    let flow = self.labels.tell_twins_apart(&flow, tx.view().ports());
+                    self.flows.load(flow, origin, lost, tx, unsaved);
+                }
+                Item::Flow(flow) => self.flows.load(flow, origin, lost, tx, unsaved),
+            }
+        }
+    }
+}
+
+fn describe_stale(number: u32, port: &KnownPort) -> String {
+    let name = &port.name;
+    let now = (port.number).map_or("absent".to_owned(), |it| format!("now number {it}"));
+    format!(
+        "it has port number {number} in a register, and port {name:?}, which had that number, is {now}"
+    )
 }

@@ -30,38 +30,70 @@
 //! # }
 //! ```
 
-mod format;
+mod flows;
+mod follower;
+mod gap;
+mod identity;
 mod journal;
+mod labels;
 mod mirror;
-mod naming;
+mod neutron;
+mod pacing;
+mod registers;
+mod reload;
 mod resources;
-mod snapshot;
-mod store;
-mod watch;
+mod settings;
+mod skipped;
+mod stale_ports;
+mod sweeps;
+mod tracker;
+mod trust;
+mod unsaved;
+mod verdict;
+mod witness;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub(crate) use journal::Dump;
-pub(crate) use snapshot::{BridgeId, Inheritance, Memo};
-pub use snapshot::{Snapshot, SnapshotError};
-pub(crate) use store::Store;
-pub(crate) use watch::{Surroundings, Watch};
+use ofproto::Flow;
 
-/// Neutron's agent learns that the switch has restarted by finding this table empty.
-const CANARY: (&str, u8) = ("br-int", 23);
+pub(crate) use tracker::Tracker;
+
+use crate::bridge::View;
+pub use crate::model::Forget;
+pub use crate::store::{Snapshot, SnapshotError};
+use crate::vswitch::vacant_number;
+
 const DEFAULT_MAX_AGE: Duration = Duration::from_secs(3600);
+
+/// What it means when the owner deletes all flows, as `ovs-ofctl del-flows` does. A flush by the
+/// switch itself is always a loss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DelFlows {
+    /// They are restored. If the owner straight away writes two thirds of them again, it has
+    /// reloaded the bridge, and the rest are withdrawn when it has finished.
+    #[default]
+    Auto,
+    /// They are restored, and stay.
+    Loss,
+    /// They are forgotten.
+    Intent,
+}
 
 /// How to guard a bridge; see [`Builder::guard`](crate::Builder::guard).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Guard {
-    pub(crate) state_dir: Option<PathBuf>,
+    state_dir: Option<PathBuf>,
     max_age: Duration,
     skipped_tables: BTreeSet<u8>,
     restore_canary: bool,
     expire_unconfirmed: Option<Duration>,
+    del_flows: DelFlows,
+    head_start: Duration,
 }
 
 impl Default for Guard {
@@ -72,6 +104,8 @@ impl Default for Guard {
             skipped_tables: BTreeSet::new(),
             restore_canary: false,
             expire_unconfirmed: None,
+            del_flows: DelFlows::default(),
+            head_start: Duration::ZERO,
         }
     }
 }
@@ -100,7 +134,7 @@ impl Guard {
         self
     }
 
-    /// Restores table 23 of `br-int` too, which hides a restart from Neutron's agent.
+    /// Restores the lone `drop` in table 23 of `br-int` too, which hides a restart from Neutron's agent.
     pub fn restore_canary(mut self, restore: bool) -> Self {
         self.restore_canary = restore;
         self
@@ -112,7 +146,40 @@ impl Guard {
         self
     }
 
-    fn skips(&self, bridge: &str, table: u8) -> bool {
-        self.skipped_tables.contains(&table) || (bridge, table) == CANARY && !self.restore_canary
+    /// Settles what it means when the owner deletes all flows.
+    pub fn del_flows(mut self, meaning: DelFlows) -> Self {
+        self.del_flows = meaning;
+        self
     }
+
+    /// After a restart or a flush, waits this long before restoring anything. It is for an owner
+    /// that adds its groups, meters or TLV mappings again, and fails if it finds them there.
+    pub fn head_start(mut self, time: Duration) -> Self {
+        self.head_start = time;
+        self
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Path> {
+        self.state_dir.as_deref()
+    }
+}
+
+/// Where reports say that restored flows come from.
+fn place() -> Arc<str> {
+    static PLACE: LazyLock<Arc<str>> = LazyLock::new(|| "the guard's snapshot".into());
+    PLACE.clone()
+}
+
+/// A few flows, for a warning.
+fn examples<'a>(flows: impl Iterator<Item = &'a Flow>, bridge: View<'_>) -> Vec<String> {
+    let ports = bridge.ports();
+    let is_absent = |label: &Arc<str>| ports.resolve(label).or(vacant_number(label)).is_none();
+    // An absent port has no number by which to look its name up.
+    let text = |flow: &Flow| match flow.port_names().any(is_absent) {
+        true => ports.show_flow(flow),
+        false => flow.view().display_with(ports).to_string(),
+    };
+    let mut examples: Vec<String> = flows.take(5).map(text).collect();
+    examples.sort();
+    examples
 }

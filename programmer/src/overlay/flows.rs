@@ -10,7 +10,7 @@ use ofproto::field::{
 use ofproto::{Cookie, Flow, FlowBuilder, MacAddr, Port, PortNo};
 
 use super::{Network, Settings};
-use crate::tunnel::TunnelType;
+use crate::TunnelType;
 
 const ENTRY: u8 = 0;
 const FROM_PATCH: u8 = 2;
@@ -18,9 +18,9 @@ const FROM_GRE: u8 = 3;
 const FROM_VXLAN: u8 = 4;
 const FROM_GENEVE: u8 = 6;
 const LEARN: u8 = 10;
-const UNICAST: u8 = 20;
-const ARP_RESPONDER: u8 = 21;
-const FLOOD: u8 = 22;
+pub(super) const UNICAST: u8 = 20;
+pub(super) const ARP_RESPONDER: u8 = 21;
+pub(super) const FLOOD: u8 = 22;
 
 const ETH_TYPE_ARP: u16 = 0x0806;
 const ETH_TYPE_IPV6: u16 = 0x86dd;
@@ -45,7 +45,8 @@ impl Pipeline<'_> {
     /// The flows that are there whatever the networks.
     pub(super) fn base(&self) -> Vec<FlowBuilder> {
         let patch = Port::named(self.settings.patch_port.clone());
-        let (group_bit, broadcast) = (MacAddr::from([1, 0, 0, 0, 0, 0]), MacAddr::from([0xff; 6]));
+        let group_bit = MacAddr::from([1, 0, 0, 0, 0, 0]);
+        let broadcast = MacAddr::from([0xff; 6]);
         let mut flows = Vec::from(
             [ENTRY, FROM_GRE, FROM_VXLAN, FROM_GENEVE, FLOOD].map(|table| self.flow(table, 0)),
         );
@@ -155,7 +156,7 @@ fn outbound(flow: FlowBuilder, network: Network) -> FlowBuilder {
         .set(TUN_ID, network.segment_id.into())
 }
 
-fn table_for(kind: TunnelType) -> u8 {
+pub(super) fn table_for(kind: TunnelType) -> u8 {
     match kind {
         TunnelType::Gre => FROM_GRE,
         TunnelType::Vxlan => FROM_VXLAN,

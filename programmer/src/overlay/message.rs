@@ -1,12 +1,12 @@
 //! l2population's messages, in their own JSON shape.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ofproto::MacAddr;
 use serde::Deserialize;
 
-use super::entry::{check_remote, parse_address, parse_mac, quoted};
+use super::entry::{parse_address, parse_mac, parse_remote, quoted};
 use super::{FdbEntry, Network, Overlay, OverlayError};
 
 type Pairs = Vec<(String, String)>;
@@ -40,111 +40,32 @@ struct AddressChange {
     after: Pairs,
 }
 
-/// One remote's part of a message, once it is known to be valid.
-struct Checked<'a> {
-    network: &'a str,
-    remote: IpAddr,
-    spelling: &'a str,
-    entries: Vec<FdbEntry>,
+/// One remote's entries on one network, once they are known to be valid.
+pub(super) struct HostEntries<'a> {
+    pub(super) network: &'a str,
+    pub(super) remote: IpAddr,
+    /// The remote's address as the message wrote it, from which Neutron names the tunnel port.
+    pub(super) spelling: &'a str,
+    pub(super) entries: Vec<FdbEntry>,
 }
 
-/// Each of these applies a whole message or none of it. As in Neutron, they skip networks that
-/// this host does not have, and remotes that it cannot reach.
-impl Overlay {
-    /// Takes an `add_fdb_entries` message.
-    ///
-    /// # Errors
-    ///
-    /// If an address is malformed, the message disagrees with the network's type or segment, or a
-    /// flood list would grow too long.
-    pub fn add_fdb_entries(&mut self, message: &FdbEntries) -> Result<(), OverlayError> {
-        let parts = self.check(message)?;
-        for network in parts.chunk_by(|a, b| a.network == b.network) {
-            let flooding = network
-                .iter()
-                .filter(|part| part.entries.contains(&FdbEntry::Flood));
-            let joining: BTreeSet<IpAddr> = flooding.map(|part| part.remote).collect();
-            self.check_flood_room(network[0].network, joining)?;
-        }
-        for Checked {
-            network,
-            remote,
-            spelling,
-            entries,
-        } in parts
-        {
-            entries
-                .into_iter()
-                .for_each(|entry| self.insert(network, remote, Some(spelling), entry));
-        }
-        Ok(())
-    }
+type Addresses = Vec<(MacAddr, IpAddr)>;
 
-    /// Takes a `remove_fdb_entries` message.
-    ///
-    /// # Errors
-    ///
-    /// If an address is malformed, or the message disagrees with the network's type or segment.
-    pub fn remove_fdb_entries(&mut self, message: &FdbEntries) -> Result<(), OverlayError> {
-        for Checked {
-            network,
-            remote,
-            entries,
-            ..
-        } in self.check(message)?
-        {
-            entries
-                .into_iter()
-                .for_each(|entry| self.remove(network, remote, entry));
-        }
-        Ok(())
-    }
-
-    /// Takes an `update_fdb_entries` message.
-    ///
-    /// # Errors
-    ///
-    /// If an address is malformed.
-    pub fn update_fdb_entries(&mut self, message: &FdbUpdate) -> Result<(), OverlayError> {
-        let mut changes = Vec::new();
-        for (network, remotes) in &message.chg_ip {
-            for (remote, change) in remotes {
-                let within = |error: OverlayError| error.within(network, remote);
-                let (before, after) = (
-                    pairs(&change.before).map_err(within)?,
-                    pairs(&change.after).map_err(within)?,
-                );
-                changes.push((network, before, after));
-            }
-        }
-        for (network, before, after) in changes {
-            before
-                .into_iter()
-                .for_each(|(mac, address)| self.remove_address(network, mac, address));
-            after
-                .into_iter()
-                .for_each(|(mac, address)| self.add_address(network, mac, address));
-        }
-        Ok(())
-    }
-
-    fn check<'a>(&self, message: &'a FdbEntries) -> Result<Vec<Checked<'a>>, OverlayError> {
-        let mut parts: Vec<Checked<'a>> = Vec::new();
-        for (network, body) in &message.0 {
-            let Some(known) = self.network(network) else {
+impl FdbEntries {
+    /// Parses the entries of the networks that `overlay` has.
+    pub(super) fn parse(&self, overlay: &Overlay) -> Result<Vec<HostEntries<'_>>, OverlayError> {
+        let mut hosts = Vec::new();
+        for (network, body) in &self.0 {
+            let Some(known) = overlay.network(network) else {
                 continue;
             };
             body.check_agrees(network, known)?;
             for (spelling, list) in &body.ports {
-                let within = |error: OverlayError| error.within(network, spelling);
-                let remote = parse_address(spelling)
-                    .and_then(check_remote)
-                    .map_err(within)?;
-                let entries = pairs(list)
-                    .map_err(within)?
-                    .into_iter()
-                    .map(|(mac, address)| FdbEntry::from_pair(mac, address));
-                parts.push(Checked {
+                let within = |error| within(network, spelling, error);
+                let remote = parse_remote(spelling).map_err(within)?;
+                let pairs = parse_pairs(list).map_err(within)?.into_iter();
+                let entries = pairs.map(|(mac, address)| FdbEntry::from_pair(mac, address));
+                hosts.push(HostEntries {
                     network,
                     remote,
                     spelling,
@@ -152,34 +73,46 @@ impl Overlay {
                 });
             }
         }
-        Ok(parts)
+        Ok(hosts)
+    }
+}
+
+impl FdbUpdate {
+    /// Gives a network, the addresses to remove from it, and those to add, for each remote.
+    pub(super) fn parse(&self) -> Result<Vec<(&str, Addresses, Addresses)>, OverlayError> {
+        let mut changes = Vec::new();
+        for (network, remotes) in &self.chg_ip {
+            for (remote, AddressChange { before, after }) in remotes {
+                let parse = |list| parse_pairs(list).map_err(|it| within(network, remote, it));
+                changes.push((network.as_str(), parse(before)?, parse(after)?));
+            }
+        }
+        Ok(changes)
     }
 }
 
 impl NetworkEntries {
     fn check_agrees(&self, id: &str, known: Network) -> Result<(), OverlayError> {
-        let same_type = self
-            .network_type
-            .as_ref()
-            .is_none_or(|kind| kind.parse() == Ok(known.kind));
-        if same_type
-            && self
-                .segment_id
-                .is_none_or(|segment| segment == u64::from(known.segment_id))
-        {
+        let (kind, segment_id) = (known.kind, known.segment_id);
+        let same_type = (self.network_type.as_ref()).is_none_or(|it| it.parse() == Ok(kind));
+        if same_type && self.segment_id.is_none_or(|it| it == u64::from(segment_id)) {
             return Ok(());
         }
-        Err(OverlayError::new(format!(
-            "network {} is {} segment {} here, and the message says otherwise; remove the network and add it again",
+        Err(OverlayError(format!(
+            "network {} is {kind} segment {segment_id} here, and the message says otherwise; \
+             remove the network and add it again",
             quoted(id),
-            known.kind,
-            known.segment_id
         )))
     }
 }
 
-fn pairs(list: &Pairs) -> Result<Vec<(MacAddr, IpAddr)>, OverlayError> {
+fn parse_pairs(list: &Pairs) -> Result<Addresses, OverlayError> {
     list.iter()
         .map(|(mac, address)| Ok((parse_mac(mac)?, parse_address(address)?)))
         .collect()
+}
+
+fn within(network: &str, remote: &str, error: OverlayError) -> OverlayError {
+    let (network, remote) = (quoted(network), quoted(remote));
+    OverlayError(format!("network {network}, remote {remote}: {error}"))
 }

@@ -36,11 +36,12 @@ mod file;
 mod fleet;
 mod flows;
 mod message;
-mod pieces;
+mod recall;
+mod scopes;
+mod settings;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-use std::sync::Arc;
 
 use hashbrown::HashMap;
 use ofproto::{Cookie, MacAddr};
@@ -51,9 +52,10 @@ use fdb::{Effect, Effects, Fdb};
 pub use file::{FileError, OverlayFile};
 pub use fleet::{Fleet, FleetDriver};
 pub use message::{FdbEntries, FdbUpdate};
-use pieces::Piece;
+use scopes::Scope;
+pub use settings::Settings;
 
-use crate::tunnel::{Tunnel, TunnelOptions, TunnelType};
+use crate::{Contents, Error, Programmer, Revision, Transaction, Tunnel, TunnelType};
 
 /// The cookie that an overlay owns unless it is given another: `flowsync` in ASCII.
 pub const DEFAULT_COOKIE: Cookie = Cookie::new(0x666c_6f77_7379_6e63);
@@ -66,99 +68,41 @@ const MAX_FLOOD_HOSTS: usize = 4088;
 #[error("{0}")]
 pub struct OverlayError(String);
 
-impl OverlayError {
-    fn new(message: String) -> Self {
-        Self(message)
-    }
-
-    fn within(self, network: &str, remote: &str) -> Self {
-        Self(format!(
-            "network {}, remote {}: {self}",
-            quoted(network),
-            quoted(remote)
-        ))
-    }
-}
-
-/// What an overlay knows about its own host.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[must_use]
-pub struct Settings {
-    local_ip: IpAddr,
-    patch_port: Arc<str>,
-    arp_responder: bool,
-    tunnels: TunnelOptions,
-}
-
-impl Settings {
-    /// For a host whose tunnels start at `local_ip`.
-    pub fn new(local_ip: IpAddr) -> Self {
-        Self {
-            local_ip,
-            patch_port: "patch-int".into(),
-            arp_responder: false,
-            tunnels: TunnelOptions::default(),
-        }
-    }
-
-    /// The port that carries local traffic, tagged with local VLANs. The default is `patch-int`.
-    pub fn patch_port(self, name: impl Into<Arc<str>>) -> Self {
-        Self {
-            patch_port: name.into(),
-            ..self
-        }
-    }
-
-    /// Whether the bridge answers ARP for remote addresses itself. By default it floods.
-    pub fn arp_responder(self, arp_responder: bool) -> Self {
-        Self {
-            arp_responder,
-            ..self
-        }
-    }
-
-    /// How the tunnel ports encapsulate.
-    pub fn tunnels(self, tunnels: TunnelOptions) -> Self {
-        Self { tunnels, ..self }
-    }
-
-    fn same_family(&self, remote: IpAddr) -> bool {
-        remote.is_ipv4() == self.local_ip.is_ipv4()
-    }
-
-    fn reaches(&self, remote: IpAddr) -> bool {
-        self.same_family(remote) && remote != self.local_ip
-    }
-}
-
 /// The networks of one host, and their remote hosts and MACs.
 #[derive(Clone, Debug)]
 pub struct Overlay {
     settings: Settings,
+    /// The local VLAN of each network id.
     vlans: HashMap<String, u16>,
-    networks: BTreeMap<u16, (Network, Fdb)>,
+    /// The networks, by local VLAN.
+    fdbs: BTreeMap<u16, Fdb>,
     /// Each tunnel, and how many entries need it.
     tunnels: BTreeMap<(TunnelType, IpAddr), (Tunnel, usize)>,
+    /// The VXLAN segments of which a fleet's database says nothing.
+    missing: BTreeSet<u32>,
     /// What has changed since the last submission.
-    changed: BTreeSet<Piece>,
+    changed: BTreeSet<Scope>,
+    /// How far a fleet's entries have been copied, unless anything else has changed them since.
+    copied: Option<fleet::Bookmark>,
 }
 
 impl Overlay {
     /// An overlay with no networks.
     pub fn new(settings: Settings) -> Self {
-        let (vlans, networks, tunnels) = Default::default();
         Self {
             settings,
-            vlans,
-            networks,
-            tunnels,
-            changed: BTreeSet::from([Piece::Base]),
+            vlans: HashMap::new(),
+            fdbs: BTreeMap::new(),
+            tunnels: BTreeMap::new(),
+            missing: BTreeSet::new(),
+            changed: BTreeSet::from([Scope::Base]),
+            copied: None,
         }
     }
 
     /// The network with this id.
     pub fn network(&self, id: &str) -> Option<Network> {
-        self.find(id).map(|(network, _)| *network)
+        self.fdb(id).map(|fdb| fdb.network)
     }
 
     /// Adds a network with no remote hosts. Adding the same one again does nothing.
@@ -178,25 +122,18 @@ impl Overlay {
             None => self.check_free(network).map_err(|(_, error)| error)?,
         }
         self.vlans.insert(id.to_owned(), network.local_vlan);
-        self.networks
-            .insert(network.local_vlan, (network, Fdb::default()));
-        self.changed.insert(Piece::Inbound(network.local_vlan));
+        self.fdbs.insert(network.local_vlan, Fdb::new(id, network));
+        self.changed.insert(Scope::Inbound(network.local_vlan));
+        self.copied = None;
         Ok(())
     }
 
     /// Removes a network and all of its entries, if there is one.
     pub fn remove_network(&mut self, id: &str) {
-        if let Some((network, fdb)) = self
-            .vlans
-            .remove(id)
-            .and_then(|vlan| self.networks.remove(&vlan))
+        if let Some(vlan) = self.vlans.remove(id)
+            && let Some(fdb) = self.fdbs.remove(&vlan)
         {
-            self.changed.insert(Piece::Inbound(network.local_vlan));
-            self.note(
-                network,
-                None,
-                fdb.entries().chain(fdb.hosts().map(Effect::Releases)),
-            );
+            self.apply(fdb.network.kind, None, fdb.removal());
         }
     }
 
@@ -215,19 +152,16 @@ impl Overlay {
         remote: IpAddr,
         entry: FdbEntry,
     ) -> Result<(), OverlayError> {
-        self.check_flood_room(
-            network,
-            (entry.checked()? == FdbEntry::Flood).then_some(remote),
-        )?;
+        let floods = entry.checked()? == FdbEntry::Flood;
+        self.check_flood_room(network, floods.then_some(remote))?;
         self.insert(network, check_remote(remote)?, None, entry);
         Ok(())
     }
 
     /// Removes an entry, if that host has it. A MAC goes with its last address.
     pub fn remove(&mut self, network: &str, remote: IpAddr, entry: FdbEntry) {
-        self.edit(network, None, |fdb, effects| match entry {
-            FdbEntry::Flood => fdb.remove_flood(remote, effects),
-            FdbEntry::Mac(mac, address) => fdb.remove_mac(remote, mac, address, effects),
+        self.edit(network, None, |fdb, effects| {
+            fdb.remove(remote, entry, effects)
         });
     }
 
@@ -245,68 +179,211 @@ impl Overlay {
         });
     }
 
+    /// Takes an `add_fdb_entries` message, all or nothing. As in Neutron, networks that this host
+    /// does not have, and remotes that it cannot reach, are skipped.
+    ///
+    /// # Errors
+    ///
+    /// If an address is malformed, the message disagrees with the network's type or segment, or a
+    /// flood list would grow too long.
+    pub fn add_fdb_entries(&mut self, message: &FdbEntries) -> Result<(), OverlayError> {
+        let hosts = message.parse(self)?;
+        for group in hosts.chunk_by(|a, b| a.network == b.network) {
+            let flooding = group
+                .iter()
+                .filter(|it| it.entries.contains(&FdbEntry::Flood));
+            let joining: BTreeSet<IpAddr> = flooding.map(|host| host.remote).collect();
+            self.check_flood_room(group[0].network, joining)?;
+        }
+        for host in hosts {
+            for entry in host.entries {
+                self.insert(host.network, host.remote, Some(host.spelling), entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a `remove_fdb_entries` message, all or nothing. Unknown networks are skipped.
+    ///
+    /// # Errors
+    ///
+    /// If an address is malformed, or the message disagrees with the network's type or segment.
+    pub fn remove_fdb_entries(&mut self, message: &FdbEntries) -> Result<(), OverlayError> {
+        for host in message.parse(self)? {
+            for entry in host.entries {
+                self.remove(host.network, host.remote, entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes an `update_fdb_entries` message, all or nothing. Unknown networks are skipped.
+    ///
+    /// # Errors
+    ///
+    /// If an address is malformed.
+    pub fn update_fdb_entries(&mut self, message: &FdbUpdate) -> Result<(), OverlayError> {
+        for (network, before, after) in message.parse()? {
+            for (mac, address) in before {
+                self.remove_address(network, mac, address);
+            }
+            for (mac, address) in after {
+                self.add_address(network, mac, address);
+            }
+        }
+        Ok(())
+    }
+
     /// The segments of its VXLAN networks.
     pub fn vxlan_segments(&self) -> impl Iterator<Item = u32> {
-        self.networks
+        self.fdbs
             .values()
-            .filter(|(network, _)| network.kind == TunnelType::Vxlan)
-            .map(|(network, _)| network.segment_id)
+            .filter(|fdb| fdb.network.kind == TunnelType::Vxlan)
+            .map(|fdb| fdb.network.segment_id)
     }
 
-    /// Makes `wanted` a network's entries. A flood list that is too long is not cut short, but left out.
-    fn replace_vxlan_entries(&mut self, segment: u32, wanted: &BTreeSet<(IpAddr, FdbEntry)>) {
-        let is_it = |id: &&String| {
-            self.network(id).is_some_and(|network| {
-                (network.kind, network.segment_id) == (TunnelType::Vxlan, segment)
-            })
-        };
-        let Some(id) = self.vlans.keys().find(is_it).cloned() else {
-            return;
-        };
-        let held: BTreeSet<(IpAddr, FdbEntry)> = self
-            .find(&id)
-            .into_iter()
-            .flat_map(|(_, fdb)| fdb.pairs())
-            .collect();
-        let floods_fit = wanted
-            .iter()
-            .filter(|(_, entry)| *entry == FdbEntry::Flood)
-            .count()
-            <= MAX_FLOOD_HOSTS;
-        let changeable = |(_, entry): &&(IpAddr, FdbEntry)| floods_fit || *entry != FdbEntry::Flood;
-        for &(host, entry) in held.difference(wanted).filter(changeable) {
-            self.remove(&id, host, entry);
-        }
-        for &(host, entry) in wanted.difference(&held).filter(changeable) {
-            self.insert(&id, host, None, entry);
+    /// The ids of the networks for which a [`Fleet`] last found no `Logical_Switch`.
+    ///
+    /// While one of them has no entries, its hosts' flows cannot be told from strays. So the bridge
+    /// deletes no stray and no tunnel port.
+    pub fn missing_networks(&self) -> impl Iterator<Item = &str> {
+        self.missing_fdbs().map(|fdb| fdb.id.as_str())
+    }
+
+    /// Gives each VXLAN network that has no entries those that it had in `earlier`, which are
+    /// [`contents`](Self::contents) or a [last good](Programmer::last_good) scope.
+    ///
+    /// Call it before [`Fleet::update`], which replaces them unless the network is missing.
+    pub fn recall(&mut self, earlier: &Contents) {
+        let earlier = recall::Recollection::of(earlier);
+        let is_unknown = |fdb: &&Fdb| fdb.network.kind == TunnelType::Vxlan && fdb.is_empty();
+        let unknown = self.fdbs.values().filter(is_unknown);
+        for (id, network) in Vec::from_iter(unknown.map(|it| (it.id.clone(), it.network))) {
+            for (host, entry) in earlier.entries(network.segment_id) {
+                self.insert(&id, host, None, entry);
+            }
+            self.changed.insert(Scope::Base);
         }
     }
 
-    fn find(&self, id: &str) -> Option<&(Network, Fdb)> {
-        self.networks.get(self.vlans.get(id)?)
+    /// Hands the bridge what has changed since the last call, as one transaction.
+    ///
+    /// The overlay uses the scopes whose names start with `overlay`, so a bridge takes one overlay.
+    /// It owns the programmer's cookie, or else [`DEFAULT_COOKIE`]. A flow that the switch refuses
+    /// is held and tried again, so the switch catches up with the overlay when it can.
+    ///
+    /// # Errors
+    ///
+    /// As [`Transaction::submit`](crate::Transaction::submit). The next call includes these changes.
+    pub fn submit(&mut self, bridge: &Programmer) -> Result<Revision, Error> {
+        let cookie = bridge.cookie().unwrap_or(DEFAULT_COOKIE);
+        let mut transaction = bridge.transaction();
+        transaction.hold_refused();
+        for &scope in &self.changed {
+            let mut contents = Contents::default();
+            scopes::build(self, scope, cookie, &mut contents)?;
+            transaction.replace(scope.to_string(), contents);
+        }
+        let revision = transaction.submit()?;
+        self.changed.clear();
+        Ok(revision)
     }
 
-    /// Fails with the key whose value another network has.
+    /// The whole overlay as the contents of one scope, which owns `cookie`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidFlow`] if no flow can have this cookie.
+    pub fn contents(&self, cookie: Cookie) -> Result<Contents, Error> {
+        let mut contents = Contents::default();
+        for scope in self.scopes() {
+            scopes::build(self, scope, cookie, &mut contents)?;
+        }
+        Ok(contents)
+    }
+
+    /// Has `transaction` replace `scope` with the [`contents`](Self::contents), in a form that
+    /// [`put_changes`](Self::put_changes) can change in part.
+    ///
+    /// # Errors
+    ///
+    /// As for `contents`.
+    pub fn put(
+        &mut self,
+        transaction: &mut Transaction<'_>,
+        scope: &str,
+        cookie: Cookie,
+    ) -> Result<(), Error> {
+        transaction.remove(scope);
+        self.changed = self.scopes().collect();
+        self.put_changes(transaction, scope, cookie)
+    }
+
+    /// Adds to `transaction` what has changed since the last call of this or of [`put`](Self::put).
+    /// If one of those transactions fails, call `put` again. Use an overlay with these two or with
+    /// [`submit`](Self::submit), as each takes the changes for itself.
+    ///
+    /// # Errors
+    ///
+    /// As for [`contents`](Self::contents).
+    pub fn put_changes(
+        &mut self,
+        transaction: &mut Transaction<'_>,
+        scope: &str,
+        cookie: Cookie,
+    ) -> Result<(), Error> {
+        for &part in &self.changed {
+            let mut contents = Contents::default();
+            scopes::build(self, part, cookie, &mut contents)?;
+            transaction.replace_part(scope, part, contents);
+        }
+        self.changed.clear();
+        Ok(())
+    }
+
+    fn scopes(&self) -> impl Iterator<Item = Scope> {
+        let tunnels = (self.tunnels.keys()).map(|&(kind, host)| Scope::Tunnel(kind, host));
+        let networks = self.fdbs.values().flat_map(Fdb::scopes);
+        [Scope::Base].into_iter().chain(tunnels).chain(networks)
+    }
+
+    fn set_missing(&mut self, segments: BTreeSet<u32>) {
+        if self.missing != segments {
+            self.missing = segments;
+            self.changed.insert(Scope::Base);
+        }
+    }
+
+    fn missing_fdbs(&self) -> impl Iterator<Item = &Fdb> {
+        (self.missing.iter()).filter_map(|&segment| self.fdb_of_segment(TunnelType::Vxlan, segment))
+    }
+
+    fn fdb(&self, id: &str) -> Option<&Fdb> {
+        self.fdbs.get(self.vlans.get(id)?)
+    }
+
+    fn fdb_of_segment(&self, kind: TunnelType, segment_id: u32) -> Option<&Fdb> {
+        let mut fdbs = self.fdbs.values();
+        fdbs.find(|fdb| fdb.network.kind == kind && fdb.network.segment_id == segment_id)
+    }
+
+    fn tunnel(&self, kind: TunnelType, host: IpAddr) -> Option<&Tunnel> {
+        self.tunnels.get(&(kind, host)).map(|(tunnel, _)| tunnel)
+    }
+
+    /// Fails if another network has this one's VLAN or segment, and gives that setting's key.
     fn check_free(&self, network: Network) -> Result<(), (&'static str, OverlayError)> {
-        let clash = self
-            .networks
-            .values()
-            .find_map(|(other, _)| Some((network.clash(*other)?, other.local_vlan)));
-        let Some(((key, value), vlan)) = clash else {
+        let (key, value, holder) = if let Some(holder) = self.fdbs.get(&network.local_vlan) {
+            ("local_vlan", network.local_vlan.into(), holder)
+        } else if let Some(holder) = self.fdb_of_segment(network.kind, network.segment_id) {
+            ("segment_id", network.segment_id, holder)
+        } else {
             return Ok(());
         };
-        let holder = self
-            .vlans
-            .iter()
-            .find(|(_, other)| **other == vlan)
-            .map_or("", |(id, _)| id);
-        Err((
-            key,
-            OverlayError(format!(
-                "{key} {value} is used twice: network {} has it; give each its own",
-                quoted(holder)
-            )),
-        ))
+        let id = quoted(&holder.id);
+        let message =
+            format!("{key} {value} is used twice: network {id} has it; give each its own");
+        Err((key, OverlayError(message)))
     }
 
     fn check_flood_room(
@@ -314,13 +391,11 @@ impl Overlay {
         id: &str,
         joining: impl IntoIterator<Item = IpAddr>,
     ) -> Result<(), OverlayError> {
-        let (_, fdb) = self.find(id).ok_or_else(|| {
+        let fdb = self.fdb(id).ok_or_else(|| {
             OverlayError(format!("there is no network {}; add it first", quoted(id)))
         })?;
-        let joining = joining
-            .into_iter()
-            .filter(|&host| self.settings.reaches(host) && !fdb.flood.contains(&host));
-        if fdb.flood.len() + joining.count() <= MAX_FLOOD_HOSTS {
+        let is_new = |host: &IpAddr| self.settings.reaches(*host) && !fdb.flood.contains(host);
+        if fdb.flood.len() + joining.into_iter().filter(is_new).count() <= MAX_FLOOD_HOSTS {
             return Ok(());
         }
         Err(OverlayError(format!(
@@ -330,84 +405,61 @@ impl Overlay {
         )))
     }
 
+    /// `spelling` is the remote's address as it was written, from which a new tunnel is named.
     fn insert(&mut self, network: &str, remote: IpAddr, spelling: Option<&str>, entry: FdbEntry) {
-        if !self.settings.same_family(remote) {
-            tracing::warn!("{}", self.wrong_family(remote));
-            return;
+        if let Err(warning) = self.settings.check_family(remote) {
+            tracing::warn!("{warning}");
+        } else if remote != self.settings.local_ip {
+            self.edit(network, spelling, |fdb, effects| {
+                fdb.add(remote, entry, effects)
+            });
+        } else if let FdbEntry::Mac(mac, _) = entry {
+            self.edit(network, None, |fdb, effects| fdb.remove_mac(mac, effects));
         }
-        let local = remote == self.settings.local_ip;
-        self.edit(network, spelling, |fdb, effects| match entry {
-            FdbEntry::Flood if local => {}
-            FdbEntry::Flood => fdb.add_flood(remote, effects),
-            FdbEntry::Mac(mac, _) if local => fdb.forget(mac, effects),
-            FdbEntry::Mac(mac, address) => fdb.add_mac(remote, mac, address, effects),
-        });
-    }
-
-    fn wrong_family(&self, remote: IpAddr) -> String {
-        format!(
-            "remote {remote} is skipped: it is not in the address family of local_ip {}",
-            self.settings.local_ip
-        )
     }
 
     fn edit(
         &mut self,
         id: &str,
         spelling: Option<&str>,
-        change: impl FnOnce(&mut Fdb, &mut Effects),
+        edit: impl FnOnce(&mut Fdb, &mut Effects),
     ) {
-        let Some((network, fdb)) = self
-            .vlans
-            .get(id)
-            .and_then(|vlan| self.networks.get_mut(vlan))
-        else {
-            return;
-        };
-        let (network, mut effects) = (*network, Effects::new());
-        change(fdb, &mut effects);
-        self.note(network, spelling, effects);
-    }
-
-    /// `spelling` is the text of a host that may be new, on which its port's name depends.
-    fn note(
-        &mut self,
-        network: Network,
-        spelling: Option<&str>,
-        effects: impl IntoIterator<Item = Effect>,
-    ) {
-        for effect in effects {
-            let piece = match effect {
-                Effect::Uses(host) => self.use_tunnel(network.kind, host, spelling),
-                Effect::Releases(host) => self.release_tunnel(network.kind, host),
-                other => Piece::of(network.local_vlan, other),
-            };
-            self.changed.extend(piece);
+        if let Some(fdb) = self.vlans.get(id).and_then(|vlan| self.fdbs.get_mut(vlan)) {
+            let mut effects = Effects::new();
+            edit(fdb, &mut effects);
+            let kind = fdb.network.kind;
+            self.apply(kind, spelling, effects);
         }
     }
 
-    fn use_tunnel(
+    /// Marks scopes as changed, and adds and removes tunnels as entries come to need them or not.
+    fn apply(
         &mut self,
         kind: TunnelType,
-        host: IpAddr,
         spelling: Option<&str>,
-    ) -> Option<Piece> {
-        let (_, uses) = self.tunnels.entry((kind, host)).or_insert_with(|| {
-            let mut tunnel = Tunnel::new(kind, self.settings.local_ip, host, self.settings.tunnels);
-            tunnel.name = spelling
-                .and_then(|text| kind.port_name(text))
-                .map_or(tunnel.name, Into::into);
-            (tunnel, 0)
-        });
-        *uses += 1;
-        (*uses == 1).then_some(Piece::Tunnel(kind, host))
-    }
-
-    fn release_tunnel(&mut self, kind: TunnelType, host: IpAddr) -> Option<Piece> {
-        let (_, uses) = self.tunnels.get_mut(&(kind, host))?;
-        *uses -= 1;
-        (*uses == 0)
-            .then(|| self.tunnels.remove(&(kind, host)))
-            .map(|_| Piece::Tunnel(kind, host))
+        effects: impl IntoIterator<Item = Effect>,
+    ) {
+        self.copied = None;
+        for effect in effects {
+            match effect {
+                Effect::Changes(scope) => {
+                    self.changed.insert(scope);
+                }
+                Effect::Uses(host) => {
+                    let (_, uses) = self.tunnels.entry((kind, host)).or_insert_with(|| {
+                        self.changed.insert(Scope::Tunnel(kind, host));
+                        (self.settings.tunnel_to(kind, host, spelling), 0)
+                    });
+                    *uses += 1;
+                }
+                Effect::Releases(host) => match self.tunnels.get_mut(&(kind, host)) {
+                    Some((_, uses @ 2..)) => *uses -= 1,
+                    _ => {
+                        self.tunnels.remove(&(kind, host));
+                        self.changed.insert(Scope::Tunnel(kind, host));
+                    }
+                },
+            }
+        }
     }
 }

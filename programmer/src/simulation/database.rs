@@ -12,7 +12,9 @@ const SCHEMA: &str = concat!(
     r#"{"name":"Open_vSwitch","tables":{"#,
     r#""Open_vSwitch":{"columns":{"cur_cfg":{"type":"integer"},"next_cfg":{"type":"integer"}}},"#,
     r#""Bridge":{"columns":{"name":{"type":"string"},"fail_mode":{"type":{"key":"string","min":0}},"#,
+    r#""controller":{"type":{"key":"uuid","min":0,"max":"unlimited"}},"#,
     r#""ports":{"type":{"key":"uuid","min":0,"max":"unlimited"}}}},"#,
+    r#""Controller":{"columns":{"target":{"type":"string"}}},"#,
     r#""Port":{"columns":{"interfaces":{"type":{"key":"uuid","max":"unlimited"}}}},"#,
     r#""Interface":{"columns":{"name":{"type":"string"},"type":{"type":"string"},"#,
     r#""ofport":{"type":{"key":"integer","min":0}},"#,
@@ -34,10 +36,13 @@ struct Row {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-struct Contents {
+struct Tables {
     rows: BTreeMap<u32, Row>,
     cur_cfg: i64,
     next_cfg: i64,
+    standalone: bool,
+    /// The row of the bridge's controller.
+    controller: Option<u32>,
 }
 
 #[derive(Debug, Default)]
@@ -45,15 +50,22 @@ pub(super) struct Database {
     pub(super) output: Vec<Bytes>,
     /// Whether ovs-vswitchd has yet to act on a change.
     pub(super) unapplied: bool,
-    contents: Contents,
+    contents: Tables,
     /// The monitor's id, and what it has been told.
-    monitor: Option<(Value, Contents)>,
+    monitor: Option<(Value, Tables)>,
     last_row: u32,
+    last_controller: u32,
     /// A freed number is avoided until the switch restarts.
     last_number: i64,
 }
 
 impl Database {
+    pub(super) fn new(standalone: bool) -> Self {
+        let mut database = Self::default();
+        database.contents.standalone = standalone;
+        database
+    }
+
     pub(super) fn ports(&self) -> Ports {
         let number = |row: &Row| u16::try_from(row.ofport?).ok();
         let rows = self.contents.rows.values();
@@ -69,12 +81,24 @@ impl Database {
             Event::Plug(port, number) => self.plug(port, number.into()),
             Event::Break(port) => self.plug(port, FAILED),
             Event::Unplug(port) => self.contents.rows.retain(|_, row| row.port != port),
-            Event::RestartSwitch => self.last_number = 0,
+            Event::RestartSwitch | Event::ExitSwitch => self.last_number = 0,
+            Event::Flush => return self.toggle_controller(),
             Event::RestartDatabase => self.disconnect(),
             _ => return,
         }
         self.unapplied = true;
         self.publish();
+    }
+
+    /// This is what sets a flush off. A standalone bridge gives itself its default flow only while
+    /// it has no controller, so it gets one for just a moment.
+    fn toggle_controller(&mut self) {
+        for _ in 0..=usize::from(self.contents.standalone) {
+            self.last_controller += 1;
+            let had = self.contents.controller.is_some();
+            self.contents.controller = (!had).then_some(self.last_controller);
+            self.publish();
+        }
     }
 
     fn plug(&mut self, port: Port, number: i64) {
@@ -184,7 +208,7 @@ impl Database {
     }
 }
 
-impl Contents {
+impl Tables {
     /// The table updates that bring a monitor from `told` to here.
     fn since(&self, told: Option<&Self>) -> String {
         let (new, changed) = told.map_or(("initial", "initial"), |_| ("insert", "modify"));
@@ -213,9 +237,24 @@ impl Contents {
                 }
             }
         }
-        let identity = format!(r#""name":"{BRIDGE}","fail_mode":"secure","#);
+        let fail_mode = if self.standalone {
+            "standalone"
+        } else {
+            "secure"
+        };
+        let identity = format!(r#""name":"{BRIDGE}","fail_mode":"{fail_mode}","#);
         let identity = told.map_or(identity.as_str(), |_| "");
-        let bridge = format!(r#"{{{identity}"ports":["set",[{}]]}}"#, toggled.join(","));
+        let was = told.and_then(|told| told.controller);
+        let controllers = [was, self.controller].into_iter().flatten();
+        let controllers = controllers.filter(|_| was != self.controller);
+        let controllers: Vec<_> = controllers
+            .map(|it| format!(r#"["uuid",{}]"#, id(it)))
+            .collect();
+        let bridge = format!(
+            r#"{{{identity}"controller":["set",[{}]],"ports":["set",[{}]]}}"#,
+            controllers.join(","),
+            toggled.join(",")
+        );
         let root = format!(
             r#"{{"cur_cfg":{},"next_cfg":{}}}"#,
             self.cur_cfg, self.next_cfg

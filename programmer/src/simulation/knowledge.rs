@@ -2,7 +2,7 @@
 //!
 //! It is not to blame for what another program did after that.
 
-use ofproto::message::{Message, ReplyBody};
+use ofproto::message::{ErrorCode, Message, ReplyBody};
 
 use super::rules::Key;
 use super::script::Point;
@@ -41,6 +41,8 @@ pub(super) struct Knowledge {
     pub(super) monitoring: bool,
     pub(super) paused: bool,
     last_written: Option<Point>,
+    /// Whether a sync is waiting to try again to delete a TLV mapping.
+    awaits_retry: bool,
 }
 
 impl Knowledge {
@@ -48,6 +50,7 @@ impl Knowledge {
     pub(super) fn connected(&mut self, tick: Tick) {
         (self.now.flows, self.now.resources) = (tick, tick);
         (self.monitoring, self.paused, self.last_written) = (false, false, None);
+        self.awaits_retry = false;
     }
 
     pub(super) fn read(&mut self, message: &Message<'_>, tick: Tick) {
@@ -59,6 +62,9 @@ impl Knowledge {
                 ReplyBody::Meters(_) => self.now.resources = tick,
                 _ => {}
             },
+            Message::Error(error) => {
+                self.awaits_retry |= error.code() == ErrorCode::NXTTMFC_INVALID_TLV_DEL
+            }
             Message::MonitorPaused => self.paused = true,
             Message::MonitorResumed => self.paused = false,
             _ => {}
@@ -68,8 +74,11 @@ impl Knowledge {
         }
     }
 
-    /// No request is out, so no sync is under way.
+    /// No request is out, so no sync is under way, unless one waits for a retry.
     pub(super) fn rested(&mut self) {
+        if self.awaits_retry {
+            return;
+        }
         self.now.ports = self.heard_of_ports;
         self.at_plan = self.now;
     }
@@ -85,5 +94,6 @@ impl Knowledge {
             _ => {}
         }
         self.last_written = Some(point);
+        self.awaits_retry = false;
     }
 }

@@ -2,36 +2,43 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::Duration;
 
-use ofproto::message::{ErrorCode, Message};
+use ofproto::message::{ErrorCode, Message, RemovalReason};
 
+use super::agent::TransactionId;
+use super::edit::Change;
 use super::knowledge::{Horizon, Knowledge, Tick};
 use super::rules::{
-    Bridge, FOREIGN_GROUP, HOLDING_SCOPE, Item, Key, Port, Ports, SMALL_TABLE, Scope, THEIRS,
+    Bridge, FOREIGN_GROUP, HOLDING_SCOPE, Item, Key, OURS, Port, Ports, SMALL_TABLE, Scope, THEIRS,
+    TIMEOUT,
 };
-use super::script::{Owner, Point};
-use super::switch::Change;
+use super::script::{Mode, Owner, Point, Setup};
 use super::verdict::{Broken, Promise, Verdict};
-use super::wanted::{State, Wanted, wanted};
-use crate::error::Error;
-use crate::reconciler::RevisionId;
+use super::wanted::{State, Wanted, learns, wanted};
+use crate::Error;
+
+/// The switch expires flows on a coarse clock, so the product allows for this much less.
+const EXPIRY_SLACK: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(super) struct Oracle {
     pub(super) knowledge: Knowledge,
     /// Once the switch has lied, only convergence can be asked for.
-    pub(super) deceived: bool,
-    owner: Owner,
+    pub(super) read_corruption: bool,
+    setup: Setup,
+    /// The time since the start of the run.
+    now: Duration,
     process: u32,
     accepted: State,
-    pending: Vec<(RevisionId, Vec<Scope>)>,
+    pending: Vec<(TransactionId, Vec<Scope>)>,
     /// Scopes whose only versions in this process were rejected, so that strays may be theirs.
     unproven: BTreeSet<u8>,
     port_history: Vec<(Tick, Ports)>,
     /// The switch's own numbers, which count when the database disagrees with them.
     switch_history: Vec<(Tick, Ports)>,
     /// When somebody else last touched each key.
-    meddled: BTreeMap<Key, Tick>,
+    changed_by_others: BTreeMap<Key, Tick>,
     /// When another owner's flow last left each key.
     vacated: BTreeMap<Key, Tick>,
     /// Which process wrote each key, if one of ours was the last to.
@@ -40,34 +47,62 @@ pub(super) struct Oracle {
     pinned: BTreeSet<Key>,
     /// Other owners' flows that a commit replaced at the last moment, and that must come back.
     owed: Bridge,
+    /// When the product last wrote each flow that has a timeout.
+    timed: BTreeMap<Key, Duration>,
+    /// The flows that it has heard expire. They must stay away while nothing else changes.
+    expired: BTreeSet<Key>,
+    /// Whether a change that cannot be rejected has dropped more than the limit allows. What it
+    /// dropped counts even if it was not on the bridge, so the rest may be spared.
+    dropped_too_much: bool,
     table_was_full: bool,
     last_held: Option<usize>,
 }
 
 impl Oracle {
-    pub(super) fn new(owner: Owner, ports: Ports) -> Self {
+    pub(super) fn new(setup: Setup, ports: Ports) -> Self {
         Self {
             knowledge: Knowledge::default(),
-            deceived: false,
-            owner,
+            read_corruption: false,
+            setup,
+            now: Duration::ZERO,
+            timed: BTreeMap::new(),
+            expired: BTreeSet::new(),
             process: 0,
             accepted: State::default(),
             pending: Vec::new(),
             unproven: BTreeSet::new(),
             switch_history: vec![(0, ports.clone())],
             port_history: vec![(0, ports)],
-            meddled: BTreeMap::new(),
+            changed_by_others: BTreeMap::new(),
             vacated: BTreeMap::new(),
             authors: BTreeMap::new(),
             pinned: BTreeSet::new(),
             owed: Bridge::new(),
+            dropped_too_much: false,
             table_was_full: false,
             last_held: None,
         }
     }
 
-    pub(super) fn submitted(&mut self, id: RevisionId, scopes: &[Scope]) {
+    pub(super) fn set_time(&mut self, now: Duration) {
+        self.now = now;
+    }
+
+    pub(super) fn submitted(&mut self, id: TransactionId, scopes: &[Scope]) {
+        self.expired.clear();
         self.pending.push((id, scopes.to_vec()));
+        if let Some(limit) = self.setup.max_deletes()
+            && scopes.iter().any(|scope| scope.0 == HOLDING_SCOPE)
+        {
+            let ports = Port::ALL
+                .map(|port| (port, Some(port.first_number())))
+                .into();
+            let states = self.states();
+            let [old, new] =
+                [0, states.len() - 1].map(|index| wanted(&states[index], &ports).items);
+            self.dropped_too_much |=
+                old.keys().filter(|key| !new.contains_key(key)).count() > limit;
+        }
     }
 
     /// Returns the scopes for the next process to start with.
@@ -82,6 +117,7 @@ impl Oracle {
 
     pub(super) fn connected(&mut self, tick: Tick) {
         self.knowledge.connected(tick);
+        self.expired.clear();
         self.owed.clear();
     }
 
@@ -114,9 +150,14 @@ impl Oracle {
             return Ok(());
         }
         let lost = |port: &&Port| !port.is_tunnel() && !ports.contains_key(port);
-        if let Some(port) = old.keys().find(lost).filter(|_| ours && !self.deceived) {
+        if let Some(port) = old
+            .keys()
+            .find(lost)
+            .filter(|_| ours && !self.read_corruption)
+        {
             return Err(Broken::Trespass(format!("port {port:?}")));
         }
+        self.expired.clear();
         // A port has no number on its way from one to another.
         let mut between = ports.clone();
         between.retain(|port, number| old.get(port) == Some(number));
@@ -134,18 +175,27 @@ impl Oracle {
         }
     }
 
-    pub(super) fn saw_meddling(&mut self, changes: Vec<Change>, tick: Tick) {
+    pub(super) fn saw_outside_change(&mut self, changes: Vec<Change>, tick: Tick) {
         for change in changes {
+            let timed_out = matches!(
+                change.reason,
+                RemovalReason::IdleTimeout | RemovalReason::HardTimeout
+            );
+            let hears = self.knowledge.monitoring && !self.knowledge.paused;
+            if timed_out && hears && self.pending.is_empty() {
+                self.expired.insert(change.key.clone());
+            } else {
+                self.expired.remove(&change.key);
+            }
             self.pinned
                 .extend(change.after.and_then(|item| item.need()));
             if change.before.is_some_and(|item| self.is_foreign(&item)) {
                 self.vacated.insert(change.key.clone(), tick);
             }
             self.authors.remove(&change.key);
-            self.owed.retain(|key, item| {
-                *key != change.key && item.need().as_ref() != Some(&change.key)
-            });
-            self.meddled.insert(change.key, tick);
+            self.owed
+                .retain(|key, item| *key != change.key && !item.needs(&change.key));
+            self.changed_by_others.insert(change.key, tick);
         }
     }
 
@@ -157,22 +207,23 @@ impl Oracle {
         bridge: &Bridge,
         monitored: bool,
     ) -> Verdict {
-        if self.deceived || changes.is_empty() {
+        if self.read_corruption || changes.is_empty() {
             return Ok(());
         }
+        self.judge_timeouts_and_deletions(promise, changes)?;
         for Change {
             key, before, after, ..
         } in changes
         {
             // A meter that is changed for a bundle, and changed back, is no more ours than before.
-            if before.is_none() || !matches!(key, Key::Meter(_)) {
+            if before.is_none() || key.can_bundle() {
                 self.authors.insert(key.clone(), promise.process);
             }
             self.owed.remove(key);
             let Some(victim) = before.as_ref().filter(|item| self.is_foreign(item)) else {
                 continue;
             };
-            if self.meddled[key] <= promise.warned_until && before != after {
+            if self.changed_by_others[key] <= promise.warned_until && before != after {
                 return Err(Broken::Trespass(victim.to_string()));
             }
             // A flow whose group went in the same commit cannot be put back.
@@ -181,19 +232,61 @@ impl Oracle {
                 self.owed.insert(key.clone(), victim.clone());
             }
         }
-        if (changes.iter()).all(|change| matches!(change.key, Key::Meter(_))) {
+        if (changes.iter()).all(|change| !change.key.can_bundle()) {
             return Ok(());
         }
-        // A sweep rewrites the flows around its target, which may have gone since the plan.
-        let outrun = (self.meddled.keys()).any(|key| self.is_unknown(key, promise.planned));
-        if !outrun && changes.iter().all(|change| change.before == change.after) {
+        // A stray that outlives its strict delete is removed by a wider one, in a bundle that
+        // rewrites the flows around it. If somebody else was quicker, that bundle changes nothing.
+        let overtaken =
+            (self.changed_by_others.keys()).any(|key| self.is_unknown(key, promise.planned));
+        if !overtaken && changes.iter().all(|change| change.before == change.after) {
             return Err(Broken::NeedlessWrite);
         }
         // Meters cannot be bundled, and the flows that they take along are judged above.
-        if matches!(changes[changes.len() - 1].key, Key::Meter(_)) {
+        if !changes[changes.len() - 1].key.can_bundle() {
             return Ok(());
         }
         (self.holds_any(bridge, promise, false, true)).map_err(Broken::Mixture)
+    }
+
+    fn judge_timeouts_and_deletions(&mut self, promise: &Promise, changes: &[Change]) -> Verdict {
+        let mut deletions = 0;
+        for change in changes {
+            match (&change.before, &change.after) {
+                (_, Some(flow)) if flow.has_timeout() => {
+                    if self.expired.contains(&change.key) {
+                        return Err(Broken::Revived(flow.to_string()));
+                    }
+                    self.timed.insert(change.key.clone(), self.now);
+                }
+                (Some(flow), None) if flow.is_learned() && promise.states.iter().all(learns) => {
+                    return Err(Broken::Trespass(flow.to_string()));
+                }
+                (_, None) if change.reason == RemovalReason::Delete && change.key.can_bundle() => {
+                    deletions += 1
+                }
+                _ => {}
+            }
+        }
+        let is_empty = |state: &State| state.iter().flatten().all(|it| it.rules().next().is_none());
+        let allowed = match self.setup.mode {
+            Mode::MaxDeletes(limit) => limit.into(),
+            Mode::NeverEmpty if promise.states.iter().all(is_empty) => 0,
+            _ => usize::MAX,
+        };
+        if deletions > allowed {
+            return Err(Broken::OverLimit(deletions));
+        }
+        Ok(())
+    }
+
+    /// The product has answered a request for its status with "in sync".
+    pub(super) fn told_in_sync(&mut self, bridge: &Bridge) -> Verdict {
+        if self.read_corruption {
+            return Ok(());
+        }
+        let promise = self.promise(None);
+        (self.holds_any(bridge, &promise, true, false)).map_err(Broken::FalseHealth)
     }
 
     pub(super) fn synced(&mut self, held: usize, bridge: &Bridge) -> Verdict {
@@ -204,7 +297,7 @@ impl Oracle {
 
     pub(super) fn settled(
         &mut self,
-        id: RevisionId,
+        id: TransactionId,
         result: Result<usize, Error>,
         bridge: &Bridge,
     ) -> Verdict {
@@ -228,9 +321,17 @@ impl Oracle {
         let flawed = |held: &crate::Held| {
             held.text().contains("TUN_METADATA") || held.text().contains("group:99")
         };
-        let just = matches!(error, Error::Refused(held) if held.iter().any(flawed));
-        if !(just || self.table_was_full || self.deceived) {
-            return Err(Broken::Injustice(error.to_string()));
+        let just = match error {
+            Error::Refused(held) => held.iter().any(flawed),
+            Error::TooManyDeletes { deletes, .. } => self
+                .setup
+                .max_deletes()
+                .is_some_and(|limit| *deletes > limit),
+            Error::Empty { .. } => self.setup.mode == Mode::NeverEmpty,
+            _ => false,
+        };
+        if !(just || self.table_was_full || self.read_corruption) {
+            return Err(Broken::WrongRejection(error.to_string()));
         }
         for Scope(id, ..) in self.pending.remove(index).1 {
             if self.accepted[usize::from(id)].is_none_or(|scope| scope.rules().next().is_none()) {
@@ -241,10 +342,11 @@ impl Oracle {
     }
 
     fn judge_report(&mut self, promise: &Promise, held: usize, bridge: &Bridge) -> Verdict {
-        match self.deceived {
-            true => Ok(()),
-            false => (self.holds_any(bridge, promise, true, held > 0)).map_err(Broken::FalseHealth),
+        // An observer's report says what it would do.
+        if self.read_corruption || self.setup.mode == Mode::Observe {
+            return Ok(());
         }
+        (self.holds_any(bridge, promise, true, held > 0)).map_err(Broken::FalseHealth)
     }
 
     /// With the faults over, why the bridge is not yet as it should stay.
@@ -252,16 +354,19 @@ impl Oracle {
         if let Some((id, _)) = self.pending.first() {
             return Err(format!("transaction {id} has no result"));
         }
+        if self.setup.mode == Mode::Observe {
+            return Ok(());
+        }
         if let Some(item) = self
             .owed
             .values()
             .next()
-            .filter(|_| !self.table_was_full && !self.deceived)
+            .filter(|_| !self.table_was_full && !self.read_corruption)
         {
             return Err(format!("{item} was not put back"));
         }
         let mut promise = self.promise(None);
-        promise.may_spare |= self.deceived;
+        promise.may_spare |= self.read_corruption;
         let wanted = wanted(&self.accepted, ports);
         let held = self.compare(bridge, &wanted, &promise, None)?;
         let scopes = self.accepted.iter().flatten();
@@ -269,14 +374,14 @@ impl Oracle {
         for port in Port::TUNNELS {
             match (tunnels.contains(&port), ports.get(&port)) {
                 (true, None | Some(None)) => return Err(format!("tunnel {port:?} is missing")),
-                (false, Some(_)) if !promise.may_spare => {
+                (false, Some(_)) if !promise.may_spare && !self.is_over_limit(bridge, &wanted) => {
                     return Err(format!("tunnel {port:?} is left over"));
                 }
                 _ => {}
             }
         }
         match self.last_held {
-            Some(told) if (told > 0) != held && !self.deceived => {
+            Some(told) if (told > 0) != held && !self.read_corruption => {
                 Err(format!("the last report says that {told} are held"))
             }
             _ => Ok(()),
@@ -290,7 +395,9 @@ impl Oracle {
         let spare =
             |(key, item): (&Key, &Rc<Item>)| !self.is_foreign(item) && !wanted.contains_key(key);
         let holding = self.accepted[usize::from(HOLDING_SCOPE)];
-        self.deceived || bridge.iter().any(spare) || holding.is_some_and(|scope| scope.2.is_some())
+        self.read_corruption
+            || bridge.iter().any(spare)
+            || holding.is_some_and(|scope| scope.2.is_some())
     }
 
     /// The accepted state, and what each pending transaction makes of it.
@@ -352,13 +459,21 @@ impl Oracle {
     ) -> Result<bool, String> {
         let excused = |oracle: &Self, key: &Key, horizon| {
             in_passing.is_some_and(|meters| {
-                oracle.is_unknown(key, horizon) || !meters && matches!(key, Key::Meter(_))
+                oracle.is_unknown(key, horizon) || !meters && !key.can_bundle()
             })
         };
         let mut held = wanted.lacks_port;
         for (key, item) in &wanted.items {
             let found = bridge.get(key);
-            if found == Some(item) || excused(self, key, promise.horizon) {
+            let lifetime = Duration::from_secs(TIMEOUT.into()) - EXPIRY_SLACK;
+            let is_old = self
+                .timed
+                .get(key)
+                .is_some_and(|&at| self.now >= at + lifetime);
+            // If another owner takes the key of an expired flow, only the next plan counts a hold.
+            let is_gone = found.is_none_or(|found| in_passing.is_some() && self.is_foreign(found));
+            let may_have_expired = item.has_timeout() && is_gone && is_old;
+            if found == Some(item) || may_have_expired || excused(self, key, promise.horizon) {
                 continue;
             }
             let no_room =
@@ -367,26 +482,35 @@ impl Oracle {
             let taken = found.is_some_and(|found| self.is_foreign(found))
                 || in_passing.is_some() && was_taken;
             // A garbled refusal lets such a flow into any scope.
-            let holds = |&scope: &u8| scope == HOLDING_SCOPE || self.deceived;
+            let holds = |&scope: &u8| scope == HOLDING_SCOPE || self.read_corruption;
             if !(no_room || taken || wanted.refused.get(key).is_some_and(holds)) {
                 return Err(format!("{item} is missing"));
             }
             self.pinned.extend(found.and_then(|found| found.need()));
             held = true;
         }
+        let over_limit = self.is_over_limit(bridge, wanted) || self.dropped_too_much;
         // Flows come first, so what they pin is known in time.
         for (key, item) in bridge {
             if wanted.items.contains_key(key) {
                 continue;
             }
-            let sweeps = match self.owner {
+            let sweeps = match self.setup.owner {
                 Owner::Exclusive => true,
-                Owner::Cookie => item.flow().is_some(),
-                Owner::OwnFlows => false,
+                Owner::Cookie => item.flow().is_some_and(|flow| flow.cookie() == OURS),
+                Owner::OwnFlows | Owner::Guarded => false,
             };
-            let written = self.authors.get(key) == Some(&promise.process) && !self.deceived;
+            let written = self.authors.get(key) == Some(&promise.process) && !self.read_corruption;
             // What came after the plan is for the next one to delete.
+            let is_kept_drop = item.flow().is_some_and(|flow| {
+                let sends = flow.ports().count() > 1 || flow.groups().next().is_some();
+                let has_port = flow.matching().get(ofproto::field::IN_PORT_OXM).is_some();
+                has_port && !sends && wanted.blocked.contains(&flow.priority())
+            });
             let may_stay = self.is_foreign(item)
+                || is_kept_drop
+                || over_limit
+                || item.is_learned() && wanted.learns
                 || self.pinned.contains(key)
                 || excused(self, key, promise.planned)
                 || item.flow().is_none() && self.is_unknown(key, promise.planned);
@@ -398,16 +522,30 @@ impl Oracle {
         Ok(held)
     }
 
+    /// Whether deleting all that is not wanted would pass the caller's limit, so that it stays.
+    fn is_over_limit(&self, bridge: &Bridge, wanted: &Wanted) -> bool {
+        let is_extra = |(key, item): &(&Key, &Rc<Item>)| {
+            !wanted.items.contains_key(key) && !self.is_foreign(item)
+        };
+        match self.setup.mode {
+            Mode::MaxDeletes(limit) => {
+                bridge.iter().filter(is_extra).count() + wanted.unused_tunnels > limit.into()
+            }
+            Mode::NeverEmpty => wanted.items.is_empty() && !wanted.lacks_port,
+            _ => false,
+        }
+    }
+
     fn is_unknown(&self, key: &Key, horizon: Horizon) -> bool {
-        (self.meddled.get(key)).is_some_and(|&tick| tick > horizon.of(key))
+        (self.changed_by_others.get(key)).is_some_and(|&tick| tick > horizon.of(key))
     }
 
     fn is_foreign(&self, item: &Item) -> bool {
-        self.owner != Owner::Exclusive
+        self.setup.owner != Owner::Exclusive
             && match item {
                 Item::Flow(flow) => flow.view().cookie() == THEIRS,
                 Item::Group(group) => group.id() == FOREIGN_GROUP,
-                Item::Meter(_) => false,
+                Item::Meter(_) | Item::Mapping(_) => false,
             }
     }
 }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::database::Database;
+use super::edit::Modification;
 use super::rules::{Port, Ports};
 use super::script::{Event, Link, Setup};
 use super::switch::Switch;
@@ -16,6 +17,8 @@ pub(super) trait Ovs {
     /// What the server has written since the last call.
     fn receive(&mut self, link: Link) -> Vec<Bytes>;
     fn disturb(&mut self, event: Event);
+    /// Has another program make one atomic change.
+    fn edit(&mut self, edits: Vec<Modification>);
     /// Whether the switch has yet to act on a change in the database.
     fn is_behind(&self) -> bool;
     fn reconfigure(&mut self);
@@ -32,7 +35,7 @@ pub(super) struct Model {
 
 impl Model {
     pub(super) fn new(setup: Setup) -> Self {
-        let (switch, database) = (Switch::new(setup.monitor), Database::default());
+        let (switch, database) = (Switch::new(setup), Database::new(setup.standalone));
         let mut model = Self { switch, database };
         for port in Port::PLAIN {
             model.disturb(Event::Plug(port, port.first_number()));
@@ -73,6 +76,10 @@ impl Ovs for Model {
     fn disturb(&mut self, event: Event) {
         self.switch.disturb(event);
         self.database.disturb(event);
+    }
+
+    fn edit(&mut self, edits: Vec<Modification>) {
+        self.switch.edit(edits);
     }
 
     fn is_behind(&self) -> bool {

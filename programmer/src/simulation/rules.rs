@@ -8,10 +8,10 @@ use std::fmt;
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 
-use ofproto::{Cookie, Flow, FlowView, Group, Meter};
+use ofproto::field::IN_PORT_OXM;
+use ofproto::{Cookie, Flow, FlowFlags, FlowView, Group, Meter, TlvMapping};
 
-use crate::desired::Contents;
-use crate::tunnel::{Tunnel, TunnelOptions, TunnelType};
+use crate::{Contents, Tunnel, TunnelOptions, TunnelType};
 
 pub(super) const BRIDGE: &str = "br0";
 pub(super) const OURS: Cookie = Cookie::new(0x5eed);
@@ -21,6 +21,14 @@ pub(super) const SMALL_TABLE: u8 = 1;
 /// The scope whose refused flows are held, where the others are taken back.
 pub(super) const HOLDING_SCOPE: u8 = 2;
 pub(super) const SLOTS: u8 = 5;
+/// The slot that has the key of a standalone bridge's default flow.
+pub(super) const CATCH_ALL: u8 = 9;
+/// The table that `learn` actions fill.
+const LEARNED_TABLE: u8 = 2;
+/// The switch's own table. A dump of all tables leaves it out, and the monitor does not.
+pub(super) const HIDDEN_TABLE: u8 = 254;
+/// The timeout of a flow that has one, in seconds.
+pub(super) const TIMEOUT: u16 = 5;
 /// Plain ports are numbered from here, clear of the numbers that tunnels get.
 pub(super) const FIRST_NUMBER: u16 = 101;
 
@@ -73,6 +81,13 @@ pub(super) enum Action {
     Group,
     /// The scope's meter.
     Meter,
+    /// It sets the scope's Geneve option, and so needs a TLV mapping.
+    SetOption,
+    Learn,
+    HardTimeout,
+    IdleTimeout,
+    /// It has a flag, which the monitor does not show.
+    Flagged,
     /// It reads a Geneve option that has no mapping.
     RefusedAtAdd,
     /// It uses a group that nobody has.
@@ -95,6 +110,7 @@ impl Rule {
             0 => format!("in_port={}", spell(Port::A)?),
             1 => format!("in_port={}", spell(Port::B)?),
             2 | 3 => format!("table={SMALL_TABLE},reg0={slot}"),
+            CATCH_ALL => "table=0".to_owned(),
             _ => format!("reg0={slot}"),
         };
         let mut outputs = |ports: &[Port]| {
@@ -108,12 +124,21 @@ impl Rule {
             Action::Flood => outputs(&Port::PLAIN),
             Action::Group => format!("group:{}", scope + 1),
             Action::Meter => format!("meter:{},set_field:1->reg2", scope + 1),
+            Action::SetOption => format!("set_field:0x11223344->tun_metadata{scope}"),
+            Action::Learn => learn_action(),
+            Action::HardTimeout | Action::IdleTimeout | Action::Flagged => outputs(&[]),
             Action::RefusedAtAdd => "move:tun_metadata5[0..7]->reg1[0..7]".to_owned(),
             Action::RefusedAtCommit => "group:99".to_owned(),
         };
-        let priority = scope + 10;
+        let priority = if slot == CATCH_ALL { 0 } else { scope + 10 };
+        let settings = match action {
+            Action::HardTimeout => format!("hard_timeout={TIMEOUT},"),
+            Action::IdleTimeout => format!("idle_timeout={TIMEOUT},"),
+            Action::Flagged => "send_flow_rem,".to_owned(),
+            _ => String::new(),
+        };
         Some(format!(
-            "cookie={cookie},priority={priority},{matching},actions={actions}"
+            "cookie={cookie},{settings}priority={priority},{matching},actions={actions}"
         ))
     }
 
@@ -122,6 +147,10 @@ impl Rule {
         let text = self.text(cookie, |port| Some(port.first_number().to_string()));
         Item::parse(text.expect("every port has a number"))
     }
+}
+
+pub(super) fn learn_action() -> String {
+    format!("learn(table={LEARNED_TABLE},priority=7,cookie={OURS},NXM_NX_REG4[])")
 }
 
 /// A scope's number, the action in each slot, a flow that the switch refuses, and the variant of
@@ -143,9 +172,10 @@ impl Scope {
     pub(super) fn resources(&self) -> impl Iterator<Item = Rc<Item>> {
         let (id, variant) = (u32::from(self.0) + 1, self.3);
         let uses = |action| self.1.contains(&Some(action));
-        let meter = || Item::parse(format!("meter={id},kbps,band=type=drop,rate=1{variant}00"));
+        let meter = uses(Action::Meter).then(|| Item::meter(id, variant));
+        let mapping = uses(Action::SetOption).then(|| Item::mapping(self.0.into()));
         let group = uses(Action::Group).then(|| Item::group(id, variant));
-        group.into_iter().chain(uses(Action::Meter).then(meter))
+        [group, meter, mapping].into_iter().flatten()
     }
 
     pub(super) fn tunnels(&self) -> impl Iterator<Item = Port> {
@@ -161,6 +191,7 @@ impl Scope {
             Item::Flow(flow) => contents.with_flows([flow.clone()]),
             Item::Group(group) => contents.with_groups([group.clone()]),
             Item::Meter(meter) => contents.with_meters([meter.clone()]),
+            Item::Mapping(mapping) => contents.with_tlv_mappings([*mapping]),
         })
     }
 }
@@ -170,12 +201,18 @@ pub(super) enum Key {
     Flow(u8, u16, Rc<[u8]>),
     Group(u32),
     Meter(u32),
+    Mapping(u16),
 }
 
 impl Key {
     pub(super) fn of(flow: FlowView<'_>) -> Self {
         let matching = flow.matching().as_bytes().into();
         Self::Flow(flow.table(), flow.priority(), matching)
+    }
+
+    /// Whether the switch can change it in a bundle.
+    pub(super) fn can_bundle(&self) -> bool {
+        matches!(self, Self::Flow(..) | Self::Group(_))
     }
 
     pub(super) fn is_in_table(&self, wanted: u8) -> bool {
@@ -189,6 +226,7 @@ pub(super) enum Item {
     Flow(Flow),
     Group(Group),
     Meter(Meter),
+    Mapping(TlvMapping),
 }
 
 pub(super) type Bridge = BTreeMap<Key, Rc<Item>>;
@@ -201,6 +239,7 @@ impl Item {
             let item = match text.split_once('=') {
                 Some(("group_id", _)) => text.parse().map(Self::Group),
                 Some(("meter", _)) => text.parse().map(Self::Meter),
+                Some(("{class", _)) => text.parse().map(Self::Mapping),
                 _ => text.parse().map(Self::Flow),
             };
             Rc::new(item.unwrap_or_else(|error| panic!("{text}: {error}")))
@@ -214,11 +253,78 @@ impl Item {
         ))
     }
 
+    pub(super) fn meter(id: u32, variant: u8) -> Rc<Self> {
+        Self::parse(format!("meter={id},kbps,band=type=drop,rate=1{variant}00"))
+    }
+
+    pub(super) fn mapping(index: u16) -> Rc<Self> {
+        Self::parse(format!(
+            "{{class=0xffff,type={index},len=4}}->tun_metadata{index}"
+        ))
+    }
+
+    /// What [`Action::Learn`] makes of a packet.
+    pub(super) fn learned(value: u8) -> Rc<Self> {
+        Self::parse(format!(
+            "cookie={OURS},table={LEARNED_TABLE},priority=7,reg4={value},actions=drop"
+        ))
+    }
+
+    /// The flow that a standalone bridge gives itself.
+    pub(super) fn default_normal() -> Rc<Self> {
+        Self::parse("priority=0,actions=NORMAL".to_owned())
+    }
+
+    pub(super) fn is_default_normal(&self) -> bool {
+        self.flow().is_some_and(|flow| flow.priority() == 0) && *self == *Self::default_normal()
+    }
+
+    pub(super) fn is_learner(&self) -> bool {
+        (self.flow()).is_some_and(|flow| flow.learn_targets().next().is_some())
+    }
+
+    pub(super) fn is_learned(&self) -> bool {
+        (self.flow()).is_some_and(|flow| flow.table() == LEARNED_TABLE)
+    }
+
+    pub(super) fn has_timeout(&self) -> bool {
+        (self.flow()).is_some_and(|flow| flow.idle_timeout() > 0 || flow.hard_timeout() > 0)
+    }
+
+    /// Whether it comes and goes by itself.
+    pub(super) fn is_transient(&self) -> bool {
+        self.is_learned() || self.has_timeout()
+    }
+
+    /// Flags and timeouts outlast a modification, so scripts modify only flows that have none.
+    pub(super) fn is_modifiable(&self) -> bool {
+        !self.has_timeout()
+            && (self.flow()).is_some_and(|flow| flow.flags() == FlowFlags::default())
+    }
+
+    pub(super) fn needs(&self, key: &Key) -> bool {
+        self.need().as_ref() == Some(key)
+    }
+
+    pub(super) fn matches_port(&self) -> bool {
+        (self.flow()).is_some_and(|flow| flow.matching().get(IN_PORT_OXM).is_some())
+    }
+
+    pub(super) fn same_but_for_flags(&self, other: &Self) -> bool {
+        let (Self::Flow(this), Some(that)) = (self, other.flow()) else {
+            return self == other;
+        };
+        let mut this = this.clone();
+        this.set_flags(that.flags());
+        this.view() == that
+    }
+
     pub(super) fn key(&self) -> Key {
         match self {
             Self::Flow(flow) => Key::of(flow.view()),
             Self::Group(group) => Key::Group(group.id()),
             Self::Meter(meter) => Key::Meter(meter.id()),
+            Self::Mapping(mapping) => Key::Mapping(mapping.index()),
         }
     }
 
@@ -229,11 +335,12 @@ impl Item {
         }
     }
 
-    /// The group or the meter that a flow uses.
+    /// The group, the meter or the TLV mapping that a flow uses.
     pub(super) fn need(&self) -> Option<Key> {
         let flow = self.flow()?;
         let group = flow.groups().next().map(Key::Group);
-        group.or(flow.meter().map(Key::Meter))
+        let mapping = || Some(Key::Mapping(flow.tunnel_option_lengths().next()?.0.into()));
+        group.or(flow.meter().map(Key::Meter)).or_else(mapping)
     }
 }
 
@@ -243,6 +350,7 @@ impl fmt::Display for Item {
             Self::Flow(flow) => flow.fmt(f),
             Self::Group(group) => group.fmt(f),
             Self::Meter(meter) => meter.fmt(f),
+            Self::Mapping(mapping) => mapping.fmt(f),
         }
     }
 }

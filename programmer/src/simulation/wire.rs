@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Instant;
 
 use bytes::{Bytes, BytesMut};
-use ofproto::message::{BundleStep, Frame, Message, RequestBody};
+use ofproto::message::{BundleStep, FlowFilter, Frame, Message, RequestBody};
 
 use super::knowledge::Tick;
 use super::script::Point;
@@ -95,9 +95,10 @@ pub(super) fn encode(xid: u32, message: &Message<'_>) -> Bytes {
 pub(super) fn point_of(message: &Message<'_>) -> Option<Point> {
     Some(match message {
         Message::MultipartRequest(request) => {
-            return matches!(request.body(), RequestBody::Flows(_)).then_some(Point::Dump);
+            let is_dump = request.body() == RequestBody::Flows(FlowFilter::default());
+            return is_dump.then_some(Point::Dump);
         }
-        Message::MeterMod(_) => Point::MeterMod,
+        Message::MeterMod(_) | Message::TlvTableMod(_) => Point::MeterMod,
         Message::BundleAdd(_) => Point::Member,
         Message::BarrierRequest => Point::Barrier,
         Message::BundleControl(control) => match control.step() {

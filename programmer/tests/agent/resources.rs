@@ -101,3 +101,30 @@ fn scopes_may_share_a_group_only_if_they_agree() {
         1
     );
 }
+
+#[test]
+fn neither_a_repair_nor_a_change_lists_the_groups_but_a_flush_does() {
+    let agent = Agent::start();
+    let groups = "group_id=1,type=all,bucket=group:2\ngroup_id=2,type=all\ntable=1,actions=group:1";
+    agent
+        .set(&[("a", groups), ("b", "table=2,actions=drop")])
+        .unwrap();
+    let flows = agent.flows();
+    agent.log_messages();
+    agent.ofctl("del-flows", "table=2");
+    agent.await_flows(&[&flows[0], &flows[1]]);
+    let report = agent.set(&[("c", "group_id=3,type=all")]).unwrap();
+    assert_eq!((report.added(), report.unchanged()), (1, 4));
+    assert_eq!(agent.count_in_log("OFPST_GROUP request"), 0);
+
+    agent
+        .ovs
+        .vsctl(["set-controller", "br0", "ptcp:0:127.0.0.1"])
+        .unwrap();
+    wait_until("the groups", || {
+        agent.count_in_log("OFPST_GROUP request") > 0
+            && agent.show("dump-groups").matches("group_id").count() == 3
+    })
+    .unwrap();
+    agent.await_flows(&[&flows[0], &flows[1]]);
+}

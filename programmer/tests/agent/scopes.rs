@@ -182,3 +182,27 @@ fn a_stray_whose_match_openflow_1_3_cannot_show_is_still_deleted() {
     assert_eq!(agent.set(&[("a", "ip,actions=drop")]).unwrap().deleted(), 2);
     assert_eq!(agent.flows(), ["ip actions=drop"]);
 }
+
+/// The caller's own work, however slow, is not the switch timing out.
+#[tokio::test]
+async fn the_time_before_a_read_ahead_starts_does_not_count_against_the_switch() {
+    let ovs = ovs_sandbox::Sandbox::start().unwrap();
+    ovs.add_bridge("br0").unwrap();
+    let limit = std::time::Duration::from_secs(3);
+    let builder = flow_programmer::Programmer::builder("br0").run_dir(ovs.dir());
+    let (bridge, driver) = builder
+        .read_ahead(true)
+        .give_up_after(limit)
+        .build()
+        .unwrap();
+    tokio::spawn(driver.run());
+    tokio::time::sleep(limit + limit / 10).await;
+    let mut tx = bridge.transaction();
+    tx.replace(
+        "all",
+        flow_programmer::ofproto::parse_flows("actions=drop").unwrap(),
+    );
+    let revision = tx.submit().unwrap();
+    bridge.start();
+    assert_eq!(revision.settled().await.unwrap().added(), 1);
+}

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flow_programmer::{Builder, Contents, Error, Programmer, Report};
+use flow_programmer::{Builder, Contents, Error, Programmer, Report, Revision};
 use ofproto::Ruleset;
 use ovs_sandbox::Sandbox;
 
 pub const BRIDGE: &str = "br0";
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Agent {
     pub ovs: Sandbox,
@@ -61,6 +61,13 @@ impl Agent {
             .unwrap()
     }
 
+    /// Replaces one scope, and says that the desired state is complete.
+    pub fn submit(&self, scope: &str, contents: Contents) -> Result<Revision, Error> {
+        let mut transaction = self.bridge.transaction();
+        transaction.replace(scope, contents);
+        transaction.submit().inspect(|_| self.bridge.start())
+    }
+
     /// Replaces each scope with the text beside it, and waits for the result.
     pub fn set(&self, scopes: &[(&str, &str)]) -> Result<Arc<Report>, Error> {
         let mut transaction = self.bridge.transaction();
@@ -78,6 +85,17 @@ impl Agent {
 
     pub fn show(&self, verb: &str) -> String {
         self.ovs.ofctl([verb, BRIDGE]).unwrap()
+    }
+
+    /// Has the switch log each message that it receives from now on.
+    pub fn log_messages(&self) {
+        self.ovs.appctl(["vlog/set", "vconn:console:dbg"]).unwrap();
+        (self.ovs.appctl(["vlog/disable-rate-limit", "vconn"])).unwrap();
+    }
+
+    pub fn count_in_log(&self, needle: &str) -> usize {
+        let log = self.ovs.log(ovs_sandbox::Daemon::Switch).unwrap();
+        log.matches(needle).count()
     }
 
     pub fn flows(&self) -> Vec<String> {

@@ -1,8 +1,10 @@
 //! The switch that the contenders share, and the result that each must leave on it.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::BufWriter;
 use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use flow_sync_benches::Workload;
@@ -12,12 +14,15 @@ use crate::Setup;
 use crate::floor::ReadyBundle;
 
 pub const BRIDGE: &str = "br-tun";
+pub const STATE_DIR: &str = "state";
 
 pub struct Arena {
     pub ovs: Sandbox,
     pub flow_sync: PathBuf,
     pub flow_file: PathBuf,
     pub bundle: ReadyBundle,
+    /// For how long to watch a daemon that has nothing to do.
+    pub idle_time: Duration,
     expected: Vec<String>,
 }
 
@@ -42,8 +47,62 @@ impl Arena {
             flow_sync: setup.flow_sync.clone(),
             bundle: ReadyBundle::of(&flow_file)?,
             flow_file,
+            idle_time: setup.scaled(Duration::from_secs(4)),
             expected,
         })
+    }
+
+    /// A bridge with three flows.
+    pub(crate) fn small(setup: &Setup) -> Result<Self> {
+        Self::new(&Workload::new(1, 1, 0)?, setup)
+    }
+
+    pub fn state_dir(&self) -> PathBuf {
+        self.ovs.dir().join(STATE_DIR)
+    }
+
+    /// The file that a guard writes last when it saves all flows.
+    pub fn spare_copy(&self) -> PathBuf {
+        self.state_dir().join(format!("{BRIDGE}.snapshot"))
+    }
+
+    /// The command, to be run in the arena's folder.
+    pub fn flow_sync(&self, args: &[&str]) -> Command {
+        let mut command = self.ovs.command(&self.flow_sync);
+        command.current_dir(self.ovs.dir()).args(args);
+        command
+    }
+
+    /// Has the daemon answer `status` or `reload`. Something may be held.
+    pub fn ask(&self, verb: &str) -> Result<()> {
+        let output = self.flow_sync(&[verb, BRIDGE]).output()?;
+        ensure!(
+            matches!(output.status.code(), Some(0 | 1)),
+            "{verb}: {output:?}"
+        );
+        Ok(())
+    }
+
+    /// Replaces a file in the arena's folder in one step.
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let (draft, path) = (self.ovs.dir().join(".draft"), self.ovs.dir().join(name));
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        fs::write(&draft, text)?;
+        Ok(fs::rename(draft, path)?)
+    }
+
+    pub fn add_flows(&self, text: &str) -> Result<()> {
+        self.ovs
+            .ofctl_with_input(["--bundle", "add-flows", BRIDGE, "-"], text)?;
+        Ok(())
+    }
+
+    /// Fails unless the bridge has this many flows that pass the filter.
+    pub fn check_count(&self, filter: &str, flows: usize) -> Result<()> {
+        let count = self.ovs.ofctl(["dump-aggregate", BRIDGE, filter])?;
+        let is_right = count.trim().ends_with(&format!("flow_count={flows}"));
+        ensure!(is_right, "expected {flows} flows, but got {count}");
+        Ok(())
     }
 
     pub fn delete_every_hundredth(&self) -> Result<()> {
@@ -55,15 +114,8 @@ impl Arena {
         let deletes: String = doomed
             .map(|(key, _)| format!("delete_strict {key}\n"))
             .collect();
-        self.ovs
-            .ofctl_with_input(["--bundle", "add-flows", BRIDGE, "-"], &deletes)?;
-        let left = self.expected.len() - self.expected.len().div_ceil(100);
-        let count = self.ovs.ofctl(["dump-aggregate", BRIDGE])?;
-        ensure!(
-            count.trim().ends_with(&format!("flow_count={left}")),
-            "the deletes left {count}"
-        );
-        Ok(())
+        self.add_flows(&deletes)?;
+        self.check_count("", self.expected.len() - self.expected.len().div_ceil(100))
     }
 
     /// Waits for the switch to finish the work that the last change left it.

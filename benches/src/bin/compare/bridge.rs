@@ -40,13 +40,33 @@ const RAW_DUMP: Contender = ("floor: a raw dump", |arena| {
 pub const APPLY: Contender = ("flow-sync apply", |arena| {
     measure::sample(arena, &arena.flow_sync, &["apply", "--exclusive", BRIDGE])
 });
+const DIFF: Contender = ("flow-sync diff", |arena| {
+    measure::sample(arena, &arena.flow_sync, &["diff", "--exclusive", BRIDGE])
+});
 pub const RUN: Contender = ("flow-sync run", |arena| {
-    let mut running = Running::start(arena)?;
-    let seconds = running.restart_switch(arena, Duration::ZERO)?;
-    Ok(Sample {
-        seconds,
-        peak_bytes: Some(running.peak_bytes()?),
-    })
+    restore(arena, Running::start(arena)?)
+});
+const GUARD: Contender = ("flow-sync guard", |arena| {
+    restore(arena, Running::guard(arena)?)
+});
+/// The others speak OpenFlow 1.5.
+const IN_1_3: [&str; 2] = ["-O", "OpenFlow13"];
+const APPLY_IN_1_3: Contender = ("flow-sync apply, in 1.3", |arena| {
+    measure::sample(
+        arena,
+        &arena.flow_sync,
+        &[&["apply", "--exclusive", BRIDGE][..], &IN_1_3].concat(),
+    )
+});
+const HOST: Contender = ("flow-sync host", |arena| {
+    restore(arena, Running::host(arena)?)
+});
+/// Only the script that it prints is timed. Saving the flows takes as long again, before the restart.
+const OVS_SAVE: Contender = ("ovs-save's restore", |arena| {
+    let mut save = arena.ovs.command("/usr/share/openvswitch/scripts/ovs-save");
+    let script = save.args(["save-flows", BRIDGE]).output()?;
+    arena.ovs.restart(Daemon::Switch)?;
+    measure::sample(arena, "sh", &["-ec", str::from_utf8(&script.stdout)?])
 });
 const OFCTL: Contender = ("ovs-ofctl replace-flows", |arena| {
     measure::sample(
@@ -59,12 +79,31 @@ const OFCTL: Contender = ("ovs-ofctl replace-flows", |arena| {
 pub const EMPTY: Prepare = |arena| Ok(arena.ovs.ofctl(["del-flows", BRIDGE]).map(drop)?);
 pub const IN_SYNC: Prepare = |_| Ok(());
 
+fn restore(arena: &Arena, mut running: Running) -> Result<Sample> {
+    running.cpu_time_at_rest()?;
+    let seconds = running.restart_switch(arena, Duration::ZERO)?;
+    // The peak may come with the save that follows.
+    running.cpu_time_at_rest()?;
+    Ok(Sample {
+        seconds,
+        peak_bytes: Some(running.peak_bytes()?),
+    })
+}
+
 pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
     let arena = Arena::new(&setup.workload, setup)?;
     let cases: [(&str, Prepare, &[Contender]); 4] = [
-        ("After a restart", IN_SYNC, &[FLOOR_AFTER_RESTART, RUN]),
-        ("Empty bridge", EMPTY, &[FLOOR, APPLY, OFCTL]),
-        ("In sync", IN_SYNC, &[APPLY, RAW_DUMP, OFCTL]),
+        (
+            "After a restart",
+            IN_SYNC,
+            &[FLOOR_AFTER_RESTART, RUN, GUARD, HOST, OVS_SAVE],
+        ),
+        ("Empty bridge", EMPTY, &[FLOOR, APPLY, APPLY_IN_1_3, OFCTL]),
+        (
+            "In sync",
+            IN_SYNC,
+            &[RAW_DUMP, APPLY, DIFF, APPLY_IN_1_3, OFCTL],
+        ),
         ("1% missing", Arena::delete_every_hundredth, &[APPLY, OFCTL]),
     ];
     let mut rows: Vec<Row> = Vec::new();

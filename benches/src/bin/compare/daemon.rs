@@ -1,4 +1,4 @@
-//! `flow-sync run`, watched from outside.
+//! `flow-sync run`, `guard` or `host`, watched from outside.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Lines};
@@ -7,12 +7,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use ovs_sandbox::Daemon;
+use nix::time::{clock_getcpuclockid, clock_gettime};
+use nix::unistd::Pid;
+use ovs_sandbox::{Daemon, wait_until};
 
-use crate::arena::{Arena, BRIDGE};
+use crate::arena::{Arena, BRIDGE, STATE_DIR};
 use crate::floor::RawSwitch;
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const REST: Duration = Duration::from_millis(100);
 
 pub struct Running {
     child: Child,
@@ -22,12 +25,33 @@ pub struct Running {
 impl Running {
     /// Returns once the bridge is in sync.
     pub fn start(arena: &Arena) -> Result<Self> {
-        let mut command = arena.ovs.command(&arena.flow_sync);
-        let mut child = command
-            .args(["run", "--exclusive", BRIDGE])
-            .arg(&arena.flow_file)
-            .stderr(Stdio::piped())
-            .spawn()?;
+        Self::run(arena, &[&arena.flow_file.to_string_lossy()])
+    }
+
+    /// The same with other files, and perhaps flags. Paths count from the arena's folder.
+    pub fn run(arena: &Arena, args: &[&str]) -> Result<Self> {
+        Self::spawn(arena, &[&["run", "--exclusive", BRIDGE], args].concat())
+    }
+
+    /// Returns once a guard with an empty state folder has read the bridge, and saved it.
+    pub fn guard(arena: &Arena) -> Result<Self> {
+        Self::saving(arena, &["guard", BRIDGE])
+    }
+
+    /// The same for `flow-sync host`.
+    pub fn host(arena: &Arena) -> Result<Self> {
+        Self::saving(arena, &["host"])
+    }
+
+    fn saving(arena: &Arena, args: &[&str]) -> Result<Self> {
+        let _ = fs::remove_dir_all(arena.state_dir());
+        let running = Self::spawn(arena, &[args, &["--state-dir", STATE_DIR]].concat())?;
+        wait_until("the first save", || arena.spare_copy().exists())?;
+        Ok(running)
+    }
+
+    fn spawn(arena: &Arena, args: &[&str]) -> Result<Self> {
+        let mut child = arena.flow_sync(args).stderr(Stdio::piped()).spawn()?;
         let log = BufReader::new(child.stderr.take().context("no log")?).lines();
         let mut running = Self { child, log };
         running.wait_for("in sync")?;
@@ -68,7 +92,7 @@ impl Running {
     }
 
     /// Fails if the connection or a bundle was lost on the way, which a benchmark must not hide.
-    fn wait_for(&mut self, needle: &str) -> Result<()> {
+    pub fn wait_for(&mut self, needle: &str) -> Result<()> {
         let mut losses = 0;
         for line in &mut self.log {
             let line = line?;
@@ -76,29 +100,63 @@ impl Running {
             if line.contains(needle) {
                 return Ok(());
             } else if losses > 1 || line.contains("ERROR") || line.contains("dropped a bundle") {
-                bail!("flow-sync run: {line}");
+                bail!("flow-sync: {line}");
             }
         }
-        bail!("flow-sync run has ended")
+        bail!("flow-sync has ended")
     }
 
-    /// The processor time of all its threads.
+    /// The processor time of all its threads, including those that have ended.
     pub fn cpu_time(&self) -> Result<Duration> {
-        let mut nanoseconds = 0;
-        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
-            let stats = fs::read_to_string(thread?.path().join("schedstat"))?;
-            nanoseconds += stats.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        cpu_time_of(self.child.id())
+    }
+
+    /// The seconds of processor time that it takes for `work`, and for whatever that leaves it to do.
+    pub fn cost_of(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<f64> {
+        let before = self.cpu_time_at_rest()?;
+        work(self)?;
+        Ok((self.cpu_time_at_rest()? - before).as_secs_f64())
+    }
+
+    /// Waits until it has next to nothing to do.
+    pub fn cpu_time_at_rest(&self) -> Result<Duration> {
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            let before = self.cpu_time()?;
+            thread::sleep(REST);
+            let after = self.cpu_time()?;
+            if after - before < REST / 50 {
+                return Ok(after);
+            }
         }
-        Ok(Duration::from_nanos(nanoseconds))
+        bail!("flow-sync does not come to rest")
+    }
+
+    /// How much it has sent towards the disk.
+    pub fn bytes_written(&self) -> Result<u64> {
+        let io = fs::read_to_string(format!("/proc/{}/io", self.child.id()))?;
+        let bytes = io.lines().find_map(|it| it.strip_prefix("write_bytes: "));
+        Ok(bytes.context("no count of bytes")?.parse()?)
     }
 
     pub fn peak_bytes(&self) -> Result<f64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
-        Ok(peak.context("no peak memory")?.parse::<f64>()? * 1024.0)
+        self.memory("VmHWM:")
     }
+
+    pub fn resident_bytes(&self) -> Result<f64> {
+        self.memory("VmRSS:")
+    }
+
+    fn memory(&self, label: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let size =
+            (status.lines()).find_map(|it| it.strip_prefix(label)?.trim().strip_suffix(" kB"));
+        Ok(size.context("no figure for its memory")?.parse::<f64>()? * 1024.0)
+    }
+}
+
+pub fn cpu_time_of(process: u32) -> Result<Duration> {
+    Ok(clock_gettime(clock_getcpuclockid(Pid::from_raw(process.try_into()?))?)?.into())
 }
 
 impl Drop for Running {

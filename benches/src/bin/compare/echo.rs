@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use bytes::BytesMut;
+use ofproto::Version;
 use ofproto::message::{Frame, Message};
 
 use crate::arena::{Arena, BRIDGE};
@@ -18,6 +19,8 @@ use crate::measure;
 const INTERVAL: Duration = Duration::from_millis(50);
 /// The switch's own echoes have xid 0, and flow-sync counts up from 1.
 const XID: u32 = u32::MAX;
+/// The version that flow-sync and the switch agree on.
+const VERSION: Version = Version::V1_5;
 
 /// Runs `apply` through the relay, and returns the seconds that each echo took.
 pub(crate) fn during_apply(arena: &Arena) -> Result<Vec<f64>> {
@@ -42,7 +45,7 @@ fn relay(client: &UnixStream, switch: &UnixStream) -> Result<Vec<f64>> {
     let ask = move || {
         let mut request = BytesMut::new();
         let sent = start.elapsed().as_secs_f64().to_be_bytes();
-        Message::EchoRequest(&sent).encode(XID, &mut request)?;
+        Message::EchoRequest(&sent).encode_as(VERSION, XID, &mut request)?;
         send(&request)
     };
     let mut seconds: Vec<f64> = Vec::new();
@@ -68,7 +71,7 @@ fn relay(client: &UnixStream, switch: &UnixStream) -> Result<Vec<f64>> {
         });
         let is_for_switch = |frame: &Frame| {
             if frame.xid() == XID
-                && let Ok(Message::EchoReply(payload)) = frame.message()
+                && let Ok(Message::EchoReply(payload)) = frame.decode()
                 && let Ok(sent) = payload.try_into()
             {
                 seconds.push(start.elapsed().as_secs_f64() - f64::from_be_bytes(sent));

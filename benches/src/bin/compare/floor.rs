@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Instant;
@@ -80,7 +81,31 @@ impl RawSwitch {
         Ok(switch)
     }
 
-    fn next_frame(&mut self) -> Result<Frame> {
+    pub fn send(&mut self, message: Message<'_>) -> Result<()> {
+        let mut bytes = BytesMut::new();
+        message.encode(1, &mut bytes)?;
+        Ok(self.stream.write_all(&bytes)?)
+    }
+
+    /// Waits until the switch has dealt with all that was sent, and fails if it refused any.
+    pub fn barrier(&mut self) -> Result<()> {
+        self.send(Message::BarrierRequest)?;
+        loop {
+            match self.next_frame()?.message()? {
+                Message::BarrierReply => return Ok(()),
+                Message::Error(error) => bail!("the switch refused a message: {error}"),
+                _ => {}
+            }
+        }
+    }
+
+    /// Ends the connection from another thread.
+    pub fn closer(&self) -> Result<impl FnOnce() + use<>> {
+        let stream = self.stream.try_clone()?;
+        Ok(move || drop(stream.shutdown(Shutdown::Both)))
+    }
+
+    pub fn next_frame(&mut self) -> Result<Frame> {
         let mut chunk = [0; 1 << 17];
         loop {
             if let Some(frame) = Frame::split(&mut self.buffer)? {

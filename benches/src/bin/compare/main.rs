@@ -6,9 +6,14 @@ mod change;
 mod chart;
 mod daemon;
 mod echo;
+mod fleet;
 mod floor;
+mod growth;
+mod guard;
 mod large;
 mod measure;
+mod owner;
+mod reload;
 mod small;
 mod table;
 
@@ -33,6 +38,14 @@ enum Part {
     Small,
     /// One FDB change through the library
     Change,
+    /// The guard beside a busy owner
+    Guard,
+    /// Reloads: what they cost, and how long they and status requests delay a repair
+    Reload,
+    /// Each dimension of the input at one and at ten times
+    Growth,
+    /// One MAC in a fleet's database, among few and among many
+    Fleet,
     /// Ten times the workload
     Large,
 }
@@ -102,6 +115,10 @@ fn main() -> Result<()> {
             Part::Bridge => bridge::measure(&setup),
             Part::Small => small::measure(&setup),
             Part::Change => change::measure(&setup),
+            Part::Guard => guard::measure(&setup),
+            Part::Reload => reload::measure(&setup),
+            Part::Growth => growth::measure(&setup),
+            Part::Fleet => fleet::measure(&setup),
             Part::Large => large::measure(&setup),
         }?;
         if let (Part::Bridge, Some(path)) = (part, &options.chart) {

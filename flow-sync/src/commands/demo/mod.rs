@@ -1,6 +1,6 @@
 //! `flow-sync demo`: the outage and its repair, on a private switch.
 
-mod stage;
+mod switch;
 
 use std::sync::Arc;
 
@@ -9,33 +9,33 @@ use flow_programmer::overlay::OverlayFile;
 use flow_programmer::{Event, Events, Programmer, Report};
 use serde_json::json;
 
-use super::Verdict;
+use super::Outcome;
 use crate::output;
 use crate::runtime::drive;
-use stage::{BRIDGE, Stage};
+use switch::{BRIDGE, DemoSwitch};
 
 const OVERLAY: &str = include_str!("overlay.toml");
 
-pub fn demo(json: bool) -> Result<Verdict> {
-    let stage = Stage::new(json)?;
+pub fn demo(json: bool) -> Result<Outcome> {
+    let switch = DemoSwitch::new(json)?;
 
-    stage.heading("1. A tunnel bridge, made once from this overlay file")?;
-    OVERLAY
-        .lines()
-        .try_for_each(|line| stage.say(format_args!("| {line}")))?;
-    let report = with_flow_sync(&stage, async |report, _| Ok(report))?;
-    stage.say(format_args!("flow-sync apply: {report}"))?;
-    ensure!(stage.trace()?, "the packet should have been forwarded");
+    switch.heading("1. A tunnel bridge, made once from this overlay file")?;
+    for line in OVERLAY.lines() {
+        switch.say(format_args!("| {line}"))?;
+    }
+    let report = with_flow_sync(&switch, async |report, _| Ok(report))?;
+    switch.say(format_args!("flow-sync apply: {report}"))?;
+    ensure!(switch.trace()?, "the packet should have been forwarded");
 
-    stage.heading("2. The switch crashes and restarts, with nothing to put the flows back")?;
-    stage.crash()?;
-    stage.count()?;
-    ensure!(!stage.trace()?, "the packet should have been dropped");
+    switch.heading("2. The switch crashes and restarts, with nothing to put the flows back")?;
+    switch.crash()?;
+    switch.count()?;
+    ensure!(!switch.trace()?, "the packet should have been dropped");
 
-    stage.heading("3. The same crash, with flow-sync running")?;
-    let repair = with_flow_sync(&stage, async |report, mut events| {
-        stage.say(format_args!("flow-sync run: {report}"))?;
-        let crashing = stage.clone();
+    switch.heading("3. The same crash, with flow-sync running")?;
+    let repair = with_flow_sync(&switch, async |report, mut events| {
+        switch.say(format_args!("flow-sync run: {report}"))?;
+        let crashing = switch.clone();
         let (crashed, repair) = tokio::join!(
             tokio::task::spawn_blocking(move || crashing.crash()),
             next_sync(&mut events)
@@ -44,28 +44,28 @@ pub fn demo(json: bool) -> Result<Verdict> {
         repair
     })?;
     let millis = repair.duration().as_secs_f64() * 1e3;
-    stage.say(format_args!(
+    switch.say(format_args!(
         "flow-sync run: repaired in {millis:.1} ms from the switch's return: {repair}"
     ))?;
-    stage.count()?;
+    switch.count()?;
     ensure!(
-        stage.trace()?,
+        switch.trace()?,
         "the packet should have been forwarded again"
     );
 
     if json {
         output::print_json(&json!({ "restored_flows": repair.added(), "repair_ms": millis }))?;
     }
-    Ok(Verdict::AsDesired)
+    Ok(Outcome::AsDesired)
 }
 
 /// Syncs the demo's bridge, and keeps it so until `then` returns.
 fn with_flow_sync<T>(
-    stage: &Stage,
+    switch: &DemoSwitch,
     then: impl AsyncFnOnce(Arc<Report>, Events) -> Result<T>,
 ) -> Result<T> {
     let (bridge, driver) = Programmer::builder(BRIDGE)
-        .run_dir(stage.run_dir())
+        .run_dir(switch.run_dir())
         .build()?;
     let mut overlay = OverlayFile::from_toml(OVERLAY, &[])?.into_overlay();
     let revision = overlay.submit(&bridge)?;

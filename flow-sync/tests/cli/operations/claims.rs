@@ -7,9 +7,9 @@ use std::os::unix::net::UnixStream;
 
 use ovs_sandbox::wait_until;
 use rustix::process::Signal;
+use testkit::command::{BASE, EXTRA, Lab};
 
 use super::{GUARD, checked_status, guard};
-use crate::support::{BASE, EXTRA, Lab};
 
 const SOCKET: &str = "br0.flow-sync.run.sock";
 

@@ -6,9 +6,9 @@ use std::net::{TcpListener, TcpStream};
 
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
+use testkit::command::{Lab, Process, base_and};
 
 use super::guard;
-use crate::support::{Lab, Process, base_and};
 
 fn address(daemon: &Process) -> String {
     let log = daemon.log();

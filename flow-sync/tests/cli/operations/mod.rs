@@ -1,16 +1,20 @@
 //! What an operator uses beside the flows: status, pause, metrics, logs, systemd and the terminal.
 
 mod claims;
+mod clients;
+mod forget;
+mod messages;
 mod metrics;
 mod pause;
+mod problems;
+mod reload;
 mod service;
 mod status;
 mod terminal;
 
 use ovs_sandbox::wait_until;
 use serde_json::Value;
-
-use crate::support::{BASE, Lab, Process};
+use testkit::command::{BASE, Lab, Process};
 
 const GUARD: &str = "guard br0 --state-dir state";
 

@@ -1,9 +1,9 @@
 //! A paused daemon writes nothing, and catches up when it is resumed.
 
 use ovs_sandbox::Daemon;
+use testkit::command::{BASE, EXTRA, Lab, base_and};
 
 use super::{GUARD, checked_status, counts, guard, status_when};
-use crate::support::{BASE, EXTRA, Lab, base_and};
 
 const NOTHING: [&str; 0] = [];
 

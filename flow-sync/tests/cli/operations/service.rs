@@ -5,9 +5,9 @@ use std::os::unix::net::UnixDatagram;
 use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
 use serde_json::Value;
+use testkit::command::{BASE, Lab};
 
 use super::{GUARD, checked_status, guard};
-use crate::support::{BASE, Lab};
 
 #[test]
 fn systemd_hears_ready_and_the_watchdog_while_the_switch_is_down() {

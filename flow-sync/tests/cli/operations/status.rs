@@ -5,9 +5,9 @@ use std::fs;
 use ovs_sandbox::Daemon;
 use rustix::process::Signal;
 use serde_json::json;
+use testkit::command::{BASE, EXTRA, Lab, base_and};
 
 use super::{GUARD, checked_status, counts, guard, status, status_when};
-use crate::support::{BASE, EXTRA, Lab, base_and};
 
 #[test]
 fn it_shows_the_connections_the_counts_and_each_repair_with_its_cause() {

@@ -6,8 +6,7 @@ use std::process::Stdio;
 
 use ovs_sandbox::Daemon;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-
-use crate::support::{BASE, Lab};
+use testkit::command::{BASE, Lab};
 
 /// The verbs that `--help` lists.
 fn verbs(lab: &Lab) -> Vec<String> {

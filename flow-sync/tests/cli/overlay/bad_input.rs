@@ -1,7 +1,7 @@
 //! A mistake in an overlay file is named with its place, and changes nothing.
 
-use crate::support::Lab;
-use crate::support::overlay::{overlay_to, tunnel};
+use testkit::command::Lab;
+use testkit::command::overlay::{overlay_to, tunnel};
 
 const TOML: &str = r#"local_ip = "192.0.2.10"
 arp_responder = true

@@ -1,9 +1,8 @@
 //! `run` keeps an overlay's ports and flows as its file says.
 
 use ovs_sandbox::{Daemon, wait_until};
-
-use crate::support::overlay::{overlay_to, tunnel};
-use crate::support::{Lab, Process};
+use testkit::command::overlay::{overlay_to, tunnel};
+use testkit::command::{Lab, Process};
 
 const HOSTS: [u8; 2] = [11, 12];
 

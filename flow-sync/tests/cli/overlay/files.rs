@@ -4,9 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-
-use crate::support::overlay::{COOKIE, comparable, overlay_to, tunnel};
-use crate::support::{CANARY, Lab};
+use testkit::command::overlay::{COOKIE, comparable, overlay_to, tunnel};
+use testkit::command::{CANARY, Lab};
 
 fn sample(name: &str, file: &str) -> String {
     let samples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../samples/neutron");

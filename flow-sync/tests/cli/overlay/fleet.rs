@@ -2,9 +2,8 @@
 
 use ovs_sandbox::{Cluster, Daemon, wait_until};
 use serde_json::{Value, json};
-
-use crate::support::Lab;
-use crate::support::overlay::{overlay, overlay_to, tunnel, vm_ip, vm_mac};
+use testkit::command::Lab;
+use testkit::command::overlay::{overlay, overlay_to, tunnel, vm_ip, vm_mac};
 
 struct Fdb {
     cluster: Cluster,
@@ -189,8 +188,169 @@ fn a_network_may_appear_and_be_made_again_and_bad_rows_are_skipped() {
     })
     .unwrap();
     fdb.edit("set Logical_Switch again tunnel_key=7");
-    daemon.wait_for_log("1 deleted");
+    daemon.wait_for_log("no Logical_Switch");
+    fdb.edit("add-ls empty -- set Logical_Switch empty tunnel_key=1001");
     lab.wait_for_hosts(&[]);
+}
+
+#[test]
+fn a_network_that_the_database_has_lost_keeps_its_hosts() {
+    let fdb = Fdb::start(1);
+    [11, 12].into_iter().for_each(|host| fdb.join("blue", host));
+    let lab = fdb.host(10);
+    let mut daemon = lab.run("overlay.json --state-dir state");
+    fdb.edit("clear-remote-macs blue -- del-ls blue");
+    daemon.wait_for_log("no Logical_Switch");
+    let keeps_them = || {
+        lab.flow_sync("reload br0")
+            .exits(1)
+            .says("network \"blue\"");
+        lab.flow_sync("status br0")
+            .exits(1)
+            .says("no Logical_Switch");
+        lab.wait_for_hosts(&[11, 12]);
+    };
+    keeps_them();
+    let mut edited = fdb.overlay(10);
+    edited["networks"]["red"] =
+        json!({ "network_type": "vxlan", "segment_id": 1002, "local_vlan": 2 });
+    lab.write_overlay(&edited);
+    keeps_them();
+
+    drop(daemon);
+    lab.flow_sync("apply br0 overlay.json")
+        .exits(1)
+        .says("no Logical_Switch");
+    let daemon = lab.run("overlay.json");
+    keeps_them();
+    drop(daemon);
+    lab.crash();
+    let _daemon = lab.run("overlay.json --state-dir state");
+    keeps_them();
+
+    fdb.edit("add-ls blue -- set Logical_Switch blue tunnel_key=1001");
+    fdb.join("blue", 12);
+    lab.wait_for_hosts(&[12]);
+    lab.flow_sync("status br0").exits(0);
+}
+
+#[test]
+fn the_state_folder_has_the_hosts_and_their_addresses_while_the_database_is_away() {
+    let fdb = Fdb::start(1);
+    let (mut from_file, mut from_fdb) = (overlay_to(&[11, 12]), fdb.overlay(10));
+    (from_fdb["arp_responder"], from_file["arp_responder"]) = (true.into(), true.into());
+    let lab = Lab::with_patch_port();
+    lab.write_overlay(&from_file);
+    lab.flow_sync("apply br0 overlay.json --state-dir state")
+        .exits(0);
+    let before = lab.contents();
+    lab.write_overlay(&from_fdb);
+    fdb.cluster.kill(0).unwrap();
+    lab.crash();
+    let _daemon = lab.spawn("run br0 overlay.json --state-dir state");
+    lab.wait_for_contents(&before);
+    lab.flow_sync("reload br0")
+        .fails_with("their fdb cannot be read");
+}
+
+#[test]
+fn what_was_installed_while_the_database_was_away_is_remembered() {
+    let fdb = Fdb::start(1);
+    let (lab, allow) = (fdb.host(10), "table=30, arp actions=NORMAL");
+    lab.write("main.flows", &[allow]);
+    fdb.cluster.kill(0).unwrap();
+    let daemon = lab.spawn("run br0 overlay.json main.flows --state-dir state");
+    lab.wait_for_at_least(&[allow]);
+    testkit::command::guard::stop(daemon);
+    fdb.cluster.launch(0).unwrap();
+    fdb.join("blue", 11);
+    lab.flow_sync("apply br0 overlay.json --state-dir state")
+        .exits(0)
+        .says(&format!("- {allow}"));
+}
+
+#[test]
+fn the_deletion_limit_covers_the_database() {
+    let fdb = Fdb::start(1);
+    (11..15).for_each(|host| fdb.join("blue", host));
+    let lab = fdb.host(10);
+    let mut daemon = lab.run("overlay.json --max-deletes 3");
+    fdb.leave(14);
+    lab.wait_for_hosts(&[11, 12, 13]);
+    fdb.edit("clear-remote-macs blue");
+    daemon.wait_for_log("nothing is deleted");
+    lab.flow_sync("status br0")
+        .exits(1)
+        .says("over the limit of 3");
+    lab.wait_for_hosts(&[11, 12, 13]);
+    lab.crash();
+    lab.wait_for_hosts(&[11, 12, 13]);
+    // Host 15 does not get in alone, but with the rest once the difference is within the limit.
+    fdb.join("blue", 15);
+    [11, 12].into_iter().for_each(|host| fdb.join("blue", host));
+    lab.wait_for_hosts(&[11, 12, 15]);
+    wait_until("good health", || {
+        lab.flow_sync("status br0").code() == Some(0)
+    })
+    .unwrap();
+}
+
+#[test]
+fn row_by_row_gives_the_bridge_that_reading_all_rows_would() {
+    let (fdb, mut random) = (Fdb::start(1), fastrand::Rng::with_seed(3));
+    fdb.join("blue", 11);
+    let lab = Lab::with_patch_port();
+    let mut file = fdb.overlay(10);
+    file["arp_responder"] = true.into();
+    lab.write_overlay(&file);
+    lab.write("extra.flows", &["table=40,actions=drop"]);
+    let mut daemon = lab.run("overlay.json extra.flows --state-dir state");
+    let switch = fdb.edit("get Logical_Switch blue _uuid");
+    for step in 1..=30 {
+        let (vm, host) = (random.u8(1..=3), random.u8(10..=13));
+        let rows = fdb.edit("--bare --columns=_uuid list Ucast_Macs_Remote");
+        let row = random.choice(Vec::from_iter(rows.split_whitespace()));
+        match (step % 5, row) {
+            (0, Some(row)) => fdb.edit(&format!("destroy Ucast_Macs_Remote {row}")),
+            (1, Some(row)) => {
+                fdb.edit(&format!("set Ucast_Macs_Remote {row} ipaddr=10.0.0.{step}"))
+            }
+            (2, _) => fdb.edit(&format!("add-mcast-remote blue unknown-dst 192.0.2.{host}")),
+            // Unlike add-ucast-remote, this leaves the MAC's other rows.
+            (3, Some(row)) => fdb.edit(&format!(
+                "create Ucast_Macs_Remote MAC=\"{}\" logical_switch={} locator={}",
+                vm_mac(vm),
+                switch.trim(),
+                fdb.edit(&format!("get Ucast_Macs_Remote {row} locator"))
+                    .trim(),
+            )),
+            _ => fdb.edit(&format!(
+                "add-ucast-remote blue {} 192.0.2.{host}",
+                vm_mac(vm + step)
+            )),
+        };
+        if step % 10 == 0 {
+            lab.write(
+                "extra.flows",
+                &[format!("table=40,reg0={step},actions=drop")],
+            );
+            daemon.wait_for_log("reloaded");
+        }
+        let is_same = || {
+            lab.flow_sync("diff br0 overlay.json extra.flows --exclusive")
+                .code()
+                == Some(0)
+        };
+        wait_until(&format!("step {step}"), is_same).unwrap();
+    }
+    // The state folder has followed too, so a start without the database gives the same flows.
+    let flows = lab.named_flows();
+    daemon.signal(rustix::process::Signal::TERM);
+    daemon.finish().exits(0);
+    fdb.cluster.kill(0).unwrap();
+    lab.ofctl("del-flows br0");
+    let _daemon = lab.spawn("run br0 overlay.json extra.flows --state-dir state");
+    wait_until("the same flows", || lab.named_flows() == flows).unwrap();
 }
 
 #[test]

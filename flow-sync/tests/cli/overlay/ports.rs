@@ -1,9 +1,9 @@
 //! Which ports `flow-sync` creates, adopts and deletes.
 
-use serde_json::json;
-
-use crate::support::overlay::{overlay_to, tunnel};
-use crate::support::{CANARY, Lab};
+use ovs_sandbox::wait_until;
+use serde_json::{Value, json};
+use testkit::command::overlay::{overlay, overlay_to, tunnel};
+use testkit::command::{CANARY, Lab};
 
 fn lab_with_hosts(hosts: &[u8]) -> Lab {
     let lab = Lab::with_patch_port();
@@ -234,4 +234,119 @@ fn a_refused_change_leaves_working_ports_as_they_are() {
         .exits(0)
         .says("ports: 0 added, 1 modified");
     assert_ne!(lab.ports(), before);
+}
+
+#[test]
+fn csum_false_is_written_only_where_the_switch_may_default_to_true() {
+    for (local, remote, kind, is_written) in [
+        ("2001:db8::10", "2001:db8::11", "vxlan", true),
+        ("2001:db8::10", "2001:db8::11", "geneve", true),
+        ("2001:db8::10", "2001:db8::11", "gre", false),
+        ("192.0.2.10", "192.0.2.11", "vxlan", false),
+    ] {
+        let lab = Lab::with_patch_port();
+        let mut file = overlay(10, 1, json!({ remote: ["flood"] }));
+        file["local_ip"] = json!(local);
+        file["networks"]["blue"]["network_type"] = json!(kind);
+        let csum = || lab.ports()[&lab.tunnels()[0]]["options"]["csum"].clone();
+        lab.apply_overlay(&file).exits(0);
+        assert_eq!(csum(), Value::Null);
+
+        file["tunnels"] = json!({ "csum": false });
+        lab.apply_overlay(&file)
+            .exits(0)
+            .port_counts([0, is_written.into(), 0]);
+        assert_eq!(
+            csum(),
+            json!(is_written.then_some("false")),
+            "{kind} to {remote}"
+        );
+    }
+}
+
+fn on_udp_port(hosts: &[u8], udp_port: u16) -> Value {
+    let mut file = overlay_to(hosts);
+    file["tunnels"] = json!({ "vxlan_udp_port": udp_port });
+    file
+}
+
+/// The dummy datapath binds no UDP port, but it refuses a duplicate in the same silent way.
+fn add_rival(lab: &Lab, option: &str) {
+    lab.add_tunnel("br-int", "rival", 99);
+    lab.vsctl(&format!(
+        "set interface rival options:remote_ip=192.0.2.11 options:{option}"
+    ));
+}
+
+/// Whether the switch gives `br0` what host 11 sends to this UDP port.
+fn receives_on(lab: &Lab, udp_port: u16) -> bool {
+    let packet = format!(
+        "tunnel(tun_id=1001,src=192.0.2.11,dst=192.0.2.10,ttl=64,flags(key)),in_port({udp_port}),\
+         eth(src=02:00:00:00:00:01,dst=02:00:00:00:00:02),eth_type(0x88b5)"
+    );
+    let trace = lab.ovs.appctl(["ofproto/trace", &packet]);
+    trace.is_ok_and(|trace| trace.contains("bridge(\"br0\")") && trace.contains("goto_table:4"))
+}
+
+#[test]
+fn a_new_udp_port_keeps_the_ports_names_numbers_and_flows() {
+    let lab = lab_with_hosts(&[11, 12]);
+    let before = lab.flows();
+    lab.apply_overlay(&on_udp_port(&[11, 12], 8472))
+        .exits(0)
+        .port_counts([0, 2, 0]);
+    assert_eq!(
+        (lab.tunnels(), lab.flows()),
+        (vec![tunnel(11), tunnel(12)], before)
+    );
+    wait_until("the new UDP port", || receives_on(&lab, 8472)).unwrap();
+    lab.flow_sync("diff br0 overlay.json").exits(0);
+}
+
+#[test]
+fn endpoints_that_the_switch_refuses_show_its_error_and_leave_the_old_tunnel_working() {
+    let mut moved = overlay_to(&[11]);
+    moved["local_ip"] = json!("192.0.2.99");
+    for (option, file) in [
+        ("dst_port=8472", on_udp_port(&[11], 8472)),
+        ("local_ip=192.0.2.99", moved),
+    ] {
+        let lab = lab_with_hosts(&[11]);
+        add_rival(&lab, option);
+        let before = (lab.ports(), lab.flows());
+        for _ in 0..2 {
+            lab.apply_overlay(&file)
+                .exits(1)
+                .says("keeps its old settings")
+                .says("File exists");
+        }
+        assert_eq!(lab.ports()[&tunnel(11)], before.0[&tunnel(11)]);
+        assert_eq!(lab.flows(), before.1);
+        assert!(receives_on(&lab, 4789));
+
+        lab.apply_overlay(&overlay_to(&[11])).exits(0);
+        assert_eq!((lab.ports(), lab.flows()), before);
+    }
+}
+
+#[test]
+fn run_reports_a_refused_udp_port_and_moves_to_it_once_it_is_free() {
+    let lab = lab_with_hosts(&[11]);
+    add_rival(&lab, "dst_port=8472");
+    let daemon = lab.run("overlay.json");
+    lab.write_overlay(&on_udp_port(&[11], 8472));
+    daemon.wait_for_mention("File exists");
+    let status = || lab.flow_sync("status br0");
+    wait_until("the error in the status", || {
+        status().stdout.contains("File exists")
+    })
+    .unwrap();
+    status().exits(1);
+
+    lab.vsctl("del-port rival");
+    wait_until("the move", || {
+        status().code() == Some(0) && receives_on(&lab, 8472)
+    })
+    .unwrap();
+    assert_eq!(lab.tunnels(), [tunnel(11)]);
 }

@@ -3,9 +3,8 @@
 use std::net::Ipv4Addr;
 
 use serde_json::{Value, json};
-
-use crate::support::Lab;
-use crate::support::overlay::overlay;
+use testkit::command::Lab;
+use testkit::command::overlay::overlay;
 
 /// Addresses come from 198.18.0.0/15, which is set aside for benchmarks.
 fn large_overlay(hosts: u16, macs_per_host: u8) -> Value {

@@ -1,8 +1,9 @@
 //! Forms that could mean several things. The message gives the place, the cause and the fix.
 
+use testkit::command::Lab;
+
 use super::overlays::{JSON, TOML};
 use super::{save, utf16le};
-use crate::support::Lab;
 
 /// Each case is a file, the `LINE:COLUMN` of a mistake, and words that its message must have.
 #[track_caller]

@@ -1,7 +1,8 @@
 //! Flow files.
 
+use testkit::command::{BASE, Lab};
+
 use super::{Form, assert_all_alike, assert_reloads, assert_same_place, by_each_route, save};
-use crate::support::{BASE, Lab};
 
 const FLOWS: &str = "\
 {class=0x102,type=0x80,len=4}->tun_metadata0

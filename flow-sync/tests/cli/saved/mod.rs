@@ -6,7 +6,7 @@ mod overlays;
 
 use std::fs::{self, File};
 
-use crate::support::{Lab, Outcome};
+use testkit::command::{Lab, Outcome};
 
 /// A way to save a text, and its name.
 type Form = (&'static str, fn(&str) -> Vec<u8>);

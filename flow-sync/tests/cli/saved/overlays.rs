@@ -1,7 +1,8 @@
 //! Overlay files, in both formats.
 
+use testkit::command::Lab;
+
 use super::{Form, assert_all_alike, assert_reloads, assert_same_place};
-use crate::support::Lab;
 
 pub const TOML: &str = r#"local_ip = "192.0.2.10"
 arp_responder = true

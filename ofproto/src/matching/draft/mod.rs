@@ -8,13 +8,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Match;
 use crate::field::*;
+use crate::port::NamedPort;
+use finish::Refusal;
 pub(crate) use finish::Spelling;
 
 pub(super) const VLAN_ID: u128 = 0x0fff;
 pub(super) const VLAN_PRESENT: u128 = 0x1000;
-const VLAN_PRIORITY: u128 = 0xe000;
-const VLAN_PRIORITY_SHIFT: u32 = 13;
+pub(super) const VLAN_PRIORITY: u128 = 0xe000;
+pub(super) const VLAN_PRIORITY_SHIFT: u32 = 13;
 
 pub(crate) const OUT_OF_RANGE: &str = "is out of range";
 pub(crate) const CANNOT_BE_MASKED: &str = "cannot be masked";
@@ -65,15 +68,6 @@ struct Term {
     item: usize,
     value: u128,
     mask: u128,
-}
-
-/// Where the switch keeps a field that overlays 32-bit registers: the first of them, and how many.
-fn registers(field: Field) -> Option<(Field, u8)> {
-    let within = |first: Field, fields, count: u8| {
-        let index = field.index_from(first, fields)?;
-        Some((REG0.nth_after(index * count), count))
-    };
-    within(XREG0.field(), 16, 2).or_else(|| within(XXREG0.field(), 8, 4))
 }
 
 /// The fields so far. As in `ovs-ofctl`, a later value replaces an earlier one.
@@ -152,7 +146,7 @@ impl Draft {
                 port,
                 if mask == 0 { 0 } else { field.exact_mask() },
             );
-        } else if let Some((first, count)) = registers(field) {
+        } else if let Some((first, count)) = field.registers() {
             for index in 0..count {
                 let shift = 32 * (count - 1 - index);
                 self.store(
@@ -260,10 +254,7 @@ impl Draft {
         value: &[u8],
     ) -> Result<(), (&'static str, String)> {
         let (field, bits, value) = (subfield.field(), subfield.bits(), trim_zeros(value));
-        let unused = value
-            .first()
-            .map_or(0, |byte| byte.leading_zeros() as usize);
-        if 8 * value.len() - unused > bits.into() {
+        if bit_width(value) > bits.into() {
             return Err((OUT_OF_RANGE, format!("the value must fit in {bits} bits")));
         }
         if field.is_variable_length() {
@@ -286,7 +277,7 @@ impl Draft {
 
     fn set_bits(&mut self, subfield: Subfield, shifted: u128) {
         let (field, offset) = (subfield.field(), usize::from(subfield.offset()));
-        let (old_value, old_mask) = match registers(field) {
+        let (old_value, old_mask) = match field.registers() {
             Some((first, count)) => (0..count).fold((0, 0), |(value, mask), index| {
                 let register = self.stored(first.nth_after(index));
                 (value << 32 | register.0, mask << 32 | register.1)
@@ -327,6 +318,30 @@ impl Draft {
     /// Keeps a whole entry as it is. Such entries follow the known ones, in their own order.
     pub(crate) fn push_unknown(&mut self, entry: &[u8]) {
         self.unknown.extend_from_slice(entry);
+    }
+
+    /// The packet's headers, as far as the fields so far tell. After [`Self::finish`] it is exact.
+    pub(crate) fn layers(&self) -> Layers {
+        let mut layers = Layers::default();
+        for term in &self.terms {
+            layers.note(term.field, term.value, term.mask);
+        }
+        layers
+    }
+
+    /// Checks the prerequisites and encodes. The places of named ports are added to `ports`.
+    pub(crate) fn finish(
+        &mut self,
+        spelling: Spelling,
+        ports: &mut Vec<NamedPort>,
+    ) -> Result<Match, Refusal> {
+        if self.terms.iter().any(|term| term.mask == 0) {
+            self.terms.retain(|term| term.mask != 0);
+        }
+        self.terms.sort_unstable_by_key(|term| term.field);
+        finish::normalize_packet_type(self);
+        finish::check_prerequisites(self, spelling)?;
+        finish::encode(self, spelling, ports)
     }
 }
 

@@ -1,19 +1,29 @@
 //! Overlay files, in JSON or TOML.
 
-mod cursor;
+mod normalize;
+mod parse;
 mod read;
-mod tidy;
-mod tree;
+mod values;
 
+use std::fmt::Display;
 use std::ops::Range;
 
-use tidy::Syntax;
+use getset::CopyGetters;
 
 use super::Overlay;
-use crate::transport::Remote;
+use crate::Remote;
 
 /// Parsing TOML takes many times its size in memory.
 const MAX_TOML_LEN: usize = 32 << 20;
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
+type Result<T, E = Mistake> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Syntax {
+    Json,
+    Toml,
+}
 
 /// An overlay that was read from a file.
 ///
@@ -50,7 +60,7 @@ impl OverlayFile {
         if text.len() > MAX_TOML_LEN {
             let limit = MAX_TOML_LEN >> 20;
             let message = format!("the file passes TOML's limit of {limit} MiB; split it");
-            return Err(FileError::new("", 0..0, message));
+            return Err(FileError::new("", Mistake::new(0..0, message)));
         }
         Self::read(text, Syntax::Toml, beside)
     }
@@ -71,15 +81,44 @@ impl OverlayFile {
     }
 
     fn read(text: &str, syntax: Syntax, beside: &[Overlay]) -> Result<Self, FileError> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let locate = |(span, message)| FileError::new(text, span, message);
-        let strict = tidy::tidy(text, syntax).map_err(locate)?;
+        let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
+        let locate = |mistake| FileError::new(text, mistake);
+        let normalized = normalize::normalize(text, syntax).map_err(locate)?;
         let root = match syntax {
-            Syntax::Json => tree::from_json(&strict),
-            Syntax::Toml => tree::from_toml(&strict),
+            Syntax::Json => parse::json(&normalized).map_err(locate)?,
+            Syntax::Toml => parse::toml(&normalized).map_err(locate)?,
         };
-        let root = root.map_err(locate)?;
-        read::overlay(&cursor::Cursor::root(text, &root), beside)
+        let with_path = |mut mistake: Mistake| {
+            let path = values::path_to(&root, &mistake.span).unwrap_or_default();
+            if let Some(path) = path.strip_prefix('.') {
+                mistake.message = format!("{path}: {}", mistake.message);
+            }
+            locate(mistake)
+        };
+        let reader = read::Reader::read(&root, beside).map_err(with_path)?;
+        Ok(Self {
+            overlay: reader.overlay,
+            fdb: reader.fdb,
+            warnings: reader.warnings.into_iter().map(with_path).collect(),
+        })
+    }
+}
+
+/// What is wrong with some bytes of the file, before their line and column are worked out.
+struct Mistake {
+    span: Range<usize>,
+    message: String,
+}
+
+impl Mistake {
+    fn new(span: Range<usize>, message: impl Display) -> Self {
+        let message = message.to_string();
+        Self { span, message }
+    }
+
+    fn shifted(self, offset: usize) -> Self {
+        let span = self.span.start + offset..self.span.end + offset;
+        Self { span, ..self }
     }
 }
 
@@ -90,17 +129,21 @@ fn line_endings(text: &str) -> usize {
 }
 
 /// A place in an overlay file, and what is wrong there.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, CopyGetters)]
 #[error("{line}:{column}: {message}")]
 pub struct FileError {
+    /// The line, counted from 1.
+    #[getset(get_copy = "pub")]
     line: usize,
+    /// The character within the line, counted from 1.
+    #[getset(get_copy = "pub")]
     column: usize,
     span: Range<usize>,
     message: String,
 }
 
 impl FileError {
-    fn new(file: &str, span: Range<usize>, message: String) -> Self {
+    fn new(file: &str, Mistake { span, message }: Mistake) -> Self {
         let start = (0..=span.start.min(file.len()))
             .rev()
             .find(|&at| file.is_char_boundary(at))
@@ -116,16 +159,6 @@ impl FileError {
             span: start - line_start..start - line_start + length,
             message,
         }
-    }
-
-    /// The line, counted from 1.
-    pub fn line(&self) -> usize {
-        self.line
-    }
-
-    /// The character within the line, counted from 1.
-    pub fn column(&self) -> usize {
-        self.column
     }
 
     /// The bytes within the line that are at fault, not counting a byte-order mark.

@@ -3,14 +3,13 @@
 use std::net::IpAddr;
 
 use hashbrown::HashSet;
+use jsonc_parser::ast::{ObjectProp, Value};
 
-use super::cursor::{Cursor, Result};
-use super::tree::Value;
-use super::{FileError, OverlayFile};
-use crate::overlay::entry::{check_remote, parse_address, parse_mac};
+use super::values::{boolean, fields, integer, is_keyword, mistake, record, require, text};
+use super::{Mistake, Result};
+use crate::overlay::entry::{parse_address, parse_mac, parse_remote};
 use crate::overlay::{FdbEntry, Network, Overlay, Settings};
-use crate::transport::Remote;
-use crate::tunnel::{Tos, TunnelOptions, TunnelType};
+use crate::{Remote, Tos, TunnelOptions, TunnelType};
 
 pub(super) const KEYS: [&str; 6] = [
     "local_ip",
@@ -21,238 +20,219 @@ pub(super) const KEYS: [&str; 6] = [
     "networks",
 ];
 
-/// Each warning costs a pass over the text, and nobody reads more.
+/// Finding a warning's line costs a pass over the text, and nobody reads more than these.
 const MAX_WARNINGS: usize = 100;
 const MAX_NAME_LEN: usize = 1024;
 const MAX_SERVERS_LEN: usize = 4096;
-/// A bridge has no more port numbers.
+/// A bridge has no more port numbers than this.
 const MAX_TUNNELS: usize = 65_279;
 const ENTRY: &str = r#""flood" or a pair such as ["fa:16:3e:01:02:03", "10.0.0.5"]"#;
+const TOS: &str = r#"expected "inherit", or a ToS byte from 0 to 252 with its two ECN bits clear"#;
 
-pub(super) fn overlay(root: &Cursor<'_>, beside: &[Overlay]) -> Result<OverlayFile> {
-    let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] = root.record(KEYS)?;
-    let local_ip = root.require("local_ip", local_ip)?;
-    let mut settings = Settings::new(local_ip.parse(parse_address)?);
-    if settings.local_ip.is_unspecified() || settings.local_ip.is_multicast() {
-        return Err(local_ip.error("expected the address of this host that its tunnels start at"));
-    }
-    if let Some(name) = patch_port {
-        let text = name.text()?.trim();
-        if !(1..=MAX_NAME_LEN).contains(&text.len()) || text.contains('\0') {
-            return Err(name.error(format_args!(
-                "expected the name of a port, of at most {MAX_NAME_LEN} bytes"
-            )));
+pub(super) struct Reader<'a> {
+    pub(super) overlay: Overlay,
+    pub(super) fdb: Vec<Remote>,
+    pub(super) warnings: Vec<Mistake>,
+    /// The remotes that were skipped with a warning.
+    skipped: HashSet<IpAddr>,
+    other_overlays: &'a [Overlay],
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn read(root: &Value<'_>, other_overlays: &'a [Overlay]) -> Result<Self> {
+        let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] = record(root, KEYS)?;
+        let local_ip = require(root, "local_ip", local_ip)?;
+        let mut settings = Settings::new(text(local_ip, parse_address)?);
+        if settings.local_ip.is_unspecified() || settings.local_ip.is_multicast() {
+            let message = "expected the address of this host that its tunnels start at";
+            return Err(mistake(local_ip, message));
         }
-        settings = settings.patch_port(text);
-    }
-    if let Some(flag) = arp_responder {
-        settings = settings.arp_responder(flag.boolean()?);
-    }
-    if let Some(tunnels) = tunnels {
-        settings = settings.tunnels(tunnel_options(&tunnels)?);
+        if let Some(name) = patch_port {
+            settings = settings.patch_port(text(&name.value, port_name)?);
+        }
+        if let Some(flag) = arp_responder {
+            settings = settings.arp_responder(boolean(&flag.value)?);
+        }
+        if let Some(tunnels) = tunnels {
+            settings = settings.tunnels(tunnel_options(&tunnels.value)?);
+        }
+        let mut reader = Self {
+            overlay: Overlay::new(settings),
+            fdb: fdb.map_or(Ok(Vec::new()), |fdb| text(&fdb.value, servers))?,
+            warnings: Vec::new(),
+            skipped: HashSet::new(),
+            other_overlays,
+        };
+        if let Some(networks) = networks {
+            for network in fields(&networks.value)? {
+                reader.network(network)?;
+            }
+        }
+        Ok(reader)
     }
 
-    let fdb = fdb.map_or(Ok(Vec::new()), |fdb| servers(&fdb))?;
-    let mut reader = Reader {
-        has_fdb: !fdb.is_empty(),
-        overlay: Overlay::new(settings),
-        warnings: Vec::new(),
-        skipped: HashSet::new(),
-        beside,
-    };
-    if let Some(networks) = networks {
-        networks
-            .fields()?
-            .iter()
-            .try_for_each(|network| reader.network(network))?;
+    fn network(&mut self, ObjectProp { name, value, .. }: &ObjectProp<'_>) -> Result<()> {
+        let [kind, segment, vlan, ports] =
+            record(value, ["network_type", "segment_id", "local_vlan", "ports"])?;
+        let kind: TunnelType = text(require(name, "network_type", kind)?, str::parse)?;
+        let segment = require(name, "segment_id", segment)?;
+        let vlan = require(name, "local_vlan", vlan)?;
+        let network = Network {
+            kind,
+            segment_id: integer(segment, |id| Network::check_segment(kind, id))?,
+            local_vlan: integer(vlan, Network::check_vlan)?,
+        };
+        let check_free = |overlay: &Overlay, note: &str| {
+            overlay.check_free(network).map_err(|(key, error)| {
+                let culprit = if key == "local_vlan" { vlan } else { segment };
+                mistake(culprit, format_args!("{error}{note}"))
+            })
+        };
+        for other in self.other_overlays {
+            check_free(other, " (that network is in another file)")?;
+        }
+        check_free(&self.overlay, "")?;
+        let added = self.overlay.add_network(name.as_str(), network);
+        added.map_err(|error| mistake(name, error))?;
+
+        let Some(ports) = ports else { return Ok(()) };
+        for host in fields(&ports.value)? {
+            if !self.fdb.is_empty() && kind == TunnelType::Vxlan {
+                let message =
+                    "with fdb, a VXLAN network's ports come from the database; remove them here";
+                return Err(mistake(&ports.name, message));
+            }
+            self.host(name.as_str(), host)?;
+        }
+        Ok(())
     }
-    Ok(OverlayFile {
-        overlay: reader.overlay,
-        fdb,
-        warnings: reader.warnings,
-    })
+
+    fn host(&mut self, network: &str, ObjectProp { name, value, .. }: &ObjectProp) -> Result<()> {
+        let spelling = name.as_str().trim();
+        let remote = parse_remote(spelling).map_err(|error| match value {
+            Value::Object(_) => mistake(
+                name,
+                format_args!("{error}; in TOML, put an address that is a key in quotes"),
+            ),
+            _ => mistake(name, error),
+        })?;
+        if let Err(warning) = self.overlay.settings.check_family(remote)
+            && self.skipped.insert(remote)
+        {
+            self.warn(mistake(name, warning));
+        }
+        let Value::Array(list) = value else {
+            let message = format!("expected a list, each of whose entries is {ENTRY}");
+            return Err(mistake(value, message));
+        };
+        for item in &list.elements {
+            let entry = entry(item)?;
+            if !self.overlay.settings.reaches(remote) {
+                continue;
+            }
+            self.check_entry(network, remote, entry, item)?;
+            self.overlay.insert(network, remote, Some(spelling), entry);
+        }
+        if self.overlay.tunnels.len() > MAX_TUNNELS {
+            let message = format!(
+                "this host passes the limit of {MAX_TUNNELS} tunnels, which is all a bridge holds"
+            );
+            return Err(mistake(name, message));
+        }
+        Ok(())
+    }
+
+    /// A MAC behind two hosts is a mistake here, because a file cannot say which came later.
+    fn check_entry(
+        &mut self,
+        network: &str,
+        remote: IpAddr,
+        entry: FdbEntry,
+        item: &Value<'_>,
+    ) -> Result<()> {
+        let (FdbEntry::Mac(mac, address), Some(fdb)) = (entry, self.overlay.fdb(network)) else {
+            let room = self.overlay.check_flood_room(network, [remote]);
+            return room.map_err(|error| mistake(item, error));
+        };
+        if let Some(other) = fdb.host_of(mac).filter(|&other| other != remote) {
+            let message = format!("{mac} is behind two hosts, {other} and {remote}; remove one");
+            return Err(mistake(item, message));
+        }
+        if self.overlay.settings.arp_responder
+            && let IpAddr::V4(address) = address
+            && let Some(other) = fdb.mac_of(address).filter(|&other| other != mac)
+        {
+            let message =
+                format!("{address} also belongs to {other}; the ARP responder answers with {mac}");
+            self.warn(mistake(item, message));
+        }
+        Ok(())
+    }
+
+    fn warn(&mut self, warning: Mistake) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(warning);
+        }
+    }
 }
 
-fn servers(list: &Cursor<'_>) -> Result<Vec<Remote>> {
-    if list.text()?.len() > MAX_SERVERS_LEN {
-        return Err(list.error(format_args!(
+fn port_name(name: &str) -> Result<&str, String> {
+    if !(1..=MAX_NAME_LEN).contains(&name.len()) || name.contains('\0') {
+        return Err(format!(
+            "expected the name of a port, of at most {MAX_NAME_LEN} bytes"
+        ));
+    }
+    Ok(name)
+}
+
+fn servers(list: &str) -> Result<Vec<Remote>, String> {
+    if list.len() > MAX_SERVERS_LEN {
+        return Err(format!(
             "the list of servers passes the limit of {MAX_SERVERS_LEN} bytes"
-        )));
+        ));
     }
-    let servers: Vec<Remote> = list.parse(|text| {
-        text.split(',')
-            .map(|server| server.trim().parse())
-            .collect()
-    })?;
-    if servers.iter().any(Remote::is_passive) {
-        return Err(list.error("hosts connect to the database; use tcp:, ssl: or unix:"));
-    }
-    Ok(servers)
+    let server = |text: &str| match text.trim().parse::<Remote>() {
+        Ok(server) if server.is_passive() => {
+            Err("hosts connect to the database; use tcp:, ssl: or unix:".to_owned())
+        }
+        parsed => parsed.map_err(|error| error.to_string()),
+    };
+    list.split(',').map(server).collect()
 }
 
-fn tunnel_options(table: &Cursor<'_>) -> Result<TunnelOptions> {
+fn tunnel_options(table: &Value<'_>) -> Result<TunnelOptions> {
     let [udp_port, df_default, csum, tos] =
-        table.record(["vxlan_udp_port", "df_default", "csum", "tos"])?;
+        record(table, ["vxlan_udp_port", "df_default", "csum", "tos"])?;
     let mut options = TunnelOptions::default();
     if let Some(port) = udp_port {
-        let in_range = |port: i128| u16::try_from(port).ok().filter(|&port| port > 0);
-        options = options.vxlan_udp_port(
-            port.integer(|port| in_range(port).ok_or("expected a port from 1 to 65535"))?,
-        );
+        options = options.vxlan_udp_port(integer(&port.value, |port| match port {
+            1..=65535 => Ok(port as u16),
+            _ => Err("expected a port from 1 to 65535"),
+        })?);
     }
     if let Some(flag) = df_default {
-        options = options.df_default(flag.boolean()?);
+        options = options.df_default(boolean(&flag.value)?);
     }
     if let Some(flag) = csum {
-        options = options.csum(flag.boolean()?);
+        options = options.csum(boolean(&flag.value)?);
     }
-    if let Some(tos) = tos {
-        const EXPECTED: &str =
-            r#"expected "inherit", or a ToS byte from 0 to 252 with its two ECN bits clear"#;
-        let fixed = |byte: i128| {
-            u8::try_from(byte)
-                .ok()
-                .filter(|byte| byte % 4 == 0)
-                .map(|byte| Tos::Dscp(byte >> 2))
-        };
-        options = options.tos(match tos.value() {
-            Value::Text(text) if text.trim().eq_ignore_ascii_case("inherit") => Tos::Inherit,
-            _ => tos
-                .integer(|byte| fixed(byte).ok_or(EXPECTED))
-                .map_err(|_| tos.error(EXPECTED))?,
+    if let Some(ObjectProp { value, .. }) = tos {
+        options = options.tos(match integer(value, u8::try_from) {
+            Ok(byte) if byte % 4 == 0 => Tos::Dscp(byte >> 2),
+            _ if is_keyword(value, "inherit") => Tos::Inherit,
+            _ => return Err(mistake(value, TOS)),
         });
     }
     Ok(options)
 }
 
-struct Reader<'a> {
-    has_fdb: bool,
-    overlay: Overlay,
-    warnings: Vec<FileError>,
-    /// The remotes that have been warned of.
-    skipped: HashSet<IpAddr>,
-    beside: &'a [Overlay],
-}
-
-impl Reader<'_> {
-    fn network(&mut self, table: &Cursor<'_>) -> Result<()> {
-        let [kind, segment, vlan, ports] =
-            table.record(["network_type", "segment_id", "local_vlan", "ports"])?;
-        let kind: TunnelType = table.require("network_type", kind)?.parse(str::parse)?;
-        let (segment, vlan) = (
-            table.require("segment_id", segment)?,
-            table.require("local_vlan", vlan)?,
-        );
-        let network = Network {
-            kind,
-            segment_id: segment.integer(|id| Network::check_segment(kind, id))?,
-            local_vlan: vlan.integer(Network::check_vlan)?,
-        };
-        let overlays = self
-            .beside
-            .iter()
-            .map(|other| (other, " (that network is in another file)"));
-        for (overlay, note) in overlays.chain([(&self.overlay, "")]) {
-            let culprit = |key: &str| if key == "local_vlan" { vlan } else { segment };
-            overlay
-                .check_free(network)
-                .map_err(|(key, error)| culprit(key).error(format_args!("{error}{note}")))?;
-        }
-        self.overlay
-            .add_network(table.key(), network)
-            .map_err(|error| table.key_error(error))?;
-        let Some(ports) = ports else { return Ok(()) };
-        let hosts = ports.fields()?;
-        if self.has_fdb && kind == TunnelType::Vxlan && !hosts.is_empty() {
-            return Err(ports.key_error(
-                "with fdb, a VXLAN network's ports come from the database; remove them here",
-            ));
-        }
-        hosts
-            .iter()
-            .try_for_each(|host| self.host(table.key(), host))
-    }
-
-    fn host(&mut self, network: &str, list: &Cursor<'_>) -> Result<()> {
-        let spelling = list.key().trim();
-        let remote = parse_address(spelling)
-            .and_then(check_remote)
-            .map_err(|error| match list.value() {
-                Value::Table(_) => list.key_error(format_args!(
-                    "{error}; in TOML, put an address that is a key in quotes"
-                )),
-                _ => list.key_error(error),
-            })?;
-        if !self.overlay.settings.same_family(remote) && self.skipped.insert(remote) {
-            let warning = self.overlay.wrong_family(remote);
-            self.warn(|| list.key_error(warning));
-        }
-        for item in list.items(&format!("a list, each of whose entries is {ENTRY}"))? {
-            let entry = entry(&item)?;
-            if self.overlay.settings.reaches(remote) {
-                self.check(network, remote, entry, &item)?;
-                self.overlay.insert(network, remote, Some(spelling), entry);
-            }
-        }
-        if self.overlay.tunnels.len() > MAX_TUNNELS {
-            return Err(list.key_error(format_args!(
-                "this host passes the limit of {MAX_TUNNELS} tunnels, which is all a bridge holds"
-            )));
-        }
-        Ok(())
-    }
-
-    /// A message may move a MAC, but a file has no order in time.
-    fn check(
-        &mut self,
-        network: &str,
-        remote: IpAddr,
-        entry: FdbEntry,
-        item: &Cursor<'_>,
-    ) -> Result<()> {
-        let FdbEntry::Mac(mac, address) = entry else {
-            return self
-                .overlay
-                .check_flood_room(network, [remote])
-                .map_err(|error| item.error(error));
-        };
-        let Some((_, fdb)) = self.overlay.find(network) else {
-            return Ok(());
-        };
-        if let Some(other) = fdb.host_of(mac).filter(|&other| other != remote) {
-            return Err(item.error(format_args!(
-                "{mac} is behind two hosts, {other} and {remote}; remove one"
-            )));
-        }
-        if let IpAddr::V4(address) = address
-            && let Some(other) = fdb
-                .mac_of(address)
-                .filter(|&other| other != mac && self.overlay.settings.arp_responder)
-        {
-            self.warn(|| {
-                item.error(format_args!(
-                    "{address} also belongs to {other}; the ARP responder answers with {mac}"
-                ))
-            });
-        }
-        Ok(())
-    }
-
-    fn warn(&mut self, warning: impl FnOnce() -> FileError) {
-        if self.warnings.len() < MAX_WARNINGS {
-            self.warnings.push(warning());
-        }
-    }
-}
-
-fn entry(item: &Cursor<'_>) -> Result<FdbEntry> {
-    if matches!(item.value(), Value::Text(text) if text.trim().eq_ignore_ascii_case("flood")) {
+fn entry(item: &Value<'_>) -> Result<FdbEntry> {
+    if is_keyword(item, "flood") {
         return Ok(FdbEntry::Flood);
     }
-    let mut parts = item.items(ENTRY)?;
-    let (Some(mac), Some(address), None) = (parts.next(), parts.next(), parts.next()) else {
-        return Err(item.error(format_args!("expected {ENTRY}")));
+    let Some([mac, address]) = item.as_array().map(|list| list.elements.as_slice()) else {
+        return Err(mistake(item, format_args!("expected {ENTRY}")));
     };
-    FdbEntry::from_pair(mac.parse(parse_mac)?, address.parse(parse_address)?)
-        .map_err(|error| mac.error(error))
+    FdbEntry::from_pair(text(mac, parse_mac)?, text(address, parse_address)?)
+        .map_err(|error| mistake(mac, error))
 }

@@ -1,12 +1,13 @@
 //! Follows the rows that a fleet needs.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::vtep::{Reading, Selection};
+use super::contents::FdbContents;
+use super::vtep::{Selection, Touched};
 use crate::database::{self, Client, Status};
 
 /// Keeps a [`Fleet`](super::Fleet)'s connection.
@@ -16,7 +17,8 @@ pub struct FleetDriver {
     pub(super) client: Client,
     pub(super) database: database::Driver,
     pub(super) wanted: watch::Receiver<BTreeSet<u32>>,
-    pub(super) publisher: watch::Sender<Option<Arc<Reading>>>,
+    pub(super) touched: Arc<Mutex<Touched>>,
+    pub(super) publisher: watch::Sender<Option<FdbContents>>,
 }
 
 impl FleetDriver {
@@ -24,42 +26,58 @@ impl FleetDriver {
     pub async fn run(self) {
         tokio::select! {
             () = self.database.run() => {}
-            _ = follow(&self.client, self.wanted, &self.publisher) => {}
+            _ = follow(&self.client, self.wanted, &self.touched, &self.publisher) => {}
             () = log_outages(self.client.status()) => {}
             () = self.publisher.closed() => {}
         }
     }
 }
 
-/// Publishes a reading only when the replica holds every row that it refers to, so that a flood
+/// Publishes a change only when the replica holds every row that it refers to, so that a flood
 /// list which is being replaced never looks empty.
 async fn follow(
     client: &Client,
     mut wanted: watch::Receiver<BTreeSet<u32>>,
-    publisher: &watch::Sender<Option<Arc<Reading>>>,
+    touched: &Mutex<Touched>,
+    publisher: &watch::Sender<Option<FdbContents>>,
 ) -> Option<()> {
     let mut updates = client.updates();
-    let mut selection = Selection::default();
+    let (mut selection, mut read_segments) = (Selection::default(), BTreeSet::new());
     loop {
         let segments = wanted.borrow_and_update().clone();
         updates.mark_unchanged();
-        let whole = client.read(|replica| match Selection::needed(&segments, replica) {
-            needed if needed == selection => Ok(Reading::of(&segments, replica)),
-            needed => Err(needed),
+        let needed = client.read(|replica| {
+            let mut touched = touched.lock().unwrap_or_else(PoisonError::into_inner);
+            if touched.all || touched.floods || segments != read_segments {
+                let needed = Selection::needed(&segments, replica);
+                if needed != selection {
+                    return Some(needed);
+                }
+            }
+            publisher.send_if_modified(|contents| {
+                let (is_first, touched) = (contents.is_none(), std::mem::take(&mut *touched));
+                let contents = contents.get_or_insert_default();
+                contents.read(&segments, touched, replica) || is_first
+            });
+            None
         });
-        match whole {
-            Ok(reading) => publish(reading, publisher),
-            Err(needed) => {
-                let asked = needed
-                    .changes(&selection)
-                    .into_iter()
-                    .map(|(table, rows)| client.set_conditions(table, rows));
-                for done in asked.collect::<Vec<_>>() {
-                    done.await
-                        .inspect_err(|error| warn!("cannot follow the FDB: {error}"))
-                        .ok()?;
+        match needed {
+            None => read_segments = segments,
+            Some(needed) => {
+                let changes = needed.changes(&selection).into_iter();
+                let requests = changes.map(|(table, rows)| client.set_conditions(table, rows));
+                for request in requests.collect::<Vec<_>>() {
+                    if let Err(error) = request.await {
+                        warn!("cannot follow the FDB: {error}");
+                        return None;
+                    }
                 }
                 selection = needed;
+                // The selection must be checked again, even if no row has come of it.
+                touched
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .floods = true;
                 continue;
             }
         }
@@ -68,20 +86,6 @@ async fn follow(
             changed = wanted.changed() => changed.ok()?,
         }
     }
-}
-
-fn publish(reading: Reading, publisher: &watch::Sender<Option<Arc<Reading>>>) {
-    publisher.send_if_modified(|last| {
-        let known: BTreeSet<&String> = last.iter().flat_map(|last| &last.warnings).collect();
-        (reading.warnings.iter())
-            .filter(|warning| !known.contains(warning))
-            .for_each(|warning| warn!("FDB: {warning}"));
-        let differs = last
-            .as_ref()
-            .is_none_or(|last| last.entries != reading.entries);
-        *last = Some(Arc::new(reading));
-        differs
-    });
 }
 
 async fn log_outages(mut status: watch::Receiver<Status>) {
@@ -93,7 +97,10 @@ async fn log_outages(mut status: watch::Receiver<Status>) {
                 warn!("waiting for the FDB, and keeping what is known of it: {reason}");
                 away = true;
             }
-            Status::Synced if std::mem::take(&mut away) => info!("following the FDB again"),
+            Status::Synced if away => {
+                info!("following the FDB again");
+                away = false;
+            }
             _ => {}
         }
     }

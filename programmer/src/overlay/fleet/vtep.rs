@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
+use hashbrown::HashSet;
 use ofproto::MacAddr;
-use ovsdb_proto::{Atom, Condition, Datum, Monitor, Replica, Row, TableMonitor, Uuid};
+use ovsdb_proto::{Atom, Condition, Datum, Monitor, Replica, Row, RowEvent, TableMonitor, Uuid};
 
-use crate::overlay::entry::{check_remote, parse_address, parse_mac};
+use crate::overlay::entry::{parse_address, parse_mac, parse_remote};
 use crate::overlay::{FdbEntry, MAX_FLOOD_HOSTS, OverlayError};
 
 const SWITCHES: &str = "Logical_Switch";
@@ -15,22 +16,29 @@ const MULTICAST: &str = "Mcast_Macs_Remote";
 const LOCATOR_SETS: &str = "Physical_Locator_Set";
 const LOCATORS: &str = "Physical_Locator";
 const FLOOD: &str = "unknown-dst";
+/// With more changed rows than this, all are read again.
+const MOST_TOUCHED: usize = 1 << 17;
 
-/// Starts with only the locators, of which there is one for each host.
+/// At first it follows only the locators, of which there is one for each host. A [`Selection`]
+/// later asks for rows of the other tables.
 pub(super) fn monitor() -> Monitor {
-    let table =
-        |name: &str, columns: &[&str]| TableMonitor::new(name).columns(columns.iter().copied());
+    let table = |name, columns: &[&str]| TableMonitor::new(name).columns(columns.iter().copied());
+    let no_rows = |name, columns| table(name, columns).rows(Condition::NEVER);
     Monitor::new("hardware_vtep")
-        .table(table(SWITCHES, &["tunnel_key"]).rows(Condition::NEVER))
-        .table(
-            table(UNICAST, &["MAC", "ipaddr", "locator", "logical_switch"]).rows(Condition::NEVER),
-        )
-        .table(table(MULTICAST, &["MAC", "locator_set", "logical_switch"]).rows(Condition::NEVER))
-        .table(table(LOCATOR_SETS, &["locators"]).rows(Condition::NEVER))
+        .table(no_rows(SWITCHES, &["tunnel_key"]))
+        .table(no_rows(
+            UNICAST,
+            &["MAC", "ipaddr", "locator", "logical_switch"],
+        ))
+        .table(no_rows(
+            MULTICAST,
+            &["MAC", "locator_set", "logical_switch"],
+        ))
+        .table(no_rows(LOCATOR_SETS, &["locators"]))
         .table(table(LOCATORS, &["dst_ip"]))
 }
 
-/// The rows to follow. Each part is found from the rows that the part before it brings.
+/// The rows to follow. The segments lead to logical switches, and their flood rows to locator sets.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Selection {
     segments: BTreeSet<u32>,
@@ -52,24 +60,17 @@ impl Selection {
     /// The tables whose conditions differ from those of `before`, and their new ones.
     pub(super) fn changes(&self, before: &Self) -> Vec<(&'static str, Vec<Condition>)> {
         let any_of = |column: &str, rows: &BTreeSet<Uuid>| {
-            rows.iter()
-                .map(|&row| Condition::equal(column, row))
-                .collect()
+            let conditions = rows.iter().map(|&row| Condition::equal(column, row));
+            conditions.collect()
         };
         let mut changes = Vec::new();
         if self.segments != before.segments {
-            changes.push((
-                SWITCHES,
-                self.segments
-                    .iter()
-                    .map(|&key| Condition::equal("tunnel_key", i64::from(key)))
-                    .collect(),
-            ));
+            let has_key = |&key| Condition::equal("tunnel_key", i64::from(key));
+            changes.push((SWITCHES, self.segments.iter().map(has_key).collect()));
         }
         if self.switches != before.switches {
-            changes.extend(
-                [UNICAST, MULTICAST].map(|table| (table, any_of("logical_switch", &self.switches))),
-            );
+            changes.push((UNICAST, any_of("logical_switch", &self.switches)));
+            changes.push((MULTICAST, any_of("logical_switch", &self.switches)));
         }
         if self.locator_sets != before.locator_sets {
             changes.push((LOCATOR_SETS, any_of("_uuid", &self.locator_sets)));
@@ -78,106 +79,90 @@ impl Selection {
     }
 }
 
-/// What the database says of some segments.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Reading {
-    pub(super) entries: BTreeMap<u32, BTreeSet<(IpAddr, FdbEntry)>>,
-    /// Anybody can write the database, so a bad row is skipped and does not stop the rest.
-    pub(super) warnings: BTreeSet<String>,
+/// The rows that have changed since the replica was last read.
+#[derive(Debug, Default)]
+pub(super) struct Touched {
+    pub(super) unicast: HashSet<Uuid>,
+    pub(super) floods: bool,
+    /// Whether any row may mean something else now.
+    pub(super) all: bool,
 }
 
-impl Reading {
-    pub(super) fn of(segments: &BTreeSet<u32>, replica: &Replica) -> Self {
-        let mut reading = Self {
-            entries: segments
-                .iter()
-                .map(|&segment| (segment, BTreeSet::new()))
-                .collect(),
-            ..Self::default()
-        };
-        let known: BTreeSet<u32> = replica
-            .rows(SWITCHES)
-            .filter_map(|(_, row)| tunnel_key(row))
-            .collect();
-        let unknown = segments.difference(&known);
-        reading.warnings.extend(unknown.map(|segment| {
-            format!("no {SWITCHES} has tunnel_key {segment}, so that network has no remote hosts")
-        }));
-        reading.read_floods(replica);
-        reading.read_macs(replica);
-        reading
-    }
-
-    fn read_floods(&mut self, replica: &Replica) {
-        for row in flood_rows(replica) {
-            let Some(segment) = segment_of(row, replica) else {
-                continue;
-            };
-            let set = reference(row, "locator_set")
-                .and_then(|set| replica.row(LOCATOR_SETS, set)?.get("locators"));
-            for locator in set
-                .map_or(&[][..], Datum::members)
-                .iter()
-                .filter_map(Atom::as_uuid)
-            {
-                match host(Some(locator), replica) {
-                    Ok(host) => self.add(segment, host, FdbEntry::Flood),
-                    Err(error) => self.skip(segment, MULTICAST, &error),
-                }
-            }
-        }
-        for (segment, _) in self
-            .entries
-            .iter()
-            .filter(|(_, hosts)| hosts.len() > MAX_FLOOD_HOSTS)
-        {
-            self.warnings.insert(format!(
-                "segment {segment} floods to more than {MAX_FLOOD_HOSTS} hosts, \
-                 so its flood list stays as it was"
-            ));
+impl Touched {
+    pub(super) fn note(&mut self, event: &RowEvent) {
+        match event.table() {
+            UNICAST if self.unicast.len() < MOST_TOUCHED => _ = self.unicast.insert(event.uuid()),
+            MULTICAST | LOCATOR_SETS => self.floods = true,
+            // A locator comes and goes with the rows that refer to it.
+            LOCATORS if event.before().is_none() || event.after().is_none() => {}
+            _ => self.all = true,
         }
     }
+}
 
-    fn read_macs(&mut self, replica: &Replica) {
-        let mut stations: Vec<(u32, MacAddr, IpAddr, IpAddr)> = Vec::new();
-        for (_, row) in replica.rows(UNICAST) {
-            let Some(segment) = segment_of(row, replica) else {
-                continue;
-            };
-            match station(row, replica) {
-                Ok((mac, host, address)) => stations.push((segment, mac, host, address)),
-                Err(error) => self.skip(segment, UNICAST, &error),
-            }
-        }
-        // Sorted, so that every host settles a disagreement the same way.
-        stations.sort_unstable();
-        for rows in stations.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            let (segment, mac, home, _) = rows[0];
-            for &(_, _, host, address) in rows {
-                if host == home {
-                    self.add(segment, host, FdbEntry::Mac(mac, address));
-                } else {
-                    self.warnings.insert(format!(
-                        "segment {segment}: {mac} is behind two hosts, {home} and {host}; \
-                         using the first"
-                    ));
-                }
-            }
-        }
-    }
+/// One row of [`UNICAST`]. It sorts so that every host chooses the same row when two disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Unicast {
+    pub(super) segment: u32,
+    pub(super) mac: MacAddr,
+    pub(super) host: IpAddr,
+    pub(super) address: IpAddr,
+}
 
-    fn add(&mut self, segment: u32, host: IpAddr, entry: FdbEntry) {
-        self.entries
-            .entry(segment)
-            .or_default()
-            .insert((host, entry));
-    }
+pub(super) fn unicast_rows(replica: &Replica) -> impl Iterator<Item = Uuid> {
+    replica.rows(UNICAST).map(|(uuid, _)| uuid)
+}
 
-    fn skip(&mut self, segment: u32, table: &str, error: &OverlayError) {
-        self.warnings.insert(format!(
-            "segment {segment}: an entry of {table} is skipped: {error}"
+/// What the row says, or a warning. Anybody can write the database, so a bad row is skipped and
+/// does not stop the rest.
+pub(super) fn unicast(uuid: Uuid, replica: &Replica) -> Option<Result<Unicast, String>> {
+    let row = replica.row(UNICAST, uuid)?;
+    let segment = segment_of(row, replica)?;
+    let found = unicast_row(segment, row, replica);
+    Some(found.map_err(|error| skipped(segment, UNICAST, &error)))
+}
+
+/// The hosts that each segment floods to. A segment with no logical switch is left out.
+pub(super) fn floods(
+    segments: &BTreeSet<u32>,
+    replica: &Replica,
+    warnings: &mut BTreeSet<String>,
+) -> BTreeMap<u32, BTreeSet<IpAddr>> {
+    let known = replica
+        .rows(SWITCHES)
+        .filter_map(|(_, row)| tunnel_key(row));
+    let mut floods: BTreeMap<u32, BTreeSet<IpAddr>> =
+        known.map(|it| (it, BTreeSet::new())).collect();
+    for segment in segments.iter().filter(|it| !floods.contains_key(it)) {
+        warnings.insert(format!(
+            "no {SWITCHES} has tunnel_key {segment}, so any hosts known for that segment are kept; add one, or correct the segment_id"
         ));
     }
+    for row in flood_rows(replica) {
+        let Some(segment) = segment_of(row, replica) else {
+            continue;
+        };
+        let set = reference(row, "locator_set")
+            .and_then(|set| replica.row(LOCATOR_SETS, set)?.get("locators"));
+        let locators = set.map_or(&[][..], Datum::members);
+        for locator in locators.iter().filter_map(Atom::as_uuid) {
+            match host(Some(locator), replica) {
+                Ok(host) => floods.entry(segment).or_default().insert(host),
+                Err(error) => warnings.insert(skipped(segment, MULTICAST, &error)),
+            };
+        }
+    }
+    for (segment, _) in floods.iter().filter(|it| it.1.len() > MAX_FLOOD_HOSTS) {
+        warnings.insert(format!(
+            "segment {segment} floods to more than {MAX_FLOOD_HOSTS} hosts, \
+             so its flood list stays as it was"
+        ));
+    }
+    floods
+}
+
+fn skipped(segment: u32, table: &str, error: &OverlayError) -> String {
+    format!("segment {segment}: an entry of {table} is skipped: {error}")
 }
 
 fn flood_rows(replica: &Replica) -> impl Iterator<Item = &Row> {
@@ -187,19 +172,25 @@ fn flood_rows(replica: &Replica) -> impl Iterator<Item = &Row> {
         .filter(|row| text(row, "MAC") == FLOOD)
 }
 
-fn station(row: &Row, replica: &Replica) -> Result<(MacAddr, IpAddr, IpAddr), OverlayError> {
+fn unicast_row(segment: u32, row: &Row, replica: &Replica) -> Result<Unicast, OverlayError> {
     let mac = parse_mac(text(row, "MAC"))?;
     let address = match text(row, "ipaddr") {
         "" => Ipv4Addr::UNSPECIFIED.into(),
         address => parse_address(address)?,
     };
     FdbEntry::Mac(mac, address).checked()?;
-    Ok((mac, host(reference(row, "locator"), replica)?, address))
+    let host = host(reference(row, "locator"), replica)?;
+    Ok(Unicast {
+        segment,
+        mac,
+        host,
+        address,
+    })
 }
 
 fn host(locator: Option<Uuid>, replica: &Replica) -> Result<IpAddr, OverlayError> {
     let locator = locator.and_then(|locator| replica.row(LOCATORS, locator));
-    parse_address(locator.map_or("", |row| text(row, "dst_ip"))).and_then(check_remote)
+    parse_remote(locator.map_or("", |row| text(row, "dst_ip")))
 }
 
 fn segment_of(row: &Row, replica: &Replica) -> Option<u32> {

@@ -15,6 +15,7 @@ fn at_every_boundary(setup: Setup, steps: &[Step], faults: &[Step]) {
     let transcript = |more: &[Step]| {
         let mut transcript = Vec::new();
         play(&script(more), Some(&mut transcript)).unwrap();
+        transcript.retain(|line| !line.starts_with('#'));
         transcript
     };
     // Once the sync is over, a cut has the same effect however much more is pumped before it.

@@ -8,7 +8,7 @@ use crate::simulation::rules::{HOLDING_SCOPE, Port, Rule, Scope};
 use crate::simulation::script::Event::*;
 use crate::simulation::script::Point::*;
 use crate::simulation::script::Step::{self, *};
-use crate::simulation::script::{Link, Monitor, Owner, Script, Setup};
+use crate::simulation::script::{Kind, Link, Mode, Monitor, Owner, Script, Setup};
 
 pub(super) const PLAIN: Setup = Setup {
     owner: Owner::Cookie,
@@ -16,6 +16,10 @@ pub(super) const PLAIN: Setup = Setup {
     database: true,
     audits: false,
     jitter: 0,
+    mode: Mode::Usual,
+    standalone: false,
+    small_socket: false,
+    full_reports: false,
 };
 
 /// With the actions in its first slots.
@@ -249,11 +253,11 @@ fn the_tunnel_of_a_rejected_first_version_goes_with_the_next() {
 #[test]
 fn the_switch_s_port_numbers_count_only_while_it_stands_by_them() {
     for seed in [3514, 9911, 45713] {
-        check(&format!("seed {seed}"), &super::script(seed, false));
+        check(&format!("seed {seed}"), &super::script(seed, Kind::Plain));
     }
 }
 
 #[test]
 fn a_pause_that_ends_before_the_barrier_s_reply_still_discards_the_bundle() {
-    check("seed 41465", &super::script(41465, false));
+    check("seed 41465", &super::script(41465, Kind::Plain));
 }

@@ -1,27 +1,49 @@
 //! The simulation has to catch bugs. Each is planted on the wire, where it has the effect that it
 //! would have in the product.
 
-use bytes::Bytes;
-use ofproto::message::{Entries, ErrorCode, FlowCommand, Frame, Message, ReplyBody};
+use std::time::Duration;
 
-use super::script;
+use bytes::Bytes;
+use ofproto::message::{
+    BundleStep, Entries, ErrorCode, FlowCommand, FlowMod, FlowStats, FlowUpdate, Frame, Message,
+    MultipartReply, RemovalReason, ReplyBody,
+};
+use ofproto::{Flow, FlowFlags};
+
+use super::known_faults::is_known_to_fail;
+use super::{EXTENDED_SEEDS, GUARD_SEEDS, script};
 use crate::simulation::ovs::Model;
-use crate::simulation::script::{Link, Point};
+use crate::simulation::rules::{HIDDEN_TABLE, Item};
+use crate::simulation::script::{Kind, Link, Point};
 use crate::simulation::switch::Switch;
 use crate::simulation::verdict::Broken;
 use crate::simulation::wire::{encode, frame, point_of};
-use crate::simulation::world::{Tamper, World};
+use crate::simulation::world::{PlantedBug, World};
 
 /// No more than the seeds that are run without a bug.
 const SEEDS: u64 = super::USUAL_SEEDS;
 
 /// Finds the first seed that the bug fails in the expected way.
-fn catch<T: Tamper>(plant: impl Fn() -> T, expected: fn(&Broken) -> bool) {
-    let caught = (0..SEEDS).find_map(|seed| {
-        let script = script(seed, false);
+fn catch<T: PlantedBug>(plant: impl Fn() -> T, expected: fn(&Broken) -> bool) {
+    catch_in(Kind::Plain, SEEDS, plant, expected);
+}
+
+fn catch_in_guard<T: PlantedBug>(plant: impl Fn() -> T, expected: fn(&Broken) -> bool) {
+    catch_in(Kind::Guard, GUARD_SEEDS, plant, expected);
+}
+
+fn catch_in<T: PlantedBug>(
+    kind: Kind,
+    seeds: u64,
+    plant: impl Fn() -> T,
+    expected: fn(&Broken) -> bool,
+) {
+    let mut passing = (0..seeds).filter(|&seed| !is_known_to_fail(seed, kind));
+    let caught = passing.find_map(|seed| {
+        let script = script(seed, kind);
         let (mut model, mut bug) = (Model::new(script.setup), plant());
         let mut world = World::new(script.setup, &mut model);
-        world.tamper = Some(&mut bug);
+        world.bug = Some(&mut bug);
         Some((seed, world.play(&script.steps).err().filter(expected)?))
     });
     let (seed, broken) = caught.expect("the bug went unnoticed");
@@ -31,7 +53,7 @@ fn catch<T: Tamper>(plant: impl Fn() -> T, expected: fn(&Broken) -> bool) {
 /// Does not hear the switch's messages that the function picks.
 pub(super) struct Deaf(pub(super) fn(u32, Message<'_>) -> bool);
 
-impl Tamper for Deaf {
+impl PlantedBug for Deaf {
     fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
         let unheard = |frame: Frame| self.0(frame.xid(), frame.message().unwrap());
         (link == Link::Database || !unheard(frame(&message))).then_some(message)
@@ -49,7 +71,7 @@ fn is_mixture(broken: &Broken) -> bool {
 #[test]
 fn a_commit_with_no_barrier() {
     struct Hasty(bool);
-    impl Tamper for Hasty {
+    impl PlantedBug for Hasty {
         fn write(&mut self, frame: Frame) -> (Option<Frame>, Option<Bytes>) {
             let point = point_of(&frame.message().unwrap());
             let follows_member = std::mem::replace(&mut self.0, point == Some(Point::Member));
@@ -65,7 +87,7 @@ fn a_commit_with_no_barrier() {
 #[test]
 fn flow_mods_outside_a_bundle() {
     struct Unbundled;
-    impl Tamper for Unbundled {
+    impl PlantedBug for Unbundled {
         fn write(&mut self, outer: Frame) -> (Option<Frame>, Option<Bytes>) {
             let Ok(Message::BundleAdd(add)) = outer.message() else {
                 return (Some(outer), None);
@@ -107,7 +129,7 @@ fn ignoring_the_monitor() {
 #[test]
 fn trusting_cached_ports() {
     struct Cached;
-    impl Tamper for Cached {
+    impl PlantedBug for Cached {
         fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
             let renumbers = message
                 .windows(18)
@@ -121,7 +143,7 @@ fn trusting_cached_ports() {
 #[test]
 fn deleting_with_no_cookie() {
     struct Careless;
-    impl Tamper for Careless {
+    impl PlantedBug for Careless {
         fn write(&mut self, outer: Frame) -> (Option<Frame>, Option<Bytes>) {
             if let Ok(Message::BundleAdd(add)) = outer.message()
                 && let Ok(Message::FlowMod(delete)) = add.message()
@@ -145,7 +167,7 @@ struct Undumped {
     recalled: Option<Bytes>,
 }
 
-impl Tamper for Undumped {
+impl PlantedBug for Undumped {
     fn write(&mut self, frame: Frame) -> (Option<Frame>, Option<Bytes>) {
         let message = frame.message().unwrap();
         let mut answer = encode(frame.xid(), &ReplyBody::Flows(Entries::default()).into());
@@ -188,4 +210,207 @@ fn no_dump_after_a_reconnect() {
 #[test]
 fn rewriting_everything_after_a_reconnect() {
     catch(Undumped::default, |broken| *broken == Broken::NeedlessWrite);
+}
+
+/// Whether the message is a monitor's, with only updates that the function picks.
+fn only_updates(message: Message<'_>, picks: fn(FlowUpdate<'_>) -> bool) -> bool {
+    let Message::MultipartReply(reply) = message else {
+        return false;
+    };
+    matches!(reply.body(), ReplyBody::Monitor(all) if all.iter().next().is_some() && all.iter().all(picks))
+}
+
+fn is_forgotten(broken: &Broken) -> bool {
+    matches!(broken, Broken::Forgotten(_))
+}
+
+/// Changes each flow that a bundle adds, or leaves it out.
+struct Rewriting(fn(Flow) -> Option<Flow>);
+
+impl PlantedBug for Rewriting {
+    fn write(&mut self, outer: Frame) -> (Option<Frame>, Option<Bytes>) {
+        if let Ok(Message::BundleAdd(add)) = outer.message()
+            && let Ok(Message::FlowMod(change)) = add.message()
+            && change.command() == FlowCommand::Add
+        {
+            let rewritten = self.0(change.flow().to_flow()).map(|flow| {
+                let member = Message::FlowMod(FlowMod::add(flow.view()));
+                let add = Message::BundleAdd(ofproto::message::BundleAdd::new(add.id(), &member));
+                frame(&encode(outer.xid(), &add))
+            });
+            return (rewritten, None);
+        }
+        (Some(outer), None)
+    }
+}
+
+#[test]
+fn a_guard_that_misses_new_flows() {
+    let bug = || Deaf(|_, message| only_updates(message, |it| matches!(it, FlowUpdate::Added(_))));
+    catch_in_guard(bug, is_forgotten);
+}
+
+#[test]
+fn a_guard_that_misses_deletions() {
+    let bug =
+        || Deaf(|_, message| only_updates(message, |it| matches!(it, FlowUpdate::Deleted(..))));
+    catch_in_guard(bug, |broken| matches!(broken, Broken::Revived(_)));
+}
+
+#[test]
+fn a_guard_that_does_not_listen_during_its_bundle() {
+    struct Absorbed(bool);
+    impl PlantedBug for Absorbed {
+        fn write(&mut self, frame: Frame) -> (Option<Frame>, Option<Bytes>) {
+            match point_of(&frame.message().unwrap()) {
+                Some(Point::Open) => self.0 = true,
+                Some(Point::Dump) => self.0 = false,
+                _ => {}
+            }
+            (Some(frame), None)
+        }
+
+        fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
+            if link == Link::Database {
+                return Some(message);
+            }
+            let frame = frame(&message);
+            let parsed = frame.message().unwrap();
+            if matches!(parsed, Message::BundleControl(it) if it.step() != BundleStep::Opened) {
+                self.0 = false;
+            }
+            let unheard = self.0 && only_updates(parsed, |it| matches!(it, FlowUpdate::Added(_)));
+            (!unheard).then_some(message)
+        }
+    }
+    catch_in_guard(
+        || Absorbed(false),
+        |broken| matches!(broken, Broken::Trespass(_)),
+    );
+}
+
+#[test]
+fn a_guard_that_ignores_the_bridge_s_age() {
+    struct Ageless;
+    impl PlantedBug for Ageless {
+        fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
+            if link == Link::Switch
+                && let outer = frame(&message)
+                && let Ok(Message::MultipartReply(reply)) = outer.message()
+                && let ReplyBody::Flows(flows) = reply.body()
+                && let Some(hidden) = flows.iter().find(|it| it.flow().table() == HIDDEN_TABLE)
+            {
+                let old = [FlowStats::new(
+                    hidden.flow(),
+                    Duration::from_secs(9999).into(),
+                    0,
+                    0,
+                )];
+                let reply = MultipartReply::new(ReplyBody::Flows(Entries::new(&old)), false);
+                return Some(encode(outer.xid(), &Message::MultipartReply(reply)));
+            }
+            Some(message)
+        }
+    }
+    catch_in_guard(|| Ageless, is_forgotten);
+}
+
+#[test]
+fn a_guard_that_drops_flags() {
+    let bug = || {
+        Rewriting(|mut flow| {
+            flow.set_flags(FlowFlags::default());
+            Some(flow)
+        })
+    };
+    catch_in_guard(bug, |broken| matches!(broken, Broken::Altered(_)));
+}
+
+#[test]
+fn a_guard_that_restores_only_table_0() {
+    let bug = || Rewriting(|flow| (flow.view().table() == 0).then_some(flow));
+    catch_in_guard(bug, is_forgotten);
+    catch_in_guard(bug, |broken| matches!(broken, Broken::FalseHealth(_)));
+}
+
+#[test]
+fn a_guard_that_rewrites_everything_after_a_reconnect() {
+    catch_in_guard(Undumped::default, |broken| *broken == Broken::NeedlessWrite);
+}
+
+#[test]
+fn putting_back_a_flow_that_has_expired() {
+    struct Immortal;
+    impl PlantedBug for Immortal {
+        fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
+            if link == Link::Switch
+                && let Ok(Message::MultipartReply(reply)) = frame(&message).message()
+                && let ReplyBody::Monitor(updates) = reply.body()
+                && let Some(FlowUpdate::Deleted(flow, RemovalReason::HardTimeout)) =
+                    updates.iter().next()
+            {
+                let deleted = [FlowUpdate::Deleted(flow, RemovalReason::Delete)];
+                return Some(encode(
+                    0,
+                    &ReplyBody::Monitor(Entries::new(&deleted)).into(),
+                ));
+            }
+            Some(message)
+        }
+    }
+    let expected = |broken: &Broken| matches!(broken, Broken::Revived(_));
+    catch_in(Kind::Extended, EXTENDED_SEEDS, || Immortal, expected);
+}
+
+/// Once the monitor has shown a flow that the function picks, deletes it with the next bundle.
+struct Sweeping {
+    picks: fn(&Item) -> bool,
+    seen: Vec<Flow>,
+}
+
+impl PlantedBug for Sweeping {
+    fn read(&mut self, link: Link, message: Bytes) -> Option<Bytes> {
+        if link == Link::Switch
+            && let Ok(Message::MultipartReply(reply)) = frame(&message).message()
+            && let ReplyBody::Monitor(updates) = reply.body()
+        {
+            let flows = updates.iter().filter_map(|it| Some(it.flow()?.to_flow()));
+            (self.seen).extend(flows.filter(|flow| (self.picks)(&Item::Flow(flow.clone()))));
+        }
+        Some(message)
+    }
+
+    /// The deletion takes the place of a flow that the bundle adds.
+    fn write(&mut self, outer: Frame) -> (Option<Frame>, Option<Bytes>) {
+        if let Ok(Message::BundleAdd(add)) = outer.message()
+            && matches!(add.message(), Ok(Message::FlowMod(it)) if it.command() == FlowCommand::Add)
+            && let Some(flow) = self.seen.pop()
+        {
+            let member = Message::FlowMod(FlowMod::delete_strict(flow.view()));
+            let add = Message::BundleAdd(ofproto::message::BundleAdd::new(add.id(), &member));
+            return (Some(frame(&encode(outer.xid(), &add))), None);
+        }
+        (Some(outer), None)
+    }
+}
+
+#[test]
+fn deleting_a_learned_flow() {
+    let bug = || Sweeping {
+        picks: Item::is_learned,
+        seen: Vec::new(),
+    };
+    let expected =
+        |broken: &Broken| matches!(broken, Broken::Trespass(it) if it.contains("table=2,"));
+    catch_in(Kind::Extended, EXTENDED_SEEDS, bug, expected);
+}
+
+#[test]
+fn deleting_more_than_the_limit() {
+    let bug = || Sweeping {
+        picks: |_| true,
+        seen: Vec::new(),
+    };
+    let expected = |broken: &Broken| matches!(broken, Broken::OverLimit(_));
+    catch_in(Kind::Extended, EXTENDED_SEEDS, bug, expected);
 }

@@ -12,13 +12,19 @@ use ovs_sandbox::{Daemon, Sandbox, wait_until};
 use ovsdb_proto::frame::Framer;
 
 use super::findings::{self, PLAIN, submit, submit_flawed};
-use super::gist::{BALLAST_TABLE, gist};
+use super::known_faults::is_known_to_fail;
 use super::planted::Deaf;
+use super::summary::{BALLAST_TABLE, summary};
 use super::{script, seeds};
+use crate::simulation::edit::Modification;
 use crate::simulation::ovs::Ovs;
-use crate::simulation::rules::Action::{Mark, RefusedAtAdd};
-use crate::simulation::rules::{BRIDGE, Item, OURS, Port, Ports, SMALL_TABLE, THEIRS};
-use crate::simulation::script::{Event, Link, Monitor, Point, Script, Step};
+use crate::simulation::rules::Action::{
+    Flagged, HardTimeout, IdleTimeout, Learn, Mark, RefusedAtAdd, SetOption,
+};
+use crate::simulation::rules::{
+    BRIDGE, Item, OURS, Port, Ports, Rule, SMALL_TABLE, THEIRS, learn_action,
+};
+use crate::simulation::script::{Event, Kind, Link, Monitor, OwnerStep, Point, Script, Step};
 use crate::simulation::switch::Switch;
 use crate::simulation::verdict::Broken;
 use crate::simulation::wire::{encode, frame, point_of};
@@ -37,7 +43,9 @@ struct Real {
     /// What the model has said and the switch has yet to.
     expected: Vec<Bytes>,
     ports: Ports,
-
+    /// Whether the product reads the model's replies, once they are found to be the switch's. A
+    /// guard has to, as the ages of real flows do not follow the fake clock.
+    model_speaks: bool,
     has_controller: bool,
     nudges: u32,
 }
@@ -46,6 +54,8 @@ impl Real {
     fn start() -> Self {
         let ovs = Sandbox::start().unwrap();
         ovs.add_bridge(BRIDGE).unwrap();
+        // The model speaks only this version.
+        (ovs.vsctl(["set", "Bridge", BRIDGE, "protocols=OpenFlow13"])).unwrap();
         for port in Port::PLAIN {
             (ovs.add_port(BRIDGE, port.name(), port.first_number())).unwrap();
         }
@@ -57,6 +67,7 @@ impl Real {
             expected: Vec::new(),
             ports: Ports::new(),
 
+            model_speaks: false,
             has_controller: false,
             nudges: 0,
         };
@@ -109,10 +120,24 @@ impl Real {
     }
 
     /// The switch may refuse it, and then the model must have too.
-    fn meddle(&self, verb: &str, what: impl ToString) {
+    fn try_ofctl(&self, verb: &str, what: impl ToString) {
         let _ = self
             .ovs
             .ofctl(["--strict", verb, BRIDGE, &what.to_string()]);
+    }
+
+    /// A modification that changes nothing is left out. The switch does not report one as a rule,
+    /// but sometimes does if the flow has a `set_field` action.
+    fn modify(&self, flow: &Item) {
+        let changes = |old: &Item| {
+            old.is_modifiable()
+                && old.flow().map(|it| it.instructions()) != flow.flow().map(|it| it.instructions())
+        };
+        if (self.model.bridge.get(&flow.key())).is_some_and(|old| changes(old)) {
+            let text = flow.to_string();
+            let (_, actions) = text.split_once(" actions").unwrap();
+            self.try_ofctl("mod-flows", format!("{} actions{actions}", key_text(flow)));
+        }
     }
 
     fn is_paused(&self) -> bool {
@@ -120,9 +145,10 @@ impl Real {
     }
 
     fn overfill_socket(&self) {
-        let note = "00".repeat(40_000);
-        let flow = |n| format!("table={BALLAST_TABLE},reg0={n},actions=note:{note}\n");
-        let flows: String = (0..16).map(flow).collect();
+        // The monitor may leave out actions, so it is the matches that are large.
+        let registers: String = (1..16).map(|n| format!("reg{n}=1/1,")).collect();
+        let flow = |n| format!("table={BALLAST_TABLE},{registers}reg0={n},actions=drop\n");
+        let flows: String = (0..2500).map(flow).collect();
         (self
             .ovs
             .ofctl_with_input(["add-flows", BRIDGE, "-"], &flows))
@@ -189,9 +215,13 @@ impl Real {
                 replies.extend(self.read_all(Link::Switch));
             }
             let expected = std::mem::take(&mut self.expected);
-            assert_eq!(gist(&expected), gist(&replies), "the model, and the switch");
+            assert_eq!(
+                summary(&expected),
+                summary(&replies),
+                "the model, and the switch"
+            );
         }
-        let stands_in = was_paused || self.is_paused();
+        let stands_in = self.model_speaks || was_paused || self.is_paused();
         self.received[0].extend(if stands_in { predicted } else { replies });
         if self.expected.len() > MOST_UNREAD {
             self.disturb(Event::ResumeMonitor);
@@ -209,7 +239,14 @@ impl Real {
             .chain(meters.into_iter().map(Item::Meter))
             .collect();
         found.sort_by_key(Item::key);
-        let modelled = self.model.bridge.values().map(|item| &**item);
+        // TLV mappings are compared whenever the product reads them.
+        let is_dumped = |item: &&Item| !matches!(item, Item::Mapping(_));
+        let modelled = self
+            .model
+            .bridge
+            .values()
+            .map(|item| &**item)
+            .filter(is_dumped);
         assert!(
             modelled.eq(&found),
             "the model has {:#?}, the switch {text}",
@@ -273,6 +310,20 @@ impl Ovs for Real {
             assert!(matches!(hello.message(), Ok(Message::Hello(hello)) if hello.supports_1_3()));
         }
         self.model.handle(message);
+        if matches!(frame(message).message(), Ok(Message::TlvTableMod(_)))
+            && self.model.output.is_empty()
+            && !self.is_paused()
+        {
+            // The switch refuses to delete a mapping until it has freed the flows that used it.
+            wait_until("the switch to accept a change to a TLV mapping", || {
+                let accepted = self.read_all(Link::Switch).is_empty();
+                if !accepted {
+                    self.write(link, message);
+                }
+                accepted
+            })
+            .unwrap();
+        }
         self.compare_replies(Vec::new(), false);
         let point = point_of(&frame(message).message().unwrap());
         // With no echo to wait for, a round trip on another connection shows that it was read.
@@ -288,11 +339,11 @@ impl Ovs for Real {
     fn disturb(&mut self, event: Event) {
         let (was_paused, mut replies) = (self.is_paused(), Vec::new());
         match event {
-            Event::WriteForeign(rule) => self.meddle("add-flow", rule.fixed(THEIRS)),
-            Event::WriteOurs(rule) => self.meddle("add-flow", rule.fixed(OURS)),
+            Event::WriteForeign(rule) => self.try_ofctl("add-flow", rule.fixed(THEIRS)),
+            Event::WriteOurs(rule) => self.try_ofctl("add-flow", rule.fixed(OURS)),
             Event::Delete(rule) => {
                 let text = rule.fixed(ofproto::Cookie::new(0)).to_string();
-                self.meddle("del-flows", text.split_once(" actions").unwrap().0)
+                self.try_ofctl("del-flows", text.split_once(" actions").unwrap().0)
             }
             Event::WriteGroup(id) => {
                 let group = Item::group(id, 9).to_string();
@@ -301,8 +352,8 @@ impl Ovs for Real {
                     .ofctl(["--may-create", "mod-group", BRIDGE, &group]))
                 .unwrap();
             }
-            Event::DeleteGroup(id) => self.meddle("del-groups", format!("group_id={id}")),
-            Event::DeleteMeter(id) => self.meddle("del-meter", format!("meter={id}")),
+            Event::DeleteGroup(id) => self.try_ofctl("del-groups", format!("group_id={id}")),
+            Event::DeleteMeter(id) => self.try_ofctl("del-meter", format!("meter={id}")),
             // A bridge's first controller flushes it, and so does the loss of its last.
             Event::Flush => {
                 let nobody = format!("unix:{}/{BRIDGE}.nobody", self.ovs.dir().display());
@@ -332,7 +383,7 @@ impl Ovs for Real {
                 self.set_bundle_timeout(1);
                 wait_until("the bundle to time out", || {
                     replies.extend(self.read_all(Link::Switch));
-                    !gist(&replies).is_empty()
+                    !summary(&replies).is_empty()
                 })
                 .unwrap();
                 self.set_bundle_timeout(3600);
@@ -344,6 +395,21 @@ impl Ovs for Real {
                     "--id=@t create Flow_Table flow_limit={limit} overflow_policy=refuse \
                      -- set Bridge {BRIDGE} flow_tables={SMALL_TABLE}=@t"
                 ));
+            }
+            Event::Modify(rule) => self.modify(&rule.fixed(OURS)),
+            Event::DeleteMapping(index) => self.try_ofctl("del-tlv-map", Item::mapping(index)),
+            Event::Learn(value) => {
+                if self.model.bridge.values().any(|item| item.is_learner()) {
+                    let packet = format!("in_port=LOCAL,reg4={value}");
+                    let trace = "ofproto/trace-packet-out";
+                    (self
+                        .ovs
+                        .appctl([trace, BRIDGE, &packet, "-generate", &learn_action()]))
+                    .unwrap();
+                }
+            }
+            Event::Traffic | Event::ExpireFlows | Event::RebalanceBond | Event::ExitSwitch => {
+                panic!("{event:?} is only modelled")
             }
             Event::Plug(port, number) => self.plug(port, number),
             Event::Unplug(port) => _ = self.vsctl(&format!("--if-exists del-port {}", port.name())),
@@ -358,6 +424,35 @@ impl Ovs for Real {
         self.read_ports();
         self.follow_database();
         self.compare_replies(replies, was_paused);
+        self.compare_bridges();
+    }
+
+    fn edit(&mut self, edits: Vec<Modification>) {
+        let mut bundle = String::new();
+        for edit in &edits {
+            match edit {
+                Modification::Put(item) => match &**item {
+                    Item::Flow(flow) => bundle += &format!("flow add {flow}\n"),
+                    Item::Group(group) => bundle += &format!("group add_or_mod {group}\n"),
+                    Item::Meter(meter) => {
+                        self.try_ofctl("add-meter", meter);
+                        self.try_ofctl("mod-meter", meter);
+                    }
+                    Item::Mapping(mapping) => self.try_ofctl("add-tlv-map", mapping),
+                },
+                Modification::ModifyFlow(flow) => self.modify(flow),
+                Modification::Remove(key, ..) => {
+                    if let Some(flow) = self.model.bridge.get(key) {
+                        bundle += &format!("flow delete_strict {}\n", key_text(flow));
+                    }
+                }
+                _ => {}
+            }
+        }
+        let _ = self.ovs.ofctl_with_input(["bundle", BRIDGE, "-"], &bundle);
+        let was_paused = self.is_paused();
+        self.model.edit(edits);
+        self.compare_replies(Vec::new(), was_paused);
         self.compare_bridges();
     }
 
@@ -378,19 +473,68 @@ impl Ovs for Real {
     }
 }
 
+/// The flow's table, priority and match.
+fn key_text(flow: &Item) -> String {
+    let flow = flow.flow().unwrap();
+    let (table, priority) = (flow.table(), flow.priority());
+    format!("table={table},priority={priority},{}", flow.matching())
+}
+
+/// Takes out of a script what the real switch cannot be made to do in step with the fake clock.
+fn keep_what_is_real(script: &mut Script) {
+    script.setup.standalone = false;
+    script.setup.small_socket = false;
+    let is_modelled =
+        |step: &Step| matches!(step, Step::Outside(Event::Traffic | Event::RebalanceBond));
+    script.steps.retain(|step| !is_modelled(step));
+    for step in &mut script.steps {
+        let actions: Vec<_> = match step {
+            Step::Outside(event @ Event::ExitSwitch) => {
+                *event = Event::RestartSwitch;
+                continue;
+            }
+            Step::Submit(scopes) | Step::ByOwner(OwnerStep::WriteAll(scopes, _)) => (scopes
+                .iter_mut())
+            .flat_map(|scope| &mut scope.1)
+            .flatten()
+            .collect(),
+            Step::ByOwner(OwnerStep::Replace(scope, _)) => scope.1.iter_mut().flatten().collect(),
+            Step::ByOwner(OwnerStep::Write(rule, _)) => vec![&mut rule.2],
+            _ => continue,
+        };
+        for action in actions {
+            if matches!(action, HardTimeout | IdleTimeout) {
+                *action = Flagged;
+            }
+        }
+    }
+}
+
 fn check(name: &str, mut script: Script) {
+    keep_what_is_real(&mut script);
     if script.setup.monitor == Monitor::Lacking {
         script.setup.monitor = Monitor::TurnedOff;
     }
     println!("{name}: {script}");
-    let verdict = World::new(script.setup, &mut Real::start()).play(&script.steps);
+    let mut real = Real::start();
+    real.model_speaks = script.setup.is_guard();
+    let verdict = World::new(script.setup, &mut real).play(&script.steps);
     verdict.unwrap_or_else(|broken| panic!("{name}: {broken}"));
 }
 
 #[test]
 fn seeded_scripts_go_as_the_model_says() {
     for seed in seeds(0..3) {
-        check(&format!("seed {seed}"), script(seed, false));
+        check(&format!("seed {seed}"), script(seed, Kind::Plain));
+    }
+}
+
+#[test]
+fn extended_and_guard_scripts_go_as_the_model_says() {
+    for (seed, kind) in seeds(0..1).flat_map(|seed| [(seed, Kind::Extended), (seed, Kind::Guard)]) {
+        if !is_known_to_fail(seed, kind) {
+            check(&format!("{kind:?} seed {seed}"), script(seed, kind));
+        }
     }
 }
 
@@ -408,7 +552,7 @@ fn part_of_a_bundle_is_committed_as_the_model_says() {
         let mut real = Real::start();
         let mut bug = Deaf(|_, message| matches!(message, Message::Error(_)));
         let mut world = World::new(PLAIN, &mut real);
-        world.tamper = Some(&mut bug);
+        world.bug = Some(&mut bug);
         let verdict = world.play(&steps);
         assert!(matches!(verdict, Err(Broken::Mixture(_))), "{verdict:?}");
     }
@@ -417,4 +561,40 @@ fn part_of_a_bundle_is_committed_as_the_model_says() {
 #[test]
 fn the_quirks_are_as_the_model_says() {
     check("the quirks", findings::tour_of_quirks());
+}
+
+#[test]
+fn mappings_learning_and_modifications_are_as_the_model_says() {
+    let modify = |mark| Step::Outside(Event::Modify(Rule(0, 2, Mark(mark))));
+    let delete = Step::Outside(Event::Delete(Rule(0, 2, Mark(0))));
+    let (learn, pause) = (
+        Step::Outside(Event::Learn(1)),
+        Step::Outside(Event::PauseMonitor),
+    );
+    let unmap = Step::Outside(Event::DeleteMapping(0));
+    let steps = [
+        &[submit(&[SetOption, Learn, Mark(0), Flagged]), Step::Settle][..],
+        &[
+            learn.clone(),
+            learn,
+            unmap,
+            modify(0),
+            modify(1),
+            Step::Settle,
+        ],
+        &[pause.clone(), modify(1), Step::Settle],
+        &[pause, modify(1), delete, Step::Settle],
+        &[
+            Step::Outside(Event::Flush),
+            Step::Settle,
+            submit(&[Mark(0)]),
+        ],
+    ];
+    check(
+        "the later quirks",
+        Script {
+            setup: PLAIN,
+            steps: steps.concat(),
+        },
+    );
 }

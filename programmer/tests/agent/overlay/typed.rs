@@ -210,3 +210,30 @@ fn a_change_over_the_deletion_limit_spares_flows_and_loses_no_entry() {
         (2, 0, 2)
     );
 }
+
+#[test]
+fn a_change_to_a_put_overlay_is_taken_back_with_it() {
+    let agent = Agent::on(crate::support::switch(), |builder| builder.exclusive(true));
+    agent.ofctl("add-flow", "table=9,actions=drop");
+    let mut overlay = Overlay::new(Settings::new("192.0.2.10".parse().unwrap()));
+    let cookie = flow_programmer::overlay::DEFAULT_COOKIE;
+    let mut whole = agent.bridge.transaction();
+    whole
+        .all_or_nothing()
+        .replace("bad", crate::support::rules("table=8,actions=group:7"));
+    overlay.put(&mut whole, "tun", cookie).unwrap();
+    let whole = whole.submit().unwrap();
+    let network = Network::new(TunnelType::Vxlan, 1001, 1).unwrap();
+    overlay.add_network("blue", network).unwrap();
+    let mut change = agent.bridge.transaction();
+    overlay
+        .put_changes(change.hold_refused(), "tun", cookie)
+        .unwrap();
+    let change = change.submit().unwrap();
+    agent.bridge.start();
+
+    assert!(agent.wait(whole.settled()).is_err());
+    assert!(agent.wait(change.settled()).is_err());
+    agent.wait(agent.bridge.status()).unwrap();
+    assert_eq!(agent.flows(), ["table=9, actions=drop"]);
+}

@@ -1,21 +1,15 @@
-#[expect(dead_code, reason = "its main only reads the arguments")]
-#[path = "../../../examples/learning_switch.rs"]
-mod learning_switch;
-#[expect(dead_code, reason = "its main only reads the arguments")]
-#[path = "../../../examples/tunnel_agent.rs"]
-mod tunnel_agent;
+use std::io::Write;
+use std::process::Stdio;
 
-use flow_programmer::Programmer;
 use ovs_sandbox::{Sandbox, wait_until};
 
 use super::{await_sent, frame, receive, switch_with_ports};
+use crate::example::{Running, example};
 use crate::support::{BRIDGE, switch};
 
-fn with_learning_switch(idle_seconds: u16, test: impl FnOnce(&Sandbox)) {
+fn with_learning_switch(test: impl FnOnce(&Sandbox)) {
     let ovs = switch_with_ports();
-    let builder = Programmer::builder(BRIDGE).run_dir(ovs.dir());
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.spawn(async move { learning_switch::run(builder, idle_seconds).await.unwrap() });
+    let _running = Running::start(example(&ovs, "learning_switch").arg(BRIDGE));
     await_flow_count(&ovs, 2);
     test(&ovs);
 }
@@ -28,7 +22,7 @@ fn await_flow_count(ovs: &Sandbox, count: usize) {
 
 #[test]
 fn the_learning_switch_floods_until_it_knows_where_a_mac_is() {
-    with_learning_switch(300, |ovs| {
+    with_learning_switch(|ovs| {
         receive(ovs, "one", &frame(1, 2));
         await_sent(ovs, 2, 1);
         receive(ovs, "two", &frame(2, 1));
@@ -46,12 +40,14 @@ fn the_learning_switch_floods_until_it_knows_where_a_mac_is() {
 
 #[test]
 fn the_learning_switch_forgets_a_silent_mac_and_learns_it_again() {
-    with_learning_switch(2, |ovs| {
+    with_learning_switch(|ovs| {
         for round in 1..=2 {
             // The datapath may still cache the expired flow.
             ovs.appctl(["revalidator/purge"]).unwrap();
             receive(ovs, "one", &frame(1, 2));
             await_sent(ovs, 2, round);
+            // The switch's clock jumps past the example's idle timeout of 300 s.
+            ovs.appctl(["time/warp", "301000"]).unwrap();
             // The second flow has no timeout: only the news of the first one's expiry removes it.
             await_flow_count(ovs, 2);
         }
@@ -63,9 +59,14 @@ fn the_tunnel_agent_follows_its_input_and_writes_nothing_before_start() {
     let ovs = switch();
     ovs.add_port(BRIDGE, "patch-int", 1).unwrap();
     let run = |lines: &[&str]| {
-        let builder = Programmer::builder(BRIDGE).run_dir(ovs.dir());
-        let local_ip = "192.0.2.10".parse().unwrap();
-        tunnel_agent::run(builder, local_ip, lines.join("\n").as_bytes())
+        let mut command = example(&ovs, "tunnel_agent");
+        command.args([BRIDGE, "192.0.2.10"]).stdin(Stdio::piped());
+        let mut agent = Running::start(&mut command);
+        agent
+            .input()
+            .write_all(lines.join("\n").as_bytes())
+            .unwrap();
+        agent.finish()
     };
     let lines = [
         r#"{"add_network": {"id": "blue", "segment_id": 1001, "local_vlan": 1}}"#,

@@ -1,9 +1,12 @@
 //! Packets, events and counters, and the examples that use them.
 
+mod container_agent;
+mod controller;
 mod counters;
 mod events;
 mod examples;
 mod packets;
+mod requests;
 
 use ofproto::PortNo;
 use ofproto::action::Output;
