@@ -35,3 +35,23 @@ tests:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 65m
         exp_samples: [{labels: "{}", value: 8}]
+  - name: each kind of problem has its alert
+    interval: 1m
+    input_series:
+      - {series: 'flow_sync_problems{kind="restore_wait"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="hold"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="patch_peer"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="not_saving"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="stale_port"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="swept"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="undefined"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="deletion_limit"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="not_in_force"}', values: 0 1x9 0}
+      - {series: 'flow_sync_problems{kind="network_missing"}', values: 0 1x9 0}
+    promql_expr_test:
+      - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
+        eval_time: 8m
+        exp_samples: [{labels: "{}", value: 10}]
+      - expr: ALERTS
+        eval_time: 11m
+        exp_samples: []

@@ -62,6 +62,76 @@ groups:
           severity: warning
         annotations:
           summary: The snapshot of {{ $labels.bridge }} on {{ $labels.instance }} is not being kept
+      - alert: FlowSyncRestoreWait
+        expr: flow_sync_problems{kind="restore_wait"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: flow-restore-wait is still set on {{ $labels.instance }}, so no new traffic is forwarded
+      - alert: FlowSyncHoldLeftBehind
+        expr: flow_sync_problems{kind="hold"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A hold of flow-sync hitless has not ended on {{ $labels.instance }}; run flow-sync hitless cancel
+      - alert: FlowSyncPatchPeerLost
+        expr: flow_sync_problems{kind="patch_peer"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A patch port of {{ $labels.bridge }} on {{ $labels.instance }} has no peer
+      - alert: FlowSyncNotSaving
+        expr: flow_sync_problems{kind="not_saving"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The state folder of {{ $labels.bridge }} on {{ $labels.instance }} cannot be written
+      - alert: FlowSyncStalePortNumber
+        expr: flow_sync_problems{kind="stale_port"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Flows of {{ $labels.bridge }} on {{ $labels.instance }} use a port's old number
+      - alert: FlowSyncRestoredFlowsSwept
+        expr: flow_sync_problems{kind="swept"} > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The owner of {{ $labels.bridge }} on {{ $labels.instance }} swept away {{ $value }} restored flows
+      - alert: FlowSyncUndefinedGroupOrMeter
+        expr: flow_sync_problems{kind="undefined"} > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Flows of {{ $labels.bridge }} on {{ $labels.instance }} use a group or meter that the files lack
+      - alert: FlowSyncDeletionsPutOff
+        expr: flow_sync_problems{kind="deletion_limit"} > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A limit holds up deletions from {{ $labels.bridge }} on {{ $labels.instance }}
+      - alert: FlowSyncFilesNotInForce
+        expr: flow_sync_problems{kind="not_in_force"} > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The files of {{ $labels.bridge }} on {{ $labels.instance }} are not in force
+      - alert: FlowSyncNetworkMissing
+        expr: flow_sync_problems{kind="network_missing"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The fleet's database lacks a network of {{ $labels.bridge }} on {{ $labels.instance }}
       # For --metrics-file. With --metrics-listen, alert on the job's `up` instead.
       - alert: FlowSyncMetricsStale
         expr: time() - flow_sync_updated_timestamp_seconds > 180
