@@ -233,8 +233,9 @@ fn run_with_an_fdb_keeps_its_keys_and_metrics() {
     file["fdb"] = "unix:absent.sock".into();
     lab.write_overlay(&file);
     let daemon = lab.spawn("run br0 overlay.json --cookie 0x5eed --metrics-file metrics");
+    // The failed connection and the first sync come in either order.
     seen.status(&lab, "incomplete", |it| {
-        it["fdbs"]["overlay.json"]["error"].is_string()
+        it["fdbs"]["overlay.json"]["error"].is_string() && it["repairs"][0].is_object()
     });
     seen.metrics(&lab, "run", "peer=\"fdb\"");
     seen.stop("run", daemon, Signal::INT);
