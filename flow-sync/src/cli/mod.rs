@@ -1,7 +1,10 @@
 //! The command line.
 
+mod doctor;
 mod examples;
 mod host;
+mod lint;
+mod packets;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -15,7 +18,10 @@ use ofproto::{Cookie, Version};
 
 use crate::control::Owner;
 use crate::hold;
+pub use doctor::Doctor;
 pub use host::{Hitless, Host, Step};
+pub use lint::Lint;
+pub use packets::Test;
 
 /// Keeps an Open vSwitch bridge's flows as you want them, through restarts
 #[derive(Debug, Parser)]
@@ -59,6 +65,15 @@ pub enum Command {
     /// Validate files, with no switch
     #[command(after_help = examples::CHECK)]
     Check(Files),
+    /// Find mistakes in a valid pipeline, such as flows that no packet can reach
+    #[command(after_help = lint::EXAMPLES)]
+    Lint(Lint),
+    /// Check what the files do to packets, on a private switch
+    #[command(after_help = packets::EXAMPLES)]
+    Test(Test),
+    /// Find what is wrong with this host, or will be after a restart
+    #[command(after_help = doctor::EXAMPLES)]
+    Doctor(Doctor),
     /// Show what apply would change
     #[command(after_help = examples::DIFF)]
     Diff(Once),

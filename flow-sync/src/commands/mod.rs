@@ -4,6 +4,7 @@ mod check;
 mod control;
 mod decode;
 mod demo;
+mod doctor;
 mod dump;
 mod forget;
 mod guard;
@@ -11,8 +12,10 @@ mod hitless;
 mod host;
 mod host_table;
 mod job;
+mod lint;
 mod manual;
 mod once;
+mod packets;
 mod reload;
 mod run;
 
@@ -45,6 +48,9 @@ impl Outcome {
 pub fn execute(command: Command, json: bool) -> Result<Outcome> {
     match command {
         Command::Check(files) => check::check(&files, json),
+        Command::Lint(args) => lint::lint(&args, json),
+        Command::Test(args) => logging::silenced(|| packets::test(&args, json)),
+        Command::Doctor(args) => logging::silenced(|| doctor::doctor(&args, json)),
         Command::Diff(args) => logging::silenced(|| once::sync(&args, once::Mode::Diff, json)),
         Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
         Command::Run(args) => Job::Run(args).serve(),

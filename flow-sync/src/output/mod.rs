@@ -1,6 +1,7 @@
 //! Writing to the user.
 
 mod diff;
+mod findings;
 mod json;
 
 use std::io::{self, BufWriter, Write};
@@ -9,6 +10,7 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 
 pub use diff::write_diff;
+pub use findings::{Finding, print_findings};
 pub use json::{JsonHeld, JsonReport};
 
 const MAX_WARNINGS: usize = 100;

@@ -1,0 +1,1 @@
+//! `flow-sync doctor`
