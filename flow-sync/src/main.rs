@@ -14,12 +14,10 @@ mod runtime;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use cli::Cli;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     let log_format = cli.log_format();
     logging::init(cli.verbose, log_format);
     match commands::execute(cli.command, cli.json) {

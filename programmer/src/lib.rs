@@ -41,6 +41,8 @@
 mod api;
 mod bridge;
 pub mod guard;
+#[doc(hidden)]
+pub mod history;
 mod io;
 mod model;
 mod openflow;
@@ -50,6 +52,8 @@ mod simulation;
 mod store;
 mod vswitch;
 
+#[doc(hidden)]
+pub use api::difference;
 pub use api::{
     BridgeList, Builder, Driver, Events, Overridden, Programmer, Revision, Subscription,
     SwitchDatabase, Transaction, check, undefined_resources,

@@ -13,7 +13,8 @@ Json = dict[str, Any]
 
 
 class Server:
-    """Its calls time out while the file `server_down` is in `folder`."""
+    """Its calls time out while the file `server_down` is in `folder`, and with `messages_lost`
+    there it sends no l2population message."""
 
     client = mock.MagicMock()
     remote_resource_cache = mock.MagicMock()
@@ -83,8 +84,9 @@ class Server:
         refresh_tunnels: bool = False,
     ) -> Json:
         self.answer(None)
+        are_lost = (self.folder / "messages_lost").exists()
         for network in {self.ports[it]["network_id"] for it in devices_up}:
-            if network in self.scenario["fdb_entries"]:
+            if network in self.scenario["fdb_entries"] and not are_lost:
                 entries = copy.deepcopy(self.scenario["fdb_entries"][network])
                 self.fdb_entries.put({network: entries})
         return {

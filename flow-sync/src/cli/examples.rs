@@ -13,7 +13,8 @@ Environment:
 
 Exit codes:
   0  The switch is as desired (check: the files are valid)
-  1  diff, status: the switch differs. apply, reload: done, but not all of it is in force
+  1  diff, status: it differs. doctor, lint, test: there are findings.
+     apply, reload, rollback: done, but not all of it is in force
   2  Error. No flow was changed, unless the message says that the outcome is unknown";
 
 pub const CHECK: &str = "\
@@ -24,13 +25,16 @@ Examples:
 pub const DIFF: &str = "\
 Examples:
   flow-sync diff br-tun br-tun.flows
-  flow-sync diff br-tun br-tun.flows --exclusive --json";
+  flow-sync diff br-tun br-tun.flows --exclusive --json
+  flow-sync diff br-tun --state-dir /var/lib/flow-sync --since 10m
+  flow-sync diff --from old.flows new.flows";
 
 pub const APPLY: &str = "\
 Examples:
   flow-sync apply br-tun br-tun.flows
   flow-sync apply br-tun br-tun.flows --state-dir /var/lib/flow-sync --strict
-  flow-sync apply br-tun br-tun.flows --cookie 0x5eed --max-deletes 100";
+  flow-sync apply br-tun br-tun.flows --cookie 0x5eed --max-deletes 100
+  flow-sync apply br-ex br-ex.flows --confirm 60s";
 
 pub const RUN: &str = "\
 Examples:
@@ -90,10 +94,24 @@ pub const FORGET: &str = "\
 Examples:
   flow-sync forget br-int --held";
 
+pub const HISTORY: &str = "\
+Examples:
+  flow-sync history br-tun --state-dir /var/lib/flow-sync
+  flow-sync history br-tun --state-dir /var/lib/flow-sync --at 41
+  flow-sync history br-tun --state-dir /var/lib/flow-sync --match dl_dst=fa:16:3e:01:01:01";
+
+pub const ROLLBACK: &str = "\
+Examples:
+  flow-sync rollback br-tun --state-dir /var/lib/flow-sync --to 41 --dry-run
+  flow-sync rollback br-tun --state-dir /var/lib/flow-sync --to 10m
+
+It exits with 0 if the revision is in force, 1 if some of it is held, and 2 if nothing was changed.";
+
 pub const DUMP: &str = "\
 Examples:
   flow-sync dump br-tun > br-tun.flows
-  flow-sync dump br-tun --state-dir /var/lib/flow-sync";
+  flow-sync dump br-tun --state-dir /var/lib/flow-sync
+  flow-sync dump br-tun --state-dir /var/lib/flow-sync --at 41";
 
 pub const DECODE: &str = "\
 Examples:

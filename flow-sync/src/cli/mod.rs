@@ -2,6 +2,8 @@
 
 mod doctor;
 mod examples;
+mod help;
+mod history;
 mod host;
 mod lint;
 mod packets;
@@ -10,8 +12,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
+use flow_programmer::history::Point;
 use flow_programmer::overlay::DEFAULT_COOKIE;
 use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError, guard};
 use ofproto::{Cookie, Version};
@@ -19,6 +22,7 @@ use ofproto::{Cookie, Version};
 use crate::control::Owner;
 use crate::hold;
 pub use doctor::Doctor;
+pub use history::{Diff, History, KeepHistory, Rollback};
 pub use host::{Hitless, Host, Step};
 pub use lint::Lint;
 pub use packets::Test;
@@ -41,6 +45,13 @@ pub struct Cli {
 }
 
 impl Cli {
+    /// Exits with the help, or with what is wrong, if that is all that the arguments call for.
+    pub fn from_arguments() -> Self {
+        let mut command = help::with_grouped_verbs(Self::command());
+        let parsed = Self::from_arg_matches(&command.get_matches_mut());
+        parsed.unwrap_or_else(|error| error.format(&mut command).exit())
+    }
+
     pub fn log_format(&self) -> LogFormat {
         let is_daemon = matches!(
             self.command,
@@ -74,12 +85,12 @@ pub enum Command {
     /// Find what is wrong with this host, or will be after a restart
     #[command(after_help = doctor::EXAMPLES)]
     Doctor(Doctor),
-    /// Show what apply would change
+    /// Show what apply would change, what has changed since a revision, or how files differ
     #[command(after_help = examples::DIFF)]
-    Diff(Once),
+    Diff(Diff),
     /// Make the bridge match the files, once
     #[command(after_help = examples::APPLY)]
-    Apply(Once),
+    Apply(Apply),
     /// Make the bridge match the files and keep it so; reloads on change and on SIGHUP
     #[command(after_help = examples::RUN)]
     Run(Run),
@@ -107,7 +118,13 @@ pub enum Command {
     /// Have the guard drop some of what it remembers; the switch stays as it is
     #[command(after_help = examples::FORGET)]
     Forget(Forget),
-    /// Print a bridge's or a snapshot's flows, groups, meters and TLV map as a file for apply
+    /// List the bridge's revisions: when it changed, why, and what
+    #[command(after_help = examples::HISTORY)]
+    History(History),
+    /// Put an earlier revision back on the bridge, in one bundle
+    #[command(after_help = examples::ROLLBACK)]
+    Rollback(Rollback),
+    /// Print the flows, groups, meters and TLV map of a bridge, a snapshot or a revision, as a file for apply
     #[command(after_help = examples::DUMP)]
     Dump(Dump),
     /// Print raw OpenFlow messages, as ovs-ofctl ofp-parse does
@@ -363,6 +380,17 @@ pub struct Once {
 }
 
 #[derive(Debug, Args)]
+pub struct Apply {
+    /// Ask on standard input, and undo the change unless the answer is yes within this time
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub confirm: Option<Duration>,
+    #[command(flatten)]
+    pub once: Once,
+    #[command(flatten)]
+    pub history: KeepHistory,
+}
+
+#[derive(Debug, Args)]
 pub struct Run {
     #[command(flatten)]
     pub switch: Switch,
@@ -381,6 +409,8 @@ pub struct Run {
     pub restart: Restart,
     #[command(flatten)]
     pub ownership: Ownership,
+    #[command(flatten)]
+    pub history: KeepHistory,
     #[command(flatten)]
     pub metrics: Metrics,
 }
@@ -416,6 +446,8 @@ pub struct Guard {
     #[arg(long)]
     pub observe: bool,
     #[command(flatten)]
+    pub history: KeepHistory,
+    #[command(flatten)]
     pub metrics: Metrics,
 }
 
@@ -437,6 +469,9 @@ pub struct Dump {
     /// Print the bridge's latest snapshot in this folder, and leave the switch alone
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
+    /// Print this revision instead: its number, an age such as 10m, or a time in UTC
+    #[arg(long, value_name = "REVISION", requires = "state_dir", value_parser = history::point)]
+    pub at: Option<Point>,
     #[command(flatten)]
     pub wait: Wait,
 }

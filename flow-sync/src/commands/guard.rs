@@ -27,6 +27,7 @@ pub(super) fn configure(args: &cli::Guard, builder: Builder) -> Builder {
     if let Some(time) = args.expire_unconfirmed {
         guard = guard.expire_unconfirmed(time);
     }
+    let builder = args.history.configure(builder);
     let builder = builder.restore_wait(args.restart.restore_wait);
     builder.guard(guard).observe(args.observe)
 }

@@ -4,10 +4,12 @@ mod check;
 mod control;
 mod decode;
 mod demo;
+mod diff;
 mod doctor;
 mod dump;
 mod forget;
 mod guard;
+mod history;
 mod hitless;
 mod host;
 mod host_table;
@@ -17,6 +19,7 @@ mod manual;
 mod once;
 mod packets;
 mod reload;
+mod rollback;
 mod run;
 
 use anyhow::Result;
@@ -51,8 +54,8 @@ pub fn execute(command: Command, json: bool) -> Result<Outcome> {
         Command::Lint(args) => lint::lint(&args, json),
         Command::Test(args) => logging::silenced(|| packets::test(&args, json)),
         Command::Doctor(args) => logging::silenced(|| doctor::doctor(&args, json)),
-        Command::Diff(args) => logging::silenced(|| once::sync(&args, once::Mode::Diff, json)),
-        Command::Apply(args) => logging::silenced(|| once::sync(&args, once::Mode::Apply, json)),
+        Command::Diff(args) => logging::silenced(|| diff::diff(&args, json)),
+        Command::Apply(args) => logging::silenced(|| once::apply(&args, json)),
         Command::Run(args) => Job::Run(args).serve(),
         Command::Guard(args) => Job::Guard(args).serve(),
         Command::Host(args) => host::host(&args),
@@ -68,6 +71,8 @@ pub fn execute(command: Command, json: bool) -> Result<Outcome> {
             None => reload::reload_host(target.timeout, json),
         },
         Command::Forget(args) => forget::forget(&args, json),
+        Command::History(args) => history::history(&args, json),
+        Command::Rollback(args) => logging::silenced(|| rollback::rollback(&args, json)),
         Command::Dump(args) => dump::dump(&args, json),
         Command::Decode { file } => decode::decode(&file, json),
         Command::Demo => logging::silenced(|| demo::demo(json)),

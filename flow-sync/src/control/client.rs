@@ -23,11 +23,7 @@ pub async fn ask_all<T: DeserializeOwned>(
     timeout: Duration,
 ) -> Result<Vec<T>> {
     let folder = SocketDir::of(bridge)?;
-    let sockets = (folder.sockets()).with_context(|| format!("cannot read {:?}", folder.dir()))?;
-    let mut answers: Vec<Result<T>> = Vec::new();
-    for socket in sockets.into_iter().filter(|it| request.is_for(it.1)) {
-        answers.extend(ask_within(socket, request, timeout).await.transpose());
-    }
+    let answers = ask_each(&folder, request, timeout).await?;
     if answers.is_empty() {
         let others = match folder.other_bridges().unwrap_or_default() {
             names if names.is_empty() => String::new(),
@@ -41,6 +37,36 @@ pub async fn ask_all<T: DeserializeOwned>(
         );
     }
     answers.into_iter().collect()
+}
+
+/// The answer of each daemon that the request is for, of which there may be none.
+pub async fn ask_each<T: DeserializeOwned>(
+    folder: &SocketDir,
+    request: Request,
+    timeout: Duration,
+) -> Result<Vec<Result<T>>> {
+    let mut answers = Vec::new();
+    for socket in sockets_in(folder)?
+        .into_iter()
+        .filter(|it| request.is_for(it.1))
+    {
+        answers.extend(ask_within(socket, request, timeout).await.transpose());
+    }
+    Ok(answers)
+}
+
+/// A `run` that writes to the bridge, whether or not it would answer.
+pub async fn running_writer(folder: &SocketDir) -> Result<Option<Role>> {
+    for (socket, role) in sockets_in(folder)? {
+        if role.has_files() && !role.observes() && !matches!(connect(&socket).await, Ok(None)) {
+            return Ok(Some(role));
+        }
+    }
+    Ok(None)
+}
+
+fn sockets_in(folder: &SocketDir) -> Result<Vec<DaemonSocket>> {
+    (folder.sockets()).with_context(|| format!("cannot read {:?}", folder.dir()))
 }
 
 /// Gives nothing if the socket's daemon is gone.

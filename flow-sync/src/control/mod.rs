@@ -1,7 +1,7 @@
 //! How the other verbs reach a daemon.
 //!
 //! Each daemon listens in Open vSwitch's run folder. A client writes its request on a line, and
-//! reads JSON: a [`Reply`] to `reload` and `forget`, a status to `status`, `pause` and `resume`, and
+//! reads JSON: a [`Reply`] to `reload`, `forget` and `rollback`, a status to `status`, `pause` and `resume`, and
 //! otherwise a boolean.
 
 mod client;
@@ -13,7 +13,7 @@ mod socket;
 mod socket_dir;
 mod status;
 
-pub use client::{ask_all, ask_within, ask_writers, take_over_from_host};
+pub use client::{ask_all, ask_each, ask_within, ask_writers, running_writer, take_over_from_host};
 pub use host_status::{HostStatus, HostedBridge, Standing};
 pub use reply::{Reloaded, Reply};
 pub use request::Request;

@@ -1,10 +1,11 @@
 //! What a daemon can be asked.
 
 use flow_programmer::guard::Forget;
+use flow_programmer::history::Stage;
 
 use super::Role;
 
-const LINES: [(Request, &str); 12] = [
+const LINES: [(Request, &str); 15] = [
     (Request::Status, "status\n"),
     (Request::Pause, "pause\n"),
     (Request::Resume, "resume\n"),
@@ -12,6 +13,9 @@ const LINES: [(Request, &str); 12] = [
     (Request::Forget(Forget::Held), "forget held\n"),
     (Request::Forget(Forget::Unconfirmed), "forget unconfirmed\n"),
     (Request::Forget(Forget::All), "forget all\n"),
+    (Request::Rollback(Stage::Begin), "rollback begin\n"),
+    (Request::Rollback(Stage::Done), "rollback done\n"),
+    (Request::Rollback(Stage::End), "rollback end\n"),
     (Request::WillRestore, "will restore\n"),
     (Request::AwaitRestore, "await restore\n"),
     (Request::StepAside, "step aside\n"),
@@ -26,6 +30,7 @@ pub enum Request {
     Resume,
     Reload,
     Forget(Forget),
+    Rollback(Stage),
     /// Whether it would restore the bridge after a restart, as it does unless it is paused.
     WillRestore,
     /// It answers once the switch has all that can be restored.
@@ -50,7 +55,7 @@ impl Request {
             Self::HostStatus | Self::HostReload => role == Role::HOST,
             _ if role == Role::HOST => false,
             Self::Reload => role.has_files(),
-            Self::Forget(_) => !role.has_files(),
+            Self::Forget(_) | Self::Rollback(_) => !role.has_files(),
             _ => true,
         }
     }

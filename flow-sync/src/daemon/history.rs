@@ -7,6 +7,7 @@ use flow_programmer::{Cause, Error, Event, Held, HoldKind, ProblemKind, Report, 
 
 use super::metrics::{Metrics, Refusal};
 use crate::control::{LoggedWarning, Repair};
+use crate::output::rfc3339;
 
 const KEPT: usize = 10;
 
@@ -79,9 +80,7 @@ impl History {
                 added: report.added(),
                 modified: report.modified(),
                 deleted: report.deleted(),
-                ports_changed: report.ports_added()
-                    + report.ports_modified()
-                    + report.ports_deleted(),
+                ports_changed: report.ports_changed(),
             };
             keep(&mut self.repairs, repair);
         }
@@ -96,5 +95,5 @@ fn keep<T>(list: &mut VecDeque<T>, item: T) {
 }
 
 fn now() -> String {
-    humantime::format_rfc3339_seconds(SystemTime::now().max(SystemTime::UNIX_EPOCH)).to_string()
+    rfc3339(SystemTime::now())
 }

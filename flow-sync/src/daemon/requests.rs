@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use flow_programmer::ProblemKind;
 use flow_programmer::guard::Forget;
+use flow_programmer::history::{Mark, Stage};
 use tokio::time::{sleep, timeout};
 
 use super::state::Daemon;
@@ -14,6 +15,7 @@ use crate::output::counted;
 /// A reload that has taken this long is checked for a reason why it cannot end.
 const RELOAD_CHECK: Duration = Duration::from_secs(1);
 const SAVE_TIMEOUT: Duration = Duration::from_secs(10);
+const ROLLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Returns the answer, as JSON.
 pub(super) async fn obey(request: Request, daemon: &Daemon) -> Result<Vec<u8>> {
@@ -24,6 +26,11 @@ pub(super) async fn obey(request: Request, daemon: &Daemon) -> Result<Vec<u8>> {
         Request::Reload => return Ok(serde_json::to_vec(&reply(reload(daemon).await))?),
         Request::Forget(what) => {
             return Ok(serde_json::to_vec(&reply(forget(what, daemon).await))?);
+        }
+        Request::Rollback(stage) => {
+            return Ok(serde_json::to_vec(&reply(
+                take_rollback(stage, daemon).await,
+            ))?);
         }
         Request::Pause => daemon.bridge().pause().await?,
         Request::Resume => daemon.bridge().resume().await?,
@@ -59,6 +66,15 @@ async fn forget(what: Forget, daemon: &Daemon) -> Result<usize> {
     Ok(count)
 }
 
+async fn take_rollback(stage: Stage, daemon: &Daemon) -> Result<()> {
+    let told = timeout(ROLLBACK_TIMEOUT, stage.tell(daemon.bridge())).await;
+    told.context("the guard has not caught up with the switch")??;
+    if stage == Stage::Done {
+        tracing::info!(bridge = daemon.name(), "took a rollback as what is meant");
+    }
+    Ok(())
+}
+
 pub async fn reload(daemon: &Daemon) -> Result<Reloaded> {
     let mut reloaded = tokio::select! {
         biased;
@@ -71,7 +87,7 @@ pub async fn reload(daemon: &Daemon) -> Result<Reloaded> {
             .push("nothing was changed, as the daemon has --observe".to_owned());
     }
     // A failure to save is among the problems.
-    let _ = timeout(RELOAD_CHECK, daemon.bridge().saved()).await;
+    let _ = timeout(RELOAD_CHECK, daemon.bridge().mark_history(Mark::Revision)).await;
     for problem in daemon.status().await?.problems {
         // As for `apply`, the host's own problems are only warnings.
         reloaded.falls_short |=

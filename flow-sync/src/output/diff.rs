@@ -10,15 +10,7 @@ use serde::{Deserialize, Serialize};
 /// see those that it only counts.
 pub fn write_diff(out: &mut dyn Write, report: &Report, hint: &str) -> io::Result<()> {
     let dim = Style::new().dimmed();
-    for change in report.changes() {
-        let style = Action::of(change).colour().on_default();
-        writeln!(out, "{style}{change}{style:#}")?;
-        if let (Some(before), Some(_)) = (change.before(), change.after()) {
-            writeln!(out, "{dim}    was {before}{dim:#}")?;
-        }
-    }
-    let unlisted = report.change_count() - report.changes().len();
-    write_rest(out, unlisted, "changes", hint)?;
+    write_changes(out, report, hint)?;
     let style = AnsiColor::Magenta.on_default();
     for held in report.holds() {
         writeln!(out, "{style}! {held}{style:#}")?;
@@ -27,6 +19,19 @@ pub fn write_diff(out: &mut dyn Write, report: &Report, hint: &str) -> io::Resul
     write_rest(out, report.held() - report.holds().len(), "held", hint)?;
     let bold = Style::new().bold();
     writeln!(out, "{bold}{report}{bold:#}")
+}
+
+pub fn write_changes(out: &mut dyn Write, report: &Report, hint: &str) -> io::Result<()> {
+    let dim = Style::new().dimmed();
+    for change in report.changes() {
+        let style = Action::of(change).colour().on_default();
+        writeln!(out, "{style}{change}{style:#}")?;
+        if let (Some(before), Some(_)) = (change.before(), change.after()) {
+            writeln!(out, "{dim}    was {before}{dim:#}")?;
+        }
+    }
+    let unlisted = report.change_count() - report.changes().len();
+    write_rest(out, unlisted, "changes", hint)
 }
 
 fn write_rest(out: &mut dyn Write, count: usize, what: &str, hint: &str) -> io::Result<()> {

@@ -25,7 +25,7 @@ pub struct JsonReport {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct JsonChange {
+pub struct JsonChange {
     action: Action,
     subject: String,
     before: Option<String>,
@@ -42,6 +42,19 @@ pub struct JsonHeld {
     reason: String,
     file: String,
     line: Option<u32>,
+}
+
+impl From<&Change> for JsonChange {
+    fn from(change: &Change) -> Self {
+        Self {
+            action: Action::of(change),
+            subject: subject_name(change.subject()).to_owned(),
+            before: change.before().map(str::to_owned),
+            after: change.after().map(str::to_owned),
+            file: change.place().map(|it| it.scope().to_owned()),
+            line: change.place().and_then(Place::line),
+        }
+    }
 }
 
 impl From<&Held> for JsonHeld {
@@ -93,14 +106,6 @@ impl JsonReport {
     }
 
     pub fn new(bridge: &str, report: &Report, warnings: Vec<String>) -> Self {
-        let change = |change: &Change| JsonChange {
-            action: Action::of(change),
-            subject: subject_name(change.subject()).to_owned(),
-            before: change.before().map(str::to_owned),
-            after: change.after().map(str::to_owned),
-            file: change.place().map(|it| it.scope().to_owned()),
-            line: change.place().and_then(Place::line),
-        };
         Self {
             bridge: bridge.to_owned(),
             other_flows: report.other_flows(),
@@ -112,7 +117,7 @@ impl JsonReport {
             ports_added: report.ports_added(),
             ports_modified: report.ports_modified(),
             ports_deleted: report.ports_deleted(),
-            changes: report.changes().iter().map(change).collect(),
+            changes: report.changes().iter().map(JsonChange::from).collect(),
             holds: report.holds().iter().map(JsonHeld::from).collect(),
             warnings,
         }

@@ -2,16 +2,19 @@
 
 mod diff;
 mod findings;
+mod flows;
 mod json;
 
 use std::io::{self, BufWriter, Write};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anstyle::AnsiColor;
 use serde::Serialize;
 
-pub use diff::write_diff;
+pub use diff::{write_changes, write_diff};
 pub use findings::{Finding, print_findings};
-pub use json::{JsonHeld, JsonReport};
+pub use flows::{JsonFlow, json_flows};
+pub use json::{JsonChange, JsonHeld, JsonReport};
 
 const MAX_WARNINGS: usize = 100;
 
@@ -29,6 +32,12 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
         serde_json::to_writer(&mut *out, value)?;
         writeln!(out)
     })
+}
+
+/// A clock may be set to anything, and the formatter takes only the years 1970 to 9999.
+pub fn rfc3339(time: SystemTime) -> String {
+    let last = UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_seconds(time.clamp(UNIX_EPOCH, last)).to_string()
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -78,3 +78,49 @@ fn colour_is_left_out_of_a_file_unless_it_is_forced() {
     let forced = lab.spawn_command(command.env("CLICOLOR_FORCE", "1"));
     assert!(forced.finish().exits(1).stdout.contains("\x1b["));
 }
+
+#[test]
+fn two_sets_of_files_are_compared_with_no_switch() {
+    let lab = Lab::without_bridge();
+    lab.ovs.kill(ovs_sandbox::Daemon::Switch).unwrap();
+    lab.write(
+        "old/a.flows",
+        &[
+            "priority=5,tcp,in_port=web,actions=output:db",
+            "priority=5,udp,in_port=web,actions=output:db",
+            "table=Policy,ip,actions=drop",
+            "group_id=1,type=all,bucket=output:db",
+            "table=4,actions=drop",
+        ],
+    );
+    lab.write(
+        "new.flows",
+        &[
+            "table=Policy,ip,actions=drop",
+            "in_port=web ip nw_proto=6 priority=5 actions=output:db",
+            "priority=5,udp,in_port=web,actions=output:cache",
+            "priority=5,udp,in_port=db,actions=output:web",
+            "group_id=1,type=all,bucket=output:cache",
+        ],
+    );
+    let diff = lab.flow_sync("diff --from old new.flows --json");
+    let counts = [
+        ("added", 1),
+        ("modified", 2),
+        ("deleted", 1),
+        ("unchanged", 2),
+    ];
+    let changes = diff.exits(1).counts(&counts).json()["changes"].take();
+    assert_eq!(
+        changes[1]["before"],
+        "priority=5,udp,in_port=web actions=output:db"
+    );
+    assert_eq!(
+        (&changes[1]["file"], &changes[1]["line"]),
+        (&"new.flows".into(), &3.into())
+    );
+    (lab.flow_sync("diff --from old new.flows").exits(1)).says("- table=4, actions=drop");
+    lab.flow_sync("diff --from new.flows new.flows").exits(0);
+    lab.flow_sync("diff --from absent new.flows")
+        .fails_with("absent");
+}

@@ -62,3 +62,29 @@ fn a_dump_as_json_is_one_object_that_holds_the_flows() {
     let json = lab.flow_sync("dump br0 --json").exits(0).json();
     assert!(json.to_string().contains("cookie=0xf00"), "{json}");
 }
+
+#[test]
+fn json_has_the_parts_of_each_flow() {
+    let lab = Lab::new();
+    lab.add_port("a, actions=#\"b", 7);
+    lab.ofctl("-O OpenFlow15 mod-table br0 3 name:Policy");
+    lab.ofctl("add-group br0 group_id=1,type=all,bucket=actions=output:1");
+    lab.add_flows(&[
+        "cookie=0xfedcba9876543210,table=3,idle_timeout=90,send_flow_rem,priority=7,tcp,in_port=7,actions=output:7",
+        "actions=drop",
+    ]);
+    let flows = lab.flow_sync("dump br0 --json").exits(0).json()["flows"].take();
+    let port = r#""a\u002c\u0020actions\u003d\u0023\u0022b""#;
+    let expected = serde_json::json!([
+        {
+            "table": 0, "table_name": null, "priority": 32768, "cookie": "0x0", "match": "",
+            "actions": "drop", "idle_timeout": 0, "hard_timeout": 0, "importance": 0, "flags": [],
+        },
+        {
+            "table": 3, "table_name": "Policy", "priority": 7, "cookie": "0xfedcba9876543210",
+            "match": format!("tcp,in_port={port}"), "actions": format!("output:{port}"),
+            "idle_timeout": 90, "hard_timeout": 0, "importance": 0, "flags": ["send_flow_rem"],
+        },
+    ]);
+    assert_eq!(flows, expected);
+}

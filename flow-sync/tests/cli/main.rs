@@ -11,6 +11,7 @@ mod doctor;
 mod dump;
 mod economy;
 mod fidelity;
+mod incident;
 mod inputs;
 mod large_files;
 mod limits;

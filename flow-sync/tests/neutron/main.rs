@@ -1,5 +1,6 @@
 //! Restarts under Neutron's real agent. `scripts/test-neutron` installs that, and runs these.
 
+use std::collections::BTreeSet;
 use std::{env, fs};
 
 use ovs_sandbox::{Daemon, wait_until};
@@ -8,9 +9,13 @@ use testkit::command::{Lab, Process};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
+fn scenario() -> String {
+    format!("{ROOT}/samples/neutron/mixed/agent.json")
+}
+
 /// A compute node whose agent has set it up, and a `flow-sync host` that has seen that.
 struct Node {
-    _agent: Process,
+    agent: Option<Process>,
     host: Process,
     lab: Lab,
 }
@@ -18,8 +23,7 @@ struct Node {
 impl Node {
     fn new() -> Self {
         let lab = Lab::without_bridge();
-        let scenario = format!("{ROOT}/samples/neutron/mixed/agent.json");
-        let settings: Value = serde_json::from_slice(&fs::read(&scenario).unwrap()).unwrap();
+        let settings: Value = serde_json::from_slice(&fs::read(scenario()).unwrap()).unwrap();
         lab.ovs.add_bridge("br-int").unwrap();
         for port in settings["local_ports"].as_array().unwrap() {
             let (name, id, mac) = (
@@ -33,17 +37,22 @@ impl Node {
             ));
         }
         let host = lab.spawn("host --state-dir state");
-        let python = env::var("NEUTRON_PYTHON").expect("run scripts/test-neutron");
-        let mut agent = lab.ovs.command(python);
-        agent.args(["-B", &format!("{ROOT}/tests/neutron/agent.py"), &scenario]);
-        let _agent = lab.spawn_command(&mut agent);
-        let node = Self { _agent, host, lab };
+        let agent = None;
+        let mut node = Self { agent, host, lab };
+        node.start_agent();
         node.wait_for_agent("iteration:1 completed", 1);
         wait_until("the host", || {
             node.lab.flow_sync("status").code() == Some(0)
         })
         .unwrap();
         node
+    }
+
+    fn start_agent(&mut self) {
+        let python = env::var("NEUTRON_PYTHON").expect("run scripts/test-neutron");
+        let mut agent = self.lab.ovs.command(python);
+        agent.args(["-B", &format!("{ROOT}/tests/neutron/agent.py"), &scenario()]);
+        self.agent = Some(self.lab.spawn_command(&mut agent));
     }
 
     fn agent_log(&self) -> String {
@@ -120,4 +129,52 @@ fn with_the_server_down_no_flow_that_the_agent_had_is_withdrawn() {
     node.wait_for_agent("MessagingTimeout: the server is down", 4);
     let now = node.flows();
     assert!(flows.iter().all(|it| now.contains(it)), "{now:#?}");
+}
+
+#[test]
+fn a_rollback_cures_the_sweep_of_an_agent_whose_messages_are_lost() {
+    let mut node = Node::new();
+    let tunnel_flows = |node: &Node| {
+        let flows = node.lab.ovs.dump_flows("br-tun").unwrap();
+        let without_cookie = |flow: &String| flow.split_once(", ").unwrap().1.to_owned();
+        BTreeSet::from_iter(flows.iter().map(without_cookie))
+    };
+    let on_state = |node: &Node, verb: &str, args: &str| {
+        (node.lab).flow_sync(&format!("{verb} br-tun --state-dir state {args}"))
+    };
+    node.agent = None;
+    node.lab.flow_sync("status").exits(0);
+    let good = tunnel_flows(&node);
+    fs::write(node.lab.ovs.dir().join("messages_lost"), "").unwrap();
+    node.lab.crash();
+    let restore = || {
+        let history = on_state(&node, "history", "--json").json();
+        let mut revisions = history["revisions"].as_array()?.iter();
+        revisions.find(|it| it["cause"] == "restore")?["revision"].as_u64()
+    };
+    wait_until("the restore", || restore().is_some()).unwrap();
+    let restore = restore().unwrap();
+    assert_eq!(tunnel_flows(&node), good);
+
+    node.start_agent();
+    node.wait_for_agent("iteration:1 completed", 2);
+    node.host.wait_for_mention("the owner swept away");
+    let swept = tunnel_flows(&node);
+    assert!(swept.is_subset(&good) && swept.len() < good.len());
+    let status = node.lab.flow_sync("status br-tun");
+    println!("{}", status.says("flow-sync rollback").stdout);
+    let went = || on_state(&node, "history", &format!("--since {restore} --table 20"));
+    wait_until("the sweep's revision", || went().stdout.contains("\n- ")).unwrap();
+    println!("{}{}", on_state(&node, "history", "").stdout, went().stdout);
+
+    for flags in ["--add-only", ""] {
+        let rollback = on_state(&node, "rollback", &format!("--to {restore} {flags}"));
+        println!("{}{}", rollback.exits(0).stdout, rollback.stderr);
+        assert_eq!(tunnel_flows(&node), good);
+    }
+    let status = node.lab.flow_sync("status br-tun --json").exits(0).json();
+    assert_eq!(status["daemons"][0]["problems"], Value::Array(Vec::new()));
+    node.lab.crash();
+    node.wait_for_agent("OVS is restarted", 1);
+    wait_until("the flows", || tunnel_flows(&node) == good).unwrap();
 }

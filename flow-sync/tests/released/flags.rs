@@ -10,19 +10,10 @@ use crate::records::assert_none_is_gone;
 fn every_verb_and_flag_is_still_there() {
     let lab = Lab::without_bridge();
     let help = |verb: &str| lab.flow_sync(&format!("{verb} -h")).exits(0).stdout.clone();
-    let overview = help("");
-    let (_, commands) = overview.split_once("Commands:\n").unwrap();
-    let (commands, _) = commands.split_once("\n\n").unwrap();
-
-    let mut found = BTreeSet::from_iter(flags("flow-sync", &overview));
-    for line in commands.lines() {
-        // A line that is indented further goes on with the description above it.
-        let verb = line[2..].split(' ').next().unwrap();
-        if verb.is_empty() || verb == "help" {
-            continue;
-        }
+    let mut found = BTreeSet::from_iter(flags("flow-sync", &help("")));
+    for verb in lab.verbs() {
         let command = format!("flow-sync {verb}");
-        found.extend(flags(&command, &help(verb)));
+        found.extend(flags(&command, &help(&verb)));
         found.insert(command);
     }
     assert_none_is_gone("flags.txt", &found);

@@ -11,7 +11,8 @@ use crate::bridge::{Bridge, Config, Policy};
 use crate::guard::{Guard, Tracker};
 use crate::io::{BridgeTask, Log, Mailbox, Remote, SharedReplica, Tls, default_run_dir};
 use crate::model::{CookieRange, Error, Ownership};
-use crate::store::{InstalledStore, Store, Stored, StoredState};
+use crate::store::history::Limits;
+use crate::store::{AnyStore, InstalledStore, Store, Stored, StoredState};
 
 /// Audits closer together than this would leave the switch no time for anything else.
 const SHORTEST_AUDIT_INTERVAL: Duration = Duration::from_millis(10);
@@ -33,6 +34,7 @@ pub struct Builder {
     give_up_after: Option<Duration>,
     guard: Option<Guard>,
     state_dir: Option<PathBuf>,
+    history: Limits,
     ownership: Ownership,
     config: Config,
 }
@@ -50,6 +52,7 @@ impl Builder {
             give_up_after: None,
             guard: None,
             state_dir: None,
+            history: Limits::default(),
             ownership: Ownership::default(),
             config: Config::default(),
         }
@@ -177,6 +180,13 @@ impl Builder {
         self
     }
 
+    /// How long the state folder, or a guard's, keeps the bridge's history, and in how many bytes.
+    /// The defaults are a week and 64 MiB. The history may always take four times what the bridge does.
+    pub fn keep_history(mut self, age: Duration, bytes: u64) -> Self {
+        self.history = Limits { age, bytes };
+        self
+    }
+
     /// Only reports what would change, and writes nothing to the switch.
     pub fn observe(mut self, observe: bool) -> Self {
         self.config.observe = observe;
@@ -264,18 +274,24 @@ impl Builder {
             (Some(database), self.replica)
         };
 
-        let (store, stored) = match self.guard.as_ref().and_then(Guard::folder) {
-            Some(dir) => Store::open(dir, &self.bridge).map(|(store, it)| (Some(store), it))?,
-            None => (None, Stored::Nothing),
-        };
+        let (mut store, mut stored) = (AnyStore::None, Stored::Nothing);
+        if let Some(guard) = &self.guard
+            && let Some(dir) = guard.folder()
+        {
+            let opened = Store::open(dir, &self.bridge, guard.exceptions(), self.history)?;
+            (store, stored) = (AnyStore::Guard(opened.0), opened.1);
+        }
         let state = (self.state_dir.filter(|_| self.guard.is_none()))
-            .map(|dir| StoredState::new(&dir, &self.bridge, self.ownership.range));
-        let (installed, earlier) = match &state {
-            Some(state) if self.config.observe => (None, state.read()?),
-            Some(state) => InstalledStore::open(state).map(|(store, it)| (Some(store), it))?,
+            .map(|dir| StoredState::new(&dir, &self.bridge, self.ownership.range, self.history));
+        let earlier = match &state {
+            Some(state) if self.config.observe => state.read()?,
+            Some(state) => {
+                let (installed, earlier) = InstalledStore::open(state)?;
+                (store, self.config.records) = (AnyStore::Installed(installed), true);
+                earlier
+            }
             None => Default::default(),
         };
-        self.config.records = installed.is_some();
         let (mailbox, channels) = Mailbox::new();
         let ownership = self.guard.is_none().then_some(self.ownership);
         let log = Log::new(self.bridge.clone(), self.config.observe, database.is_some());
@@ -293,13 +309,17 @@ impl Builder {
             mailbox,
             log,
             store,
-            installed,
             switch,
             requires_database,
             give_up_after: self.give_up_after,
         };
-        let programmer =
-            Programmer::new(channels, ownership, config, state, task.health().cloned());
+        let programmer = Programmer::new(
+            channels,
+            ownership,
+            config,
+            state,
+            task.store.health().cloned(),
+        );
         let driver = Driver {
             task,
             database,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use getset::Getters;
 
-use crate::bridge::{Batch, overridden_lines, undefined_in};
-use crate::model::{Contents, Error, Place, Problem, needs};
+use crate::bridge::{Batch, elements, overridden_lines, undefined_in};
+use crate::model::{Contents, Error, Place, Problem, Report, compare, needs};
 
 /// A line that has no effect, because a later line of the same text has its table, priority and
 /// match. ovs-ofctl does the same, but it is seldom meant.
@@ -39,20 +39,31 @@ impl fmt::Display for Overridden {
 pub fn check<N: Into<Arc<str>>>(
     scopes: impl IntoIterator<Item = (N, Contents)>,
 ) -> Result<Vec<Overridden>, Error> {
-    let scopes = scopes
-        .into_iter()
-        .map(|(name, contents)| (name.into(), contents))
-        .collect();
-    let pairs = overridden_lines(Batch {
-        scopes,
-        ..Batch::default()
-    })?
-    .into_iter();
+    let pairs = overridden_lines(batch_of(scopes))?.into_iter();
     let mut lines: Vec<Overridden> = pairs
         .map(|(earlier, later)| Overridden { earlier, later })
         .collect();
     lines.sort();
     Ok(lines)
+}
+
+/// What would change on a bridge that has the scopes `before`, if it were given those `after`.
+/// It fails as [`check`] does.
+#[doc(hidden)]
+pub fn difference<N: Into<Arc<str>>>(
+    before: impl IntoIterator<Item = (N, Contents)>,
+    after: impl IntoIterator<Item = (N, Contents)>,
+) -> Result<Report, Error> {
+    let before = Vec::from_iter(elements(batch_of(before))?.into_iter().map(|it| it.0));
+    Ok(compare(&before, &elements(batch_of(after))?, usize::MAX))
+}
+
+fn batch_of<N: Into<Arc<str>>>(scopes: impl IntoIterator<Item = (N, Contents)>) -> Batch {
+    let scopes = scopes.into_iter().map(|(name, it)| (name.into(), it));
+    Batch {
+        scopes: scopes.collect(),
+        ..Batch::default()
+    }
 }
 
 /// Lists the groups and meters that the named scopes use and do not define. A restart loses those,

@@ -10,7 +10,7 @@ mod switch_database;
 mod transaction;
 
 pub use builder::Builder;
-pub use check::{Overridden, check, undefined_resources};
+pub use check::{Overridden, check, difference, undefined_resources};
 pub use driver::Driver;
 pub use programmer::Programmer;
 pub use revision::Revision;

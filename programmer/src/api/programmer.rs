@@ -1,5 +1,6 @@
 //! The handle on a bridge.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,13 +14,14 @@ use tokio::sync::mpsc::error::TrySendError;
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{Builder, Events, Revision, Subscription, Transaction};
-use crate::bridge::{Batch, Config};
+use crate::bridge::{Batch, Config, Inspection};
 use crate::io::{Channels, Command, SubscriberChange};
 use crate::model::{
     Answer, BridgePort, Contents, CookieRange, Error, FlowCounters, FlowRemoved, Forget, Ownership,
     PacketIn, PortEvent, Progress, Replies, Request, RequestError, ResourceStats, Status,
     TrackedConnections,
 };
+use crate::store::history::Mark;
 use crate::store::{Health, StoredState};
 
 /// How many bytes of requests may await the switch. It is less than the chunk in which a bundle is
@@ -211,6 +213,40 @@ impl Programmer {
     /// [`Error::Stopped`].
     pub async fn forget(&self, what: Forget) -> Result<usize, Error> {
         self.command(|reply| Command::Forget(what, reply)).await?
+    }
+
+    /// Sets a mark in the bridge's history, and waits until that is on disk. A guard takes in what
+    /// it has seen so far, so ask for its status first.
+    #[doc(hidden)]
+    pub async fn mark_history(&self, mark: Mark) -> Result<(), Error> {
+        self.command(|reply| Command::Mark(mark, reply)).await?;
+        self.saved().await
+    }
+
+    /// The numbers of the tables that the last [`dump`](Self::dump) printed by name.
+    #[doc(hidden)]
+    pub async fn table_numbers(&self) -> Result<BTreeMap<Arc<str>, u8>, Error> {
+        Ok(self
+            .command(Command::Inspect)
+            .await?
+            .ports
+            .bindings()
+            .tables)
+    }
+
+    pub(crate) fn stored_state(&self) -> Option<Arc<StoredState>> {
+        self.state.clone()
+    }
+
+    /// Reads all that the switch holds, as exactly as a dump does.
+    pub(crate) async fn inspect(&self) -> Result<Inspection, Error> {
+        self.dump().await?;
+        self.command(Command::Inspect).await
+    }
+
+    /// Makes these ours to delete or replace, as they are on the switch. Call it before the start.
+    pub(crate) async fn take_over(&self, found: Contents) -> Result<(), Error> {
+        self.command(|reply| Command::TakeOver(found, reply)).await
     }
 
     async fn command<T>(

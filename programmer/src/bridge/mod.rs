@@ -39,6 +39,7 @@ mod desired;
 mod dropping;
 mod existence;
 mod idle;
+mod inspection;
 mod kept_drops;
 mod ledger;
 mod narrowing;
@@ -71,10 +72,11 @@ use ofproto::Flow;
 use ofproto::message::Frame;
 
 use ahead::Ahead;
-pub(crate) use check::{overridden_lines, render, undefined_in};
+pub(crate) use check::{elements, overridden_lines, render, undefined_in};
 pub(crate) use config::Config;
 pub(crate) use desired::{Batch, Withheld};
 use existence::Unconnected;
+pub(crate) use inspection::Inspection;
 use ledger::Ledger;
 pub(crate) use plan::{Policy, is_default_normal};
 use relay::Relay;
@@ -142,12 +144,14 @@ impl Bridge {
         }
     }
 
-    /// Takes over what an earlier process installed. Call it before the first connection.
+    /// Takes over what an earlier process installed. Call it before the first plan.
     pub(crate) fn inherit(&mut self, earlier: Inheritance) {
         if let Some(damage) = earlier.damage {
             self.reporter.send(Warning::StoreDamaged(damage));
         }
         self.ledger.inherit(earlier.installed);
+        // Its tunnel ports are ours now.
+        self.numbers.invalidate();
     }
 
     /// The result comes as an [`Output::Settled`].
@@ -463,6 +467,16 @@ impl Bridge {
     /// Whether the switch is being read ahead, while the caller loads its desired state.
     pub(crate) fn is_loading(&self) -> bool {
         self.config.read_ahead && !self.controls.started && !self.controls.dump_requested
+    }
+
+    pub(crate) fn observes(&self) -> bool {
+        self.config.observe
+    }
+
+    pub(crate) fn inspect(&self) -> Inspection {
+        let datapath_id = self.connection.as_ref().and_then(Connection::datapath_id);
+        let row = datapath_id.and_then(|id| self.numbers.bridge(id));
+        Inspection::new(self.ledger.view(), row)
     }
 
     pub(crate) fn is_established(&self) -> bool {

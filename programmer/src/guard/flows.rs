@@ -384,6 +384,14 @@ impl FlowMirror {
         self.forget_lost_where(tx, unsaved, |_, _, _| true);
     }
 
+    pub(super) fn confirm_all(&mut self, unsaved: &mut Unsaved) {
+        for (flow, origin) in self.live.entries_mut() {
+            if origin.unconfirmed.take().is_some() {
+                unsaved.write(origin.id, || origin.record(flow, false));
+            }
+        }
+    }
+
     /// Forgets the lost flows that use an absent port.
     pub(super) fn forget_portless(&mut self, tx: &mut Txn<'_>, unsaved: &mut Unsaved) {
         let ports = tx.view().ports().clone();

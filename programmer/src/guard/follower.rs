@@ -104,6 +104,10 @@ impl Follower {
                 }
                 self.sweeps = Sweeps::default();
             }
+            Forget::Doubts => {
+                mirror.confirm_all(tx);
+                (self.sweeps, self.disowned, self.reload) = Default::default();
+            }
             Forget::All => {
                 mirror.forget_all(tx);
                 (self.sweeps, self.disowned, self.reload) = Default::default();

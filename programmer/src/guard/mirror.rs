@@ -191,6 +191,13 @@ impl Mirror {
         self.settings.forget_lost();
     }
 
+    /// What is on the switch now is all that is meant to be there.
+    pub(super) fn confirm_all(&mut self, tx: &mut Txn<'_>) {
+        self.flows.forget_lost(tx, &mut self.unsaved);
+        self.resources.forget_lost(tx, &mut self.unsaved);
+        self.flows.confirm_all(&mut self.unsaved);
+    }
+
     /// Until a restore has been tried, what is lost may merely be waiting for it.
     pub(super) fn forget_held(&mut self, tx: &mut Txn<'_>) {
         match self.restored {
@@ -335,7 +342,7 @@ impl Mirror {
     }
 }
 
-fn describe_stale(number: u32, port: &KnownPort) -> String {
+pub(super) fn describe_stale(number: u32, port: &KnownPort) -> String {
     let name = &port.name;
     let now = (port.number).map_or("absent".to_owned(), |it| format!("now number {it}"));
     format!(

@@ -42,6 +42,7 @@ mod pacing;
 mod registers;
 mod reload;
 mod resources;
+mod rollback;
 mod settings;
 mod skipped;
 mod stale_ports;
@@ -59,6 +60,7 @@ use std::time::Duration;
 
 use ofproto::Flow;
 
+pub(crate) use rollback::{guarded_part, rebind};
 pub(crate) use tracker::Tracker;
 
 use crate::bridge::View;
@@ -157,6 +159,20 @@ impl Guard {
     pub fn head_start(mut self, time: Duration) -> Self {
         self.head_start = time;
         self
+    }
+
+    /// What it leaves out, as a history keeps it.
+    pub(crate) fn exceptions(&self) -> String {
+        serde_json::json!([self.skipped_tables, self.restore_canary]).to_string()
+    }
+
+    pub(crate) fn with_exceptions(text: &str) -> Option<Self> {
+        let (skipped_tables, restore_canary) = serde_json::from_str(text).ok()?;
+        Some(Self {
+            skipped_tables,
+            restore_canary,
+            ..Self::default()
+        })
     }
 
     pub(crate) fn folder(&self) -> Option<&Path> {

@@ -108,7 +108,8 @@ impl Sweeps {
         let (cookie, _, examples) = self.last.as_ref().filter(|_| !self.swept.is_empty())?;
         let message = format!(
             "the owner swept away cookie {cookie}, and with it {} that it had not written again, \
-             such as: {}; if traffic is lost, have the owner fetch its whole state again",
+             such as: {}; if traffic is lost, find the revision before that with `flow-sync history`, \
+             and put them back with `flow-sync rollback --add-only`",
             counted(self.swept.len(), "restored flow"),
             examples.join("; ")
         );

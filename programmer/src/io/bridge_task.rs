@@ -18,7 +18,8 @@ use super::transport::{Remote, sleep_until};
 use crate::bridge::{Bridge, Config};
 use crate::model::{Backoff, Error};
 use crate::openflow::Fault;
-use crate::store::{Health, InstalledStore, SaveRequest, Store};
+use crate::store::history::Note;
+use crate::store::{AnyStore, SaveRequest};
 
 /// Freeing more flows than this would hold up the runtime, or a command's exit.
 const FREED_IN_BACKGROUND: usize = 10_000;
@@ -38,8 +39,7 @@ pub(crate) struct BridgeTask {
     pub(crate) bridge: Bridge,
     pub(crate) mailbox: Mailbox,
     pub(crate) log: Log,
-    pub(crate) store: Option<Store>,
-    pub(crate) installed: Option<InstalledStore>,
+    pub(crate) store: AnyStore,
     pub(crate) switch: Remote,
     /// Whether syncs wait for the database. If not, port names come from OpenFlow while it is away.
     pub(crate) requires_database: bool,
@@ -57,10 +57,6 @@ enum Failure {
 }
 
 impl BridgeTask {
-    pub(crate) fn health(&self) -> Option<&Health> {
-        health_of(self.store.as_ref(), self.installed.as_ref())
-    }
-
     /// Returns only to give up.
     pub(super) async fn run(mut self, vswitch: Vswitch) -> Error {
         let Err(error) = self.serve(&vswitch).await;
@@ -86,13 +82,16 @@ impl BridgeTask {
                 .turn(&mut socket, &mut sides, activity, now)
                 .err()
                 .map(|failure| self.reconnect(&failure, &socket, &mut backoff));
-            let (installed, log) = (self.installed.as_ref(), &mut self.log);
-            let disk = health_of(self.store.as_ref(), installed);
-            if let Some(transaction) = self.mailbox.deliver(&mut self.bridge, log, disk, installed)
-            {
+            let (log, store) = (&mut self.log, &self.store);
+            if let Some(transaction) = self.mailbox.deliver(&mut self.bridge, log, store) {
                 transacting = Box::pin(vswitch.transact(transaction));
             }
-            self.save(false);
+            let marks = self.mailbox.take_marks();
+            self.save(!marks.is_empty());
+            for (mark, reply) in marks {
+                self.store.note(Note::Mark(mark));
+                let _ = reply.send(());
+            }
             // Our own work, and the caller's loading, must not count against the switch.
             if now.elapsed() > LONG_TURN {
                 self.bridge.note_caller_busy(Instant::now());
@@ -210,15 +209,12 @@ impl BridgeTask {
         Ok(Socket::connect(self.switch.clone(), delay))
     }
 
-    fn save(&mut self, stopping: bool) {
-        let Some(store) = &self.store else {
+    fn save(&mut self, at_once: bool) {
+        let AnyStore::Guard(store) = &self.store else {
             return;
         };
-        if stopping {
-            store.ask_for_copy();
-        }
         let (now, request) = (Instant::now(), || SaveRequest {
-            at_once: stopping,
+            at_once,
             wants_copy: store.wants_copy(),
         });
         while let Some(checkpoint) = self.bridge.poll_checkpoint(request(), now) {
@@ -256,19 +252,11 @@ impl BridgeTask {
     }
 }
 
-fn health_of<'a>(
-    store: Option<&'a Store>,
-    installed: Option<&'a InstalledStore>,
-) -> Option<&'a Health> {
-    store
-        .map(Store::health)
-        .or(installed.map(InstalledStore::health))
-}
-
 impl Drop for BridgeTask {
     fn drop(&mut self) {
-        if self.store.is_some() {
+        if let AnyStore::Guard(store) = &self.store {
             self.bridge.handle_disconnected("stopping", Instant::now());
+            store.ask_for_copy();
             self.save(true);
         }
         if self.bridge.desired_flows() > FREED_IN_BACKGROUND {

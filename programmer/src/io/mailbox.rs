@@ -12,11 +12,13 @@ use tokio::sync::{OwnedSemaphorePermit, broadcast, mpsc, oneshot, watch};
 
 use super::log::Log;
 use super::subscribers::{SubscriberChange, Subscribers};
-use crate::bridge::{Batch, Bridge, Output, RevisionId};
+use crate::bridge::{Batch, Bridge, Inspection, Output, RevisionId};
 use crate::model::{
-    Answer, Error, Event, Forget, Progress, Report, Request, RequestId, State, Status, whole_of,
+    Answer, Cause, Contents, Error, Event, Forget, Progress, Report, Request, RequestId, State,
+    Status, whole_of,
 };
-use crate::store::{Health, InstalledStore};
+use crate::store::AnyStore;
+use crate::store::history::{Mark, Note};
 
 /// How many transactions may wait for the driver.
 const QUEUE_DEPTH: usize = 1 << 17;
@@ -40,6 +42,11 @@ pub(crate) enum Command {
     Resume(oneshot::Sender<()>),
     Forget(Forget, oneshot::Sender<Result<usize, Error>>),
     Request(Box<Request>, Asker),
+    /// Answers once the store has been told.
+    Mark(Mark, oneshot::Sender<()>),
+    Inspect(oneshot::Sender<Inspection>),
+    /// What the switch has of these is ours to delete or replace.
+    TakeOver(Contents, oneshot::Sender<()>),
 }
 
 #[derive(Debug)]
@@ -71,6 +78,7 @@ pub(crate) struct Mailbox {
     statuses: Vec<oneshot::Sender<Status>>,
     pauses: Vec<oneshot::Sender<()>>,
     forgets: VecDeque<oneshot::Sender<Result<usize, Error>>>,
+    marks: Vec<(Mark, oneshot::Sender<()>)>,
     progress: watch::Sender<Option<Progress>>,
     subscriptions: mpsc::UnboundedReceiver<SubscriberChange>,
     subscribers: Subscribers,
@@ -103,6 +111,7 @@ impl Mailbox {
             statuses: Vec::new(),
             pauses: Vec::new(),
             forgets: VecDeque::new(),
+            marks: Vec::new(),
             progress,
             subscriptions,
             subscribers: Subscribers::default(),
@@ -185,11 +194,21 @@ impl Mailbox {
                 self.forgets.push_back(reply);
                 bridge.request_forget(what);
             }
+            Command::Mark(mark, reply) => self.marks.push((mark, reply)),
+            Command::Inspect(reply) => drop(reply.send(bridge.inspect())),
+            Command::TakeOver(contents, reply) => {
+                bridge.inherit(contents.into());
+                let _ = reply.send(());
+            }
             Command::Resume(reply) => {
                 bridge.set_paused(false, Instant::now());
                 let _ = reply.send(());
             }
         }
+    }
+
+    pub(super) fn take_marks(&mut self) -> Vec<(Mark, oneshot::Sender<()>)> {
+        std::mem::take(&mut self.marks)
     }
 
     /// Passes on the bridge's outputs, and returns the one that is for the database. An output
@@ -198,8 +217,7 @@ impl Mailbox {
         &mut self,
         bridge: &mut Bridge,
         log: &mut Log,
-        disk: Option<&Health>,
-        installed: Option<&InstalledStore>,
+        store: &AnyStore,
     ) -> Option<Transaction> {
         let mut for_database = None;
         while let Some(output) = bridge.poll_output() {
@@ -207,6 +225,11 @@ impl Mailbox {
                 Output::Transact(transaction) => for_database = Some(transaction),
                 Output::Event(event) => {
                     log.event(&event);
+                    if let Event::Synced(report) = &event
+                        && let Some(note) = note_of(report).filter(|_| !bridge.observes())
+                    {
+                        store.note(note);
+                    }
                     let _ = self.events.send(event);
                 }
                 Output::Settled(id, result) => {
@@ -219,7 +242,7 @@ impl Mailbox {
                 }
                 Output::Forgot(result) => drop(self.forgets.pop_front().map(|it| it.send(result))),
                 Output::Installation(it) => {
-                    if let Some(store) = installed {
+                    if let AnyStore::Installed(store) = store {
                         store.keep(*it);
                     }
                 }
@@ -230,7 +253,9 @@ impl Mailbox {
                     if log.is_database_refused() && status.state == State::InSync {
                         status.state = State::Incomplete;
                     }
-                    disk.into_iter().for_each(|it| it.amend_status(&mut status));
+                    if let Some(disk) = store.health() {
+                        disk.amend_status(&mut status);
+                    }
                     answer_all(&mut self.statuses, &status);
                 }
             }
@@ -252,6 +277,15 @@ impl Mailbox {
             reply.is_closed() || !scopes.iter().any(is_held)
         });
         done.for_each(|(_, reply)| _ = reply.send(report.clone()));
+    }
+}
+
+/// What the history has to know of a sync that may have been a restore.
+fn note_of(report: &Report) -> Option<Note> {
+    let (cause, written) = (report.cause(), report.added() + report.modified());
+    match cause {
+        Cause::Revision | Cause::PortChange => None,
+        _ => (written > 0 || report.deleted() > 0).then_some(Note::Synced { cause, written }),
     }
 }
 

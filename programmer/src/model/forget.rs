@@ -10,4 +10,7 @@ pub enum Forget {
     Unconfirmed,
     /// Everything. It starts again from what the bridge holds.
     All,
+    /// After a rollback: all that is lost, and that any flow is unconfirmed.
+    #[doc(hidden)]
+    Doubts,
 }

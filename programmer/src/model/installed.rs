@@ -48,6 +48,20 @@ pub(crate) struct Inheritance {
     pub(crate) damage: Option<String>,
 }
 
+/// Contents with numbers in place of names, of which nothing more is known.
+impl From<Contents> for Inheritance {
+    fn from(loose: Contents) -> Self {
+        let installed = Installed {
+            loose,
+            ..Installed::default()
+        };
+        Self {
+            installed,
+            damage: None,
+        }
+    }
+}
+
 /// A change to what is installed.
 #[derive(Debug, Default)]
 pub(crate) struct Installation {

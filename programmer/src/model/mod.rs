@@ -3,6 +3,7 @@
 mod backoff;
 mod bridge_spec;
 mod contents;
+mod element;
 mod error;
 mod event;
 mod flow_map;
@@ -28,6 +29,7 @@ mod unread;
 pub(crate) use backoff::Backoff;
 pub use bridge_spec::{BridgeSpec, FailMode};
 pub use contents::Contents;
+pub(crate) use element::{Element, compare};
 pub use error::Error;
 pub use event::{Event, Warning};
 pub(crate) use flow_map::{

@@ -273,12 +273,12 @@ impl Report {
 
     /// How many changes there were, ports included.
     pub fn change_count(&self) -> usize {
-        self.added()
-            + self.modified()
-            + self.deleted()
-            + self.ports_added()
-            + self.ports_modified()
-            + self.ports_deleted()
+        self.added() + self.modified() + self.deleted() + self.ports_changed()
+    }
+
+    /// How many ports were created, put right or deleted.
+    pub fn ports_changed(&self) -> usize {
+        self.ports_added() + self.ports_modified() + self.ports_deleted()
     }
 
     /// Whether anything was added, modified or deleted.

@@ -30,8 +30,9 @@ const FORMAT: u32 = 2;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A whole revision is due again once the changes outweigh both the last one and this.
 pub(super) const FEW_CHANGES: usize = 256 << 10;
-/// Old revisions go when the store outgrows both this and four whole snapshots.
-const HISTORY_BYTES: u64 = 64 << 20;
+/// Old revisions are there to fall back on, and as room to reuse on a full disk. They go when the
+/// store outgrows both this and four whole snapshots.
+const FALLBACK_BYTES: u64 = 8 << 20;
 /// The schema, the index and the table take a page each, and a body may need another.
 const OVERHEAD_BYTES: usize = 16 << 10;
 /// Even a delete needs room in the journal, so this much is taken while the disk has it.
@@ -63,27 +64,16 @@ pub(super) struct Database {
 }
 
 impl Database {
-    /// It may write even for a reader, as a commit that was cut short has to be rolled back.
     pub(super) fn open(path: &Path) -> Result<Self, Problem> {
-        let file = fs::metadata(path)?;
-        if !file.is_file() {
-            return Err(Problem::damaged("it is not a regular file"));
-        }
-        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        connection.busy_timeout(PATIENCE)?;
-        match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            later if later > FORMAT => Err(Problem::Later(later)),
-            _ => Ok(Self {
-                connection,
-                inode: file.ino(),
-            }),
-        }
+        Ok(Self {
+            inode: fs::metadata(path)?.ino(),
+            connection: connect(path, FORMAT)?,
+        })
     }
 
     /// Creates the file if it is absent, and refuses one that is not sound enough to add to.
     pub(super) fn open_for_writing(path: &Path) -> Result<Self, Problem> {
-        // SQLite would let other users read it. This fails harmlessly if the file exists.
-        let _ = (OpenOptions::new().write(true).create_new(true).mode(0o600)).open(path);
+        create_private(path);
         let database = Self::open(path)?;
         let connection = &database.connection;
         let verdict: String = connection.pragma_query_value(None, "quick_check", |it| it.get(0))?;
@@ -125,7 +115,7 @@ impl Database {
         let path = files.store();
         match Self::open_for_writing(&path) {
             Err(problem @ (Problem::Damaged(_) | Problem::Later(_))) => {
-                let aside = files.set_store_aside()?;
+                let aside = files.set_aside("store")?;
                 warn!("{path:?}: {problem}; moved it to {aside:?}, and starting a new store");
                 Ok((Self::open_for_writing(&path)?, true))
             }
@@ -166,7 +156,7 @@ impl Database {
         blob.close()?;
         transaction.commit()?;
         if whole {
-            self.prune(HISTORY_BYTES.max(4 * body.size() as u64))?;
+            self.prune(FALLBACK_BYTES.max(4 * body.size() as u64))?;
         }
         Ok(())
     }
@@ -215,13 +205,8 @@ impl Database {
         Ok(any)
     }
 
-    /// The size of this many pages.
     fn bytes(&self, pages: &str) -> Result<u64, Problem> {
-        let query = format!(
-            "SELECT ({pages}) * page_size
-             FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        );
-        Ok(self.connection.query_row(&query, (), |row| row.get(0))?)
+        size_of_pages(&self.connection, pages)
     }
 
     /// The last revision that is good, and what is wrong with those after it.
@@ -281,6 +266,33 @@ impl Database {
 
 /// The number of the first revision, the bodies that could be read, and why the rest could not.
 type Run = (i64, Vec<Vec<u8>>, Option<Problem>);
+
+/// It may write even for a reader, as a commit that was cut short has to be rolled back.
+pub(super) fn connect(path: &Path, latest_format: u32) -> Result<Connection, Problem> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(Problem::damaged("it is not a regular file"));
+    }
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(PATIENCE)?;
+    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+        later if later > latest_format => Err(Problem::Later(later)),
+        _ => Ok(connection),
+    }
+}
+
+/// SQLite would let other users read it. This fails harmlessly if the file exists.
+pub(super) fn create_private(path: &Path) {
+    let _ = (OpenOptions::new().write(true).create_new(true).mode(0o600)).open(path);
+}
+
+/// `pages` is an expression of `page_count` and `freelist_count`.
+pub(super) fn size_of_pages(connection: &Connection, pages: &str) -> Result<u64, Problem> {
+    let query = format!(
+        "SELECT ({pages}) * page_size
+         FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    );
+    Ok(connection.query_row(&query, (), |row| row.get(0))?)
+}
 
 /// SQLite ignores zeros at the end of its journal.
 fn reserve_journal(store: &Path) -> io::Result<u64> {

@@ -110,6 +110,10 @@ impl Files {
         self.named("store")
     }
 
+    pub(super) fn history(&self) -> PathBuf {
+        self.named("history")
+    }
+
     pub(super) fn spare(&self) -> PathBuf {
         self.named("snapshot")
     }
@@ -123,11 +127,11 @@ impl Files {
         self.dir.join(format!("{}.{extension}", self.stem))
     }
 
-    /// Returns where the store has gone.
-    pub(super) fn set_store_aside(&self) -> io::Result<PathBuf> {
-        let aside = self.named("store.unusable");
-        fs::rename(self.store(), &aside)?;
-        ignore_absent(fs::remove_file(self.named("store-journal")))?;
+    /// Returns where the SQLite file with this extension has gone.
+    pub(super) fn set_aside(&self, extension: &str) -> io::Result<PathBuf> {
+        let aside = self.named(&format!("{extension}.unusable"));
+        fs::rename(self.named(extension), &aside)?;
+        ignore_absent(fs::remove_file(self.named(&format!("{extension}-journal"))))?;
         Ok(aside)
     }
 
@@ -211,7 +215,7 @@ impl Files {
         Ok(Some(file))
     }
 
-    /// Deletes all but the lock, unless a guard has that.
+    /// Deletes all but the history and the lock, unless a guard has that.
     pub(super) fn delete(&self) -> io::Result<()> {
         let lock = self.open_lock()?;
         flock(&lock, FlockOperation::NonBlockingLockExclusive)?;

@@ -299,8 +299,7 @@ pub(super) fn checksum(bytes: &[u8]) -> Checksum {
     Blake2b::<U32>::digest(bytes).into()
 }
 
-/// A clock that stands still, for fuzzers.
-#[cfg(feature = "fuzzing")]
+/// A clock that stands still, for records that hold no times and for fuzzers.
 pub(super) static STILL: std::sync::LazyLock<Clock> = std::sync::LazyLock::new(|| Clock {
     boot_id: "boot".into(),
     now: Instant::now(),

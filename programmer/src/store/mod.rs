@@ -1,11 +1,13 @@
 //! What is kept on disk: the revisions of a bridge. A thread of its own writes them, so that a slow
 //! disk delays no repair.
 
+mod any;
 mod body;
 mod database;
 mod files;
 mod format;
 mod health;
+pub(crate) mod history;
 mod installed;
 mod load;
 mod record;
@@ -22,10 +24,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::model::Error;
+pub(crate) use any::AnyStore;
 use files::Files;
 use format::Clock;
 pub(crate) use health::Health;
-pub(crate) use installed::{InstalledStore, StoredState};
+use history::{GuardFeed, Limits, Note, Recorder, Source};
+pub(crate) use installed::{InstalledStore, SavedState, StoredState, read_line};
 pub(crate) use settings::{KeptSettings, Setting};
 pub(crate) use snapshot::{BridgeId, Delta, Item, KnownPort, Record, RecordId, Stored, Whole};
 pub use snapshot::{Snapshot, SnapshotError};
@@ -65,6 +69,8 @@ pub(crate) struct SaveRequest {
 #[derive(Debug, Default)]
 struct Mail {
     queue: Vec<Checkpoint>,
+    /// The history takes these after the queue.
+    notes: Vec<Note>,
     /// Whether checkpoints before those in the queue were dropped.
     has_gap: bool,
     closed: bool,
@@ -82,25 +88,38 @@ impl Shared {
         self.mail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn run(&self, mut writer: DiskWriter, health: &Health) {
+    fn run(&self, mut writer: DiskWriter, mut history: GuardFeed, health: &Health) {
         loop {
-            let is_idle = |mail: &mut Mail| mail.queue.is_empty() && !mail.closed;
-            let woken = (self.news).wait_timeout_while(self.lock(), CHECK_INTERVAL, is_idle);
+            let is_idle = |it: &mut Mail| it.queue.is_empty() && it.notes.is_empty() && !it.closed;
+            let pause = pause_for(history.recorder());
+            let woken = (self.news).wait_timeout_while(self.lock(), pause, is_idle);
             let (mut mail, _) = woken.unwrap_or_else(PoisonError::into_inner);
             let queue = std::mem::take(&mut mail.queue);
-            if queue.is_empty() && mail.closed {
+            let notes = std::mem::take(&mut mail.notes);
+            if queue.is_empty() && notes.is_empty() && mail.closed {
                 return;
             }
-            if std::mem::take(&mut mail.has_gap) {
+            let (has_gap, queued) = (std::mem::take(&mut mail.has_gap), health.queued());
+            drop(mail);
+            // A whole snapshot makes up for whatever was dropped before it.
+            if has_gap && !matches!(queue.first(), Some(Checkpoint::Whole(_))) {
+                history.recorder().note_gap();
+            }
+            if has_gap {
                 writer.note_gap();
             }
-            let queued = health.queued();
-            drop(mail);
             writer.notice_tampering();
-            queue.into_iter().for_each(|it| writer.write(it));
+            for checkpoint in queue {
+                history.take(&checkpoint);
+                writer.write(checkpoint);
+            }
+            let recorder = history.recorder();
+            notes.into_iter().for_each(|it| recorder.take_note(it));
+            recorder.advance();
+            let wants_copy = writer.wants_copy() || recorder.wants_all();
             let mut mail = self.lock();
             health.note_done(queued, writer.failure(), writer.saved());
-            mail.wants_copy |= writer.wants_copy() && !mail.queue.iter().any(Checkpoint::is_whole);
+            mail.wants_copy |= wants_copy && !mail.queue.iter().any(Checkpoint::is_whole);
         }
     }
 }
@@ -116,7 +135,13 @@ pub(crate) struct Store {
 
 impl Store {
     /// Also returns the bridge's latest revision, if that is from this boot.
-    pub(crate) fn open(dir: &Path, bridge: &str) -> Result<(Self, Stored), Error> {
+    /// The history keeps `settings` with each revision.
+    pub(crate) fn open(
+        dir: &Path,
+        bridge: &str,
+        settings: String,
+        limits: Limits,
+    ) -> Result<(Self, Stored), Error> {
         let unusable = |error: io::Error| unusable(dir, error);
         let files = Files::new(dir, bridge);
         let _lock = files
@@ -127,7 +152,10 @@ impl Store {
         let health = Health::new(dir, stored.snapshot().map(|it| it.verified));
         let (for_writer, reporter) = (shared.clone(), health.clone());
         let thread = thread::Builder::new().name("store".to_owned());
-        let writer = thread.spawn(move || for_writer.run(DiskWriter::new(files), &reporter));
+        let writer = thread.spawn(move || {
+            let history = Recorder::new(files.clone(), Source::Guard, settings, limits);
+            for_writer.run(DiskWriter::new(files), GuardFeed::new(history), &reporter);
+        });
         let store = Self {
             shared,
             health,
@@ -148,6 +176,13 @@ impl Store {
     /// Call this before the last checkpoints, so that the spare copy is left up to date.
     pub(crate) fn ask_for_copy(&self) {
         self.shared.lock().wants_copy = true;
+    }
+
+    pub(crate) fn note(&self, note: Note) {
+        let mut mail = self.shared.lock();
+        mail.notes.push(note);
+        self.health.note_queued();
+        self.shared.news.notify_one();
     }
 
     pub(crate) fn keep(&self, checkpoint: Checkpoint) {
@@ -172,6 +207,13 @@ impl Drop for Store {
         self.shared.news.notify_one();
         self.writer.take().map(JoinHandle::join);
     }
+}
+
+/// How long a store's thread may sleep.
+fn pause_for(history: &Recorder) -> Duration {
+    let due = history.deadline();
+    let until_due = due.map(|it| it.saturating_duration_since(Instant::now()));
+    until_due.map_or(CHECK_INTERVAL, |it| it.min(CHECK_INTERVAL))
 }
 
 fn unusable(dir: &Path, error: impl Display) -> Error {

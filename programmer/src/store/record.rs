@@ -36,15 +36,8 @@ pub(super) fn encode(
     out: &mut BytesMut,
 ) -> Result<bool, EncodeError> {
     // What is lost may have no numbers. It gets new ones when it is restored, so any will do.
-    let any_port = |_: &str| Some(PortNo::new(1));
-    match &mut record.item {
-        Item::Flow(flow) if record.lost => drop(flow.link(any_port)),
-        Item::Resource(resource) if record.lost => {
-            if let Resource::Group(group) = &mut **resource {
-                let _ = group.link(any_port);
-            }
-        }
-        _ => {}
+    if record.lost {
+        record.item.link(|_| Some(PortNo::new(1)));
     }
     let start = out.len();
     out.put_u8((u8::from(record.lost) * LOST) | (u8::from(record.partial) * PARTIAL));

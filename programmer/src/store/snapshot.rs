@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::files::Files;
 use super::format::Clock;
 use super::{KeptSettings, load};
-use crate::model::{Resource, legacy_remark};
+use crate::model::{Contents, Element, Resource, legacy_remark};
 use crate::vswitch::{PortMap, vacant_number};
 
 /// Which bridge a snapshot is of.
@@ -65,11 +65,72 @@ impl Item {
         }
     }
 
+    /// Writes the numbers of its ports in place.
+    pub(crate) fn link(&mut self, resolve: impl FnMut(&str) -> Option<PortNo>) {
+        match self {
+            Self::Flow(flow) => drop(flow.link(resolve)),
+            Self::Resource(resource) => {
+                if let Resource::Group(group) = &mut **resource {
+                    let _ = group.link(resolve);
+                }
+            }
+        }
+    }
+
+    /// Gives each port another name, or with `None` leaves it the number that it has.
+    pub(crate) fn rename_ports(
+        &self,
+        mut rename: impl FnMut(&Arc<str>) -> Option<Arc<str>>,
+    ) -> Self {
+        let mut labels = self.port_labels().into_iter();
+        self.name_ports(|_| rename(labels.next()?))
+    }
+
+    /// A copy in which each port number for which `name` has an answer is a use of that name.
+    pub(crate) fn name_ports(&self, name: impl FnMut(PortNo) -> Option<Arc<str>>) -> Self {
+        match self {
+            Self::Flow(flow) => {
+                let mut flow = flow.bare_copy();
+                flow.name_ports(name);
+                Self::Flow(flow)
+            }
+            Self::Resource(resource) => {
+                let mut resource = resource.as_dumped();
+                if let Resource::Group(group) = &mut resource {
+                    group.name_ports(name);
+                }
+                Self::Resource(Box::new(resource))
+            }
+        }
+    }
+
     pub(crate) fn port_labels(&self) -> Vec<&Arc<str>> {
         match self {
             Self::Flow(flow) => flow.port_names().collect(),
             Self::Resource(resource) => resource.port_names().collect(),
         }
+    }
+}
+
+impl From<Item> for Element {
+    fn from(item: Item) -> Self {
+        match item {
+            Item::Flow(flow) => Self::flow(flow),
+            Item::Resource(resource) => Self::resource(*resource),
+        }
+    }
+}
+
+impl FromIterator<Item> for Contents {
+    fn from_iter<I: IntoIterator<Item = Item>>(items: I) -> Self {
+        let mut contents = Self::default();
+        for item in items {
+            match item {
+                Item::Flow(flow) => contents.flows.push(flow),
+                Item::Resource(resource) => contents.extras_mut().resources.push(*resource),
+            }
+        }
+        contents
     }
 }
 
@@ -85,6 +146,15 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    pub(crate) fn live(item: Item) -> Self {
+        Self {
+            item,
+            lost: false,
+            partial: false,
+            unconfirmed: None,
+        }
+    }
+
     pub(crate) fn lose(&mut self, at: Instant) {
         self.lost = true;
         self.partial = false;

@@ -117,7 +117,7 @@ pub(super) fn describe_deletion(interface: &Arc<Interface>) -> Change {
     }
 }
 
-pub(super) fn text(interface: &Interface) -> String {
+pub(crate) fn text(interface: &Interface) -> String {
     let mut text = format!(
         "port {} type={}",
         interface.name.escape_debug(),

@@ -225,6 +225,13 @@ fn interface_for(tunnel: &Tunnel, name: Arc<str>) -> Interface {
     }
 }
 
+/// The tunnel that we made this interface for.
+pub(crate) fn tunnel_of(interface: &Interface) -> Option<Tunnel> {
+    let mut tunnel = Tunnel::from_interface(&interface.kind, &interface.options)?;
+    tunnel.name = interface.external_ids.get(TUNNEL_KEY)?.as_str().into();
+    Some(tunnel.owned_by(interface.owner()?))
+}
+
 /// The far end of an Ethernet tunnel that takes its key from flows, as ours do.
 fn far_end_of(interface: &Interface) -> Option<FarEnd<'_>> {
     let option = |key: &str| interface.options.get(key).map(String::as_str);

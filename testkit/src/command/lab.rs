@@ -90,6 +90,18 @@ impl Lab {
         daemon
     }
 
+    /// The verbs that the help lists.
+    pub fn verbs(&self) -> Vec<String> {
+        let help = self.flow_sync("-h").stdout;
+        let lines = help.lines().take_while(|line| *line != "Options:");
+        // A line that is indented further goes on with the description above it.
+        let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        names
+            .filter(|it| !it.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+
     #[track_caller]
     pub fn vsctl(&self, args: &str) -> String {
         self.ovs.vsctl(args.split_whitespace()).unwrap()

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use flow_programmer::history::delete_abandoned;
 use flow_programmer::ovsdb_proto::Uuid;
 use flow_programmer::{BridgeList, Connectivity, default_run_dir};
 use tokio::sync::{mpsc, watch};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
@@ -26,6 +27,7 @@ const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 const RESTART_GRACE: Duration = Duration::from_secs(5);
 /// A bridge whose disk has stalled must not keep the process from exiting.
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub(super) struct Planner {
     file: ConfigFile,
@@ -38,6 +40,8 @@ pub(super) struct Planner {
     other_daemons: BTreeMap<String, (Instant, Role)>,
     /// The bridges in the host's file that the switch has had. One that it lacks was deleted on purpose.
     seen: BTreeSet<String>,
+    /// When the histories of deleted bridges were last looked for.
+    swept: Option<Instant>,
 }
 
 impl Planner {
@@ -50,6 +54,7 @@ impl Planner {
             keepers: BTreeMap::new(),
             other_daemons: BTreeMap::new(),
             seen: BTreeSet::new(),
+            swept: None,
         }
     }
 
@@ -124,6 +129,11 @@ impl Planner {
         self.keepers.retain(|name, (orders, _)| {
             orders.borrow().0 != Plan::Forget || self.roster.contains(name)
         });
+        if self.swept.is_none_or(|it| it.elapsed() > SWEEP_INTERVAL) {
+            self.swept = Some(Instant::now());
+            let dir = self.file.state_dir().to_owned();
+            spawn_blocking(move || delete_abandoned(&dir));
+        }
         for name in self.keepers.keys() {
             plans.entry(name.clone()).or_insert(Plan::Forget);
         }

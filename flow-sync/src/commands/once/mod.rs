@@ -1,47 +1,131 @@
 //! `flow-sync diff` and `flow-sync apply`
 
+mod confirm;
 mod rivals;
 
+use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
-use flow_programmer::{Error, Event, Events, ProblemKind, Warning};
+use anyhow::{Result, anyhow, bail};
+use flow_programmer::{Builder, Error, Event, Events, ProblemKind, Report, Tls, Warning};
+use serde_json::json;
 
 use super::Outcome;
-use crate::cli::Once;
+use crate::cli::{Apply, Once};
 use crate::input::{Fleets, Input};
 use crate::output::{JsonReport, counted};
 use crate::progress::Indicator;
 use crate::runtime::{self, drive, drive_after};
 use crate::{input, output};
+use confirm::Trial;
 use rivals::Rivals;
 
 /// Long enough to give up on one silent `fdb` server and reach the next.
 const FLEET_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+enum Mode {
     Diff,
     Apply,
+    /// An `apply` that may have to be undone.
+    Trial,
 }
 
-pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Outcome> {
+/// How a sync has ended. Nothing has been printed but for an error.
+struct Synced {
+    report: Arc<Report>,
+    findings: Findings,
+    trial: Option<Trial>,
+}
+
+pub fn diff(args: &Once, json: bool) -> Result<Outcome> {
     let tls = args.switch.tls()?;
-    let mut builder = args.ownership.configure(args.switch.builder(tls.as_ref()));
-    builder = builder
-        .give_up_after(args.wait.timeout)
-        .observe(mode == Mode::Diff);
-    if json || mode == Mode::Diff {
+    let builder = args.switch.builder(tls.as_ref()).report_limit(usize::MAX);
+    let Synced {
+        report, findings, ..
+    } = sync(args, builder, tls.as_ref(), Mode::Diff)?;
+    print(&args.switch.bridge, &report, &findings.warnings, json)?;
+    let differs = report.has_changes() || report.held() > 0;
+    Ok(Outcome::of(differs || findings.falls_short))
+}
+
+pub fn apply(flags: &Apply, json: bool) -> Result<Outcome> {
+    let (args, tls) = (&flags.once, flags.once.switch.tls()?);
+    let mode = flags.confirm.map_or(Mode::Apply, |_| Mode::Trial);
+    if mode == Mode::Trial && args.files.paths.iter().any(|it| input::is_stdin(it)) {
+        bail!("--confirm reads its answer from standard input, so put the flows in a file");
+    }
+    let mut builder = flags.history.configure(args.switch.builder(tls.as_ref()));
+    if json || mode == Mode::Trial {
         builder = builder.report_limit(usize::MAX);
     }
+    let Synced {
+        report,
+        mut findings,
+        trial,
+    } = sync(args, builder.clone(), tls.as_ref(), mode)?;
+    let bridge = &args.switch.bridge;
+    if let Some((trial, patience)) = trial.zip(flags.confirm) {
+        let shown = (bridge.clone(), report.clone(), findings.warnings.clone());
+        let show = move || match json {
+            true => output::warn(&shown.2),
+            false => _ = print(&shown.0, &shown.1, &shown.2, false),
+        };
+        let answer = match report.has_changes() {
+            true => trial.ask(patience, show),
+            false => {
+                show();
+                Ok(())
+            }
+        };
+        if let Err(reason) = answer {
+            let builder = builder.give_up_after(args.wait.timeout);
+            let shortfalls = trial.undo(&report, &builder, args.wait.timeout)?;
+            let _ = writeln!(io::stderr());
+            output::note(&format!("undid the change, as {reason}"));
+            output::warn(&shortfalls);
+            findings.warnings.extend(shortfalls);
+            findings.falls_short = true;
+        }
+        if json {
+            let mut object = json!(JsonReport::new(bridge, &report, findings.warnings));
+            object["confirmed"] = answer.is_ok().into();
+            output::print_json(&object)?;
+        }
+    } else {
+        print(bridge, &report, &findings.warnings, json)?;
+        if args.ownership.state_dir.is_none() && report.other_flows() > 0 {
+            output::note(&format!(
+                "left {} on the bridge; with --state-dir, apply deletes the flows that it installed \
+                 once they leave the files",
+                counted(report.other_flows(), "other flow")
+            ));
+        }
+    }
+    Ok(Outcome::of(report.held() > 0 || findings.falls_short))
+}
+
+fn print(bridge: &str, report: &Report, warnings: &[String], json: bool) -> io::Result<()> {
+    output::warn(warnings);
+    match json {
+        true => output::print_json(&JsonReport::new(bridge, report, warnings.to_vec())),
+        false => output::print(|out| output::write_diff(out, report, " (--json lists all)")),
+    }
+}
+
+fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<Synced> {
+    let builder = (args.ownership.configure(builder))
+        .give_up_after(args.wait.timeout)
+        .observe(mode == Mode::Diff);
     // The switch prepares its dump on one core while the files are parsed on another.
     let paths = args.files.paths.clone();
     // A stream may take any time, which must not count against the switch.
-    let overlap = !paths.iter().any(|path| input::is_stream(path));
+    let overlap = mode != Mode::Trial && !paths.iter().any(|path| input::is_stream(path));
     let (bridge, driver) = builder.read_ahead(overlap).build()?;
     let events = bridge.events();
     let cookie = args.ownership.overlay_cookie();
-    let mut findings = Findings::default();
+    let (mut findings, mut trial) = (Findings::default(), None);
     let bar = Indicator::reading(&paths);
     let ahead = bridge.clone();
     let load = move || {
@@ -54,16 +138,19 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Outcome> {
     };
     let work = async |mut inputs: Vec<Input>| {
         findings.warnings = input::warnings(&inputs);
-        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), tls.as_ref())?;
+        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), tls)?;
         let had_hosts = fleets.recall_last_good(&bridge).await?;
         fleets
             .fill_within(&mut inputs, FLEET_TIMEOUT.min(args.wait.timeout / 2))
             .await?;
         findings.warnings.extend(fleets.warnings());
         let rivals = match mode {
-            Mode::Apply => Rivals::of(&args.switch.bridge).await,
+            Mode::Apply | Mode::Trial => Rivals::of(&args.switch.bridge).await,
             Mode::Diff => Rivals::default(),
         };
+        if mode == Mode::Trial {
+            trial = Some(Trial::begin(&bridge).await?);
+        }
         let revision = input::transaction(&bridge, inputs, []).submit()?;
         bridge.start();
         let report = tokio::select! {
@@ -97,28 +184,12 @@ pub fn sync(args: &Once, mode: Mode, json: bool) -> Result<Outcome> {
         findings.falls_short |= !shortfalls.is_empty();
         findings.warnings.extend(shortfalls);
     }
-    output::warn(&findings.warnings);
-    let (report, _) = report?;
-    if json {
-        output::print_json(&JsonReport::new(
-            &args.switch.bridge,
-            &report,
-            findings.warnings,
-        ))?;
-    } else {
-        output::print(|out| output::write_diff(out, &report, " (--json lists all)"))?;
-    }
-    if mode == Mode::Apply && args.ownership.state_dir.is_none() && report.other_flows() > 0 {
-        output::note(&format!(
-            "left {} on the bridge; with --state-dir, apply deletes the flows that it installed \
-             once they leave the files",
-            counted(report.other_flows(), "other flow")
-        ));
-    }
-    let would_change = mode == Mode::Diff && report.has_changes();
-    Ok(Outcome::of(
-        report.held() > 0 || would_change || findings.falls_short,
-    ))
+    let (report, _) = report.inspect_err(|_| output::warn(&findings.warnings))?;
+    Ok(Synced {
+        report,
+        findings,
+        trial,
+    })
 }
 
 /// What has turned up beside the changes.

@@ -15,7 +15,7 @@ use crate::daemon::Daemon;
 use loader::Loader;
 
 pub(super) fn configure(args: &Run, mut builder: Builder) -> Builder {
-    builder = args.ownership.configure(builder);
+    builder = args.history.configure(args.ownership.configure(builder));
     builder = builder.observe(args.observe).monitor(!args.no_monitor);
     if let Some(interval) = args.audit_interval {
         builder = builder.audit_interval(interval);

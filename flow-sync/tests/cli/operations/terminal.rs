@@ -8,23 +8,13 @@ use ovs_sandbox::Daemon;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use testkit::command::{BASE, Lab};
 
-/// The verbs that `--help` lists.
-fn verbs(lab: &Lab) -> Vec<String> {
-    let help = lab.flow_sync("--help").stdout;
-    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let entries = lines.take_while(|line| !line.is_empty());
-    let names = entries.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let verbs = names.filter(|name| !["", "help"].contains(name));
-    verbs.map(str::to_owned).collect()
-}
-
 #[test]
 fn each_verb_has_examples_a_man_page_and_completions() {
     let lab = Lab::without_bridge();
     lab.flow_sync("man pages").exits(0);
     let scripts = ["bash", "zsh", "fish"].map(|it| lab.flow_sync(&format!("completions {it}")));
-    let verbs = verbs(&lab);
-    assert!(verbs.len() >= 13, "{verbs:?}");
+    let verbs = lab.verbs();
+    assert!(verbs.len() >= 22, "{verbs:?}");
     for verb in verbs {
         let example = format!("flow-sync {verb}");
         let help = lab.flow_sync(&format!("{verb} --help")).stdout;

@@ -86,7 +86,7 @@ impl Desired {
         &self.inherited
     }
 
-    /// Call this before the switch is first read.
+    /// Call this before the first plan.
     pub(super) fn inherit(&mut self, earlier: Installed) {
         let bindings = earlier.bindings.unwrap_or_default();
         for contents in earlier

@@ -168,7 +168,8 @@ impl Remote {
         Backoff::new(FIRST_RECONNECT_DELAY, longest)
     }
 
-    pub(crate) fn is_passive(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_passive(&self) -> bool {
         matches!(self.address, Address::Passive(_))
     }
 

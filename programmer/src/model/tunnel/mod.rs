@@ -208,6 +208,23 @@ impl Tunnel {
         (self.interface_type(), self.remote, udp_port)
     }
 
+    /// The reverse of [`Self::interface_type`] and [`Self::interface_options`].
+    pub(crate) fn from_interface(kind: &str, options: &BTreeMap<String, String>) -> Option<Self> {
+        fn read<T: FromStr>(options: &BTreeMap<String, String>, key: &str) -> Option<T> {
+            options.get(key)?.parse().ok()
+        }
+        let dscp = read(options, "tos").map(|tos: u8| Tos::Dscp(tos >> 2));
+        let settings = TunnelOptions {
+            vxlan_udp_port: read(options, "dst_port").unwrap_or(VXLAN_PORT),
+            df_default: read(options, "df_default").unwrap_or(true),
+            csum: read(options, "csum"),
+            tos: dscp.or(options.get("tos").map(|_| Tos::Inherit)),
+        };
+        let kind = kind.trim_start_matches("ip6").parse().ok()?;
+        let (local, remote) = (read(options, "local_ip")?, read(options, "remote_ip")?);
+        Some(Self::new(kind, local, remote, settings))
+    }
+
     pub(crate) fn interface_options(&self) -> BTreeMap<String, String> {
         let (kind, _, udp_port) = self.far_end();
         let tos = self.options.tos.map(|tos| match tos {

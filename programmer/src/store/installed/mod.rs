@@ -1,6 +1,7 @@
 //! What a programmer has installed, kept for the next process: that deletes what is no longer
 //! desired, and can fall back on the rest.
 
+mod history;
 mod revision;
 mod text;
 mod writer;
@@ -13,10 +14,12 @@ use std::thread::{self, JoinHandle};
 
 use super::database::Database;
 use super::files::Files;
+use super::history::{Limits, Mark, Note, Recorder, Source};
 use super::snapshot::Problem;
-use super::{CHECK_INTERVAL, Health, unusable};
+use super::{Health, pause_for, unusable};
 use crate::model::{CookieRange, Error, Inheritance, Installation};
 use revision::{Revision, Sections};
+pub(crate) use text::add_line as read_line;
 use writer::Writer;
 
 const TAKEN: &str = "another flow-sync keeps this bridge's state there; if that is a `run`, change \
@@ -27,16 +30,52 @@ const TAKEN: &str = "another flow-sync keeps this bridge's state there; if that 
 pub(crate) struct StoredState {
     dir: PathBuf,
     files: Files,
+    /// The bridge's files in the folder itself, where its history is.
+    shared_files: Files,
+    cookies: Option<CookieRange>,
+    limits: Limits,
 }
+
+/// What was installed at one time, for [`StoredState::put_back`].
+#[derive(Debug)]
+pub(crate) struct SavedState(Sections);
 
 impl StoredState {
     /// Programmers that own different cookies share a bridge, so each has a state of its own.
-    pub(crate) fn new(dir: &Path, bridge: &str, cookies: Option<CookieRange>) -> Self {
+    pub(crate) fn new(
+        dir: &Path,
+        bridge: &str,
+        cookies: Option<CookieRange>,
+        limits: Limits,
+    ) -> Self {
         let owner = cookies.map_or(String::new(), |it| format!("-{it}").replace('/', "-"));
         Self {
             dir: dir.to_owned(),
             files: Files::new(&dir.join(format!("installed{owner}")), bridge),
+            shared_files: Files::new(dir, bridge),
+            cookies,
+            limits,
         }
+    }
+
+    pub(crate) fn save(&self) -> Result<SavedState, Error> {
+        self.load().map(|it| SavedState(it.sections))
+    }
+
+    /// Makes `saved` what is installed again. No programmer may have the state meanwhile.
+    pub(crate) fn put_back(&self, saved: SavedState) -> Result<(), Error> {
+        let _lock = (self.files.claim(TAKEN)).map_err(|it| unusable(&self.dir, it))?;
+        let loaded = self.load()?;
+        let mut writer = self.writer(loaded.sections, &loaded.sizes);
+        writer.history().take_note(Note::Mark(Mark::Rollback));
+        writer.replace_all(saved.0);
+        (writer.failure()).map_or(Ok(()), |it| Err(unusable(&self.dir, it)))
+    }
+
+    fn writer(&self, sections: Sections, sizes: &[usize]) -> Writer {
+        let (files, source) = (self.shared_files.clone(), Source::Files(self.cookies));
+        let history = Recorder::new(files, source, String::new(), self.limits);
+        Writer::new(self.files.clone(), sections, sizes, history)
     }
 
     /// A store that is damaged counts as empty, and comes with a warning. An earlier revision will
@@ -89,7 +128,7 @@ fn read_store(path: &Path) -> Result<Loaded, Problem> {
 }
 
 /// What the writer has yet to take.
-type Backlog = Arc<Mutex<Option<Installation>>>;
+type Backlog = Arc<Mutex<(Option<Installation>, Vec<Note>)>>;
 
 /// Dropping it waits for the last revision to be written.
 #[derive(Debug)]
@@ -105,7 +144,7 @@ impl InstalledStore {
     pub(crate) fn open(state: &StoredState) -> Result<(Self, Inheritance), Error> {
         let _lock = (state.files.claim(TAKEN)).map_err(|it| unusable(&state.dir, it))?;
         let loaded = state.load()?;
-        let writer = Writer::new(state.files.clone(), loaded.sections, &loaded.sizes);
+        let writer = state.writer(loaded.sections, &loaded.sizes);
         let (backlog, health) = (Backlog::default(), Health::new(&state.dir, None));
         let ((sender, wakes), shared) = (mpsc::sync_channel(1), (backlog.clone(), health.clone()));
         let thread = thread::Builder::new().name("store".to_owned());
@@ -125,7 +164,18 @@ impl InstalledStore {
 
     pub(crate) fn keep(&self, installation: Installation) {
         let mut backlog = self.backlog.lock().unwrap_or_else(PoisonError::into_inner);
-        backlog.get_or_insert_default().follow_with(installation);
+        backlog.0.get_or_insert_default().follow_with(installation);
+        self.wake();
+    }
+
+    pub(crate) fn note(&self, note: Note) {
+        let mut backlog = self.backlog.lock().unwrap_or_else(PoisonError::into_inner);
+        backlog.1.push(note);
+        self.wake();
+    }
+
+    /// Call this with the backlog locked.
+    fn wake(&self) {
         self.health.note_queued();
         self.writer
             .iter()
@@ -136,11 +186,15 @@ impl InstalledStore {
 fn run(mut writer: Writer, wakes: &mpsc::Receiver<()>, backlog: &Backlog, health: &Health) {
     let mut is_closed = false;
     while !is_closed {
-        is_closed = wakes.recv_timeout(CHECK_INTERVAL) == Err(RecvTimeoutError::Disconnected);
+        let pause = pause_for(writer.history());
+        is_closed = wakes.recv_timeout(pause) == Err(RecvTimeoutError::Disconnected);
         let mut backlog = backlog.lock().unwrap_or_else(PoisonError::into_inner);
-        let (news, queued) = (backlog.take(), health.queued());
+        let ((news, notes), queued) = (std::mem::take(&mut *backlog), health.queued());
         drop(backlog);
         writer.write(news);
+        let history = writer.history();
+        notes.into_iter().for_each(|it| history.take_note(it));
+        history.advance();
         health.note_done(queued, writer.failure(), None);
     }
 }

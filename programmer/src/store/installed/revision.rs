@@ -112,6 +112,11 @@ impl Revision {
         self.0.is_empty()
     }
 
+    /// Each section's name, with the lines that it gains and those that it loses.
+    pub(super) fn edits(&self) -> impl Iterator<Item = (&String, &Lines, &Lines)> {
+        (self.0.iter()).map(|(name, edit)| (name, &edit.added, &edit.removed))
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
         let mut bytes = format!("{MAGIC}{FORMAT}\n").into_bytes();
         // Strings always serialize, and a vector always takes them.

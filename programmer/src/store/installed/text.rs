@@ -19,11 +19,11 @@ use crate::model::{
 };
 use crate::store::snapshot::Problem;
 
-const SCOPE: &str = "scope ";
+pub(super) const SCOPE: &str = "scope ";
 const DROPS: &str = "drops";
 const REPLACEMENTS: &str = "replacements";
 const LOOSE: &str = "loose";
-const PORTS: &str = "ports";
+pub(super) const PORTS: &str = "ports";
 const TABLES: &str = "tables";
 
 /// A scope with fewer flows is printed anew for each change.
@@ -222,7 +222,7 @@ fn contents_of(lines: &Lines) -> Result<Contents, Problem> {
     Ok(contents)
 }
 
-fn add_line(line: &str, contents: &mut Contents) -> Option<()> {
+pub(crate) fn add_line(line: &str, contents: &mut Contents) -> Option<()> {
     let mut add = |resource| contents.extras_mut().resources.push(resource);
     match line.split_once(' ')? {
         ("group", text) => add(Resource::Group(text.parse().ok()?)),

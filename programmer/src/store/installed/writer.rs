@@ -3,10 +3,11 @@
 use tracing::{error, info};
 
 use super::revision::{Revision, Sections};
-use super::text;
+use super::{history, text};
 use crate::model::Installation;
 use crate::store::database::{Database, FEW_CHANGES};
 use crate::store::files::{Files, Stamp};
+use crate::store::history::Recorder;
 use crate::store::snapshot::Problem;
 
 pub(super) struct Writer {
@@ -19,11 +20,19 @@ pub(super) struct Writer {
     /// The size of the last whole revision and of the changes since, unless a change cannot follow.
     sizes: Option<(usize, usize)>,
     failure: Option<String>,
+    history: Recorder,
+    /// Whether a sync of this process has ended. Until then, the history has nothing to learn.
+    has_settled: bool,
 }
 
 impl Writer {
     /// `sizes` are those of the revisions that `sections` were read from.
-    pub(super) fn new(files: Files, sections: Sections, sizes: &[usize]) -> Self {
+    pub(super) fn new(
+        files: Files,
+        sections: Sections,
+        sizes: &[usize],
+        history: Recorder,
+    ) -> Self {
         Self {
             stamp: Stamp::at(&files.store()),
             files,
@@ -32,6 +41,8 @@ impl Writer {
             database: None,
             sizes: (sizes.split_first()).map(|(whole, changes)| (*whole, changes.iter().sum())),
             failure: None,
+            history,
+            has_settled: false,
         }
     }
 
@@ -39,11 +50,26 @@ impl Writer {
         self.failure.clone()
     }
 
+    pub(super) fn history(&mut self) -> &mut Recorder {
+        &mut self.history
+    }
+
+    pub(super) fn replace_all(&mut self, sections: Sections) {
+        (self.sections, self.sizes) = (sections, None);
+        let nothing = Revision::default();
+        history::follow(&mut self.history, &self.sections, &nothing);
+        self.failure = self.append(&nothing).err().map(|problem| problem.cause());
+    }
+
     /// With no `news`, it still makes up for an earlier failure, or for a file that has gone.
     pub(super) fn write(&mut self, news: Option<Installation>) {
+        self.has_settled |= news.as_ref().is_some_and(|it| it.settled.is_some());
         let revision = news.map_or_else(Revision::default, |it| {
             text::write(it, &mut self.sections, &mut self.printed)
         });
+        if self.has_settled {
+            history::follow(&mut self.history, &self.sections, &revision);
+        }
         let is_tampered = self.stamp != Stamp::at(&self.files.store());
         if is_tampered {
             (self.database, self.sizes) = (None, None);
