@@ -70,3 +70,5 @@ pub use ovsdb_proto;
 #[doc(hidden)]
 pub use simulation::simulate;
 pub use vswitch::HOLD_MARK;
+#[doc(hidden)]
+pub use vswitch::suggest_name;

@@ -82,6 +82,27 @@ impl Contents {
         &self.flows
     }
 
+    /// The groups.
+    #[doc(hidden)]
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.resources().iter().filter_map(Resource::as_group)
+    }
+
+    /// The meters.
+    #[doc(hidden)]
+    pub fn meters(&self) -> impl Iterator<Item = &Meter> {
+        self.resources().iter().filter_map(|it| match it {
+            Resource::Meter(meter) => Some(meter),
+            _ => None,
+        })
+    }
+
+    /// The TLV mappings.
+    #[doc(hidden)]
+    pub fn tlv_mappings(&self) -> impl Iterator<Item = &TlvMapping> {
+        self.resources().iter().filter_map(Resource::as_tlv_mapping)
+    }
+
     /// Whether it holds nothing at all.
     pub fn is_empty(&self) -> bool {
         self.flows.is_empty() && self.extras.is_none()

@@ -18,6 +18,7 @@ mod writer;
 
 pub use inventory::HOLD_MARK;
 pub(crate) use inventory::{BridgeRecord, Interface, Inventory};
+pub use near_names::suggest as suggest_name;
 pub(crate) use port_map::{OPENFLOW_NAME_BYTES, PortMap, vacant_number};
 pub(crate) use port_numbers::{Numbering, PortNumbers};
 pub(crate) use port_plan::{NOT_CREATED, PortPlan};

@@ -2,7 +2,7 @@
 
 /// The one name that `typed` is a slip for, as the end of a message. Names that differ only in their
 /// digits are not offered: `vm4` is more likely to be a port that has yet to come than a slip for `vm1`.
-pub(super) fn suggest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
+pub fn suggest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> String {
     let letters = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
     let limit = typed.len().div_ceil(4).min(2);
     let mut near: Vec<(usize, &str)> = names
