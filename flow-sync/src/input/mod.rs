@@ -92,6 +92,11 @@ impl Input {
         self.kind == Kind::Unchanged
     }
 
+    /// Whether it is an overlay that takes hosts from a database.
+    pub fn has_fdb(&self) -> bool {
+        self.fleet.is_some()
+    }
+
     /// The same file, for a reload that leaves it as it is.
     pub fn as_unchanged(&self) -> Self {
         Self {
@@ -119,18 +124,22 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// The text of a file of settings.
 pub fn read_settings(path: &Path) -> Result<String, InputError> {
-    let name = paths::name(path);
-    let unreadable = |error| InputError::unreadable(&name, error);
-    let (text, _) = File::open(path)
-        .and_then(encoding::decode)
-        .map_err(unreadable)?;
+    read_text(&paths::name(path), File::open(path), MAX_SETTINGS_BYTES)
+}
+
+/// The whole text of a file that has at most `limit` bytes.
+pub fn read_text(
+    name: &str,
+    file: std::io::Result<impl Read>,
+    limit: u64,
+) -> Result<String, InputError> {
+    let unreadable = |error| InputError::unreadable(name, error);
+    let (text, _) = file.and_then(encoding::decode).map_err(unreadable)?;
     let mut bytes: Vec<u8> = Vec::new();
-    (text.take(MAX_SETTINGS_BYTES + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.len() as u64 > MAX_SETTINGS_BYTES {
-        return Err(InputError::too_large(
-            &name,
-            "the file passes the limit of 1 MiB",
-        ));
+    (text.take(limit + 1).read_to_end(&mut bytes)).map_err(unreadable)?;
+    if bytes.len() as u64 > limit {
+        let reason = format!("the file passes the limit of {} MiB", limit >> 20);
+        return Err(InputError::too_large(name, reason));
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
