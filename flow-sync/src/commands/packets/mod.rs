@@ -12,6 +12,8 @@ mod switch;
 mod tables;
 mod words;
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 use flow_programmer::overlay::DEFAULT_COOKIE;
 
@@ -20,7 +22,7 @@ use crate::cli::Test;
 use crate::input::{self, Input};
 use crate::output;
 use crate::progress::Indicator;
-use file::PacketsFile;
+use file::{Case, PacketsFile};
 use pipeline::Pipeline;
 use report::Verdict;
 use stand_ins::StandIns;
@@ -43,9 +45,18 @@ pub fn test(args: &Test, json: bool) -> Result<Outcome> {
     let mut warnings = input::warnings(&inputs);
     warnings.extend(inputs.iter().filter_map(unread_fdb));
     warnings.extend(output::first_warnings(pipeline.overridden()));
+    let scopes = inputs.iter().map(|it| (it.name.as_str(), &it.contents));
+    warnings.extend(output::first_warnings(
+        flow_programmer::undefined_resources(scopes),
+    ));
+    let stand_ins = StandIns::new(&pipeline, &cases, &args.ports)?;
+    warnings.extend(output::first_warnings(mistyped_drops(
+        file.name(),
+        &cases,
+        &stand_ins,
+    )));
     output::warn(&warnings);
 
-    let stand_ins = StandIns::new(&pipeline, &cases, &args.ports)?;
     let tables = tables::number(&pipeline, &args.tables)?;
     let mut switch = PrivateSwitch::start(&stand_ins)?;
     switch.load(&pipeline, &stand_ins, &tables)?;
@@ -74,6 +85,19 @@ pub fn test(args: &Test, json: bool) -> Result<Outcome> {
         report::print(file.name(), &verdicts, &stand_ins)?;
     }
     Ok(Outcome::of(!verdicts.iter().all(Verdict::passed)))
+}
+
+/// A packet from a mistyped port matches no flow, so its `drop` would pass and prove nothing.
+fn mistyped_drops(file: &str, cases: &[Case<'_>], stand_ins: &StandIns) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let drops = cases.iter().filter(|it| it.expected.is_empty());
+    let warning = |case: &Case<'_>| {
+        let port = stand_ins.number(case.packet.in_port.as_ref()?)?;
+        let is_mistyped = seen.insert(port) && stand_ins.looks_mistyped(port);
+        let hint = is_mistyped.then(|| stand_ins.hint(port))??;
+        Some(format!("{file}:{}: {hint}", case.line))
+    };
+    drops.filter_map(warning).collect()
 }
 
 fn unread_fdb(input: &Input) -> Option<String> {

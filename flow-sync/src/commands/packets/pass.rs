@@ -6,6 +6,8 @@ use ofproto::PortNo;
 
 use super::words;
 
+const NO_SUCH_PORT: &str = ">> Nonexistent output port";
+
 #[derive(Default)]
 pub struct Pass {
     /// The recirculation that began it. That of the first pass is 0.
@@ -16,7 +18,8 @@ pub struct Pass {
     pub lines: Vec<String>,
     /// The ports in its datapath actions.
     pub outputs: BTreeSet<PortNo>,
-    /// The ports that its actions name, and that the datapath actions may not show as ports.
+    /// The ports that its actions name and that are not plain ports of the switch: the controller, the
+    /// bridge's own, and any that has not been made.
     pub named_outputs: BTreeSet<PortNo>,
     pub recirculations: Vec<u32>,
     /// Why the switch gave up, and dropped the packet.
@@ -87,6 +90,20 @@ impl Pass {
         }
     }
 
+    /// Whether the outcome may depend on ports that the switch lacks, beyond a plain output to one.
+    pub fn needs_all_ports(&self) -> bool {
+        let mut previous = "";
+        self.lines.iter().map(|it| it.trim()).any(|line| {
+            let is_unexplained = line == NO_SUCH_PORT && output_of(previous).is_none();
+            previous = line;
+            is_unexplained
+                || line.starts_with("bundle")
+                || line.starts_with("output(")
+                || output_of(line)
+                    .is_some_and(|it| [PortNo::FLOOD, PortNo::ALL, PortNo::NORMAL].contains(&it))
+        })
+    }
+
     /// The flow to trace for the pass that follows its recirculation `id`.
     ///
     /// There is none after a bucket or a clone, as the final flow then lacks the changes made there.
@@ -104,27 +121,36 @@ impl Pass {
     }
 }
 
-/// A trace has no datapath action for `controller(pause)`, and has one for an expired TTL, which a
-/// controller gets only on request. A port from a register may have no stand-in.
+/// The controller is read from here, as a trace has no datapath action for `controller(pause)`. It has
+/// one for an expired TTL, which a controller gets only on request.
 fn named_outputs(lines: &[String]) -> BTreeSet<PortNo> {
     let mut ports = BTreeSet::new();
     let mut lines = lines.iter().map(|it| it.trim()).peekable();
     while let Some(line) = lines.next() {
-        let mut is_next = |note| lines.peek().is_some_and(|it| it.contains(note));
-        match line.strip_prefix("-> output port is ") {
-            Some("CONTROLLER" | "65533") => ports.extend([PortNo::CONTROLLER]),
-            Some("LOCAL" | "65534") if !is_next("skipping") => ports.extend([PortNo::LOCAL]),
-            Some(number) if is_next("Nonexistent output port") => {
-                let port = number.parse().ok().map(PortNo::from_u16);
-                ports.extend(port.filter(|it| it.get() != 0 && !it.is_reserved()));
-            }
-            _ if line.starts_with("CONTROLLER") || line.starts_with("controller(") => {
-                ports.insert(PortNo::CONTROLLER);
-            }
-            _ => {}
-        }
+        let next = lines.peek().copied().unwrap_or_default();
+        ports.extend(output_of(line).filter(|&port| match port {
+            PortNo::CONTROLLER => true,
+            PortNo::LOCAL => !next.starts_with(">>"),
+            _ => next == NO_SUCH_PORT && port.get() != 0 && !port.is_reserved(),
+        }));
     }
     ports
+}
+
+/// The port of an action such as `output:7` or `FLOOD`, or the one that the switch found in a register.
+pub fn output_of(line: &str) -> Option<PortNo> {
+    if let Some(number) = (line.strip_prefix("output:")).or(line.strip_prefix("-> output port is "))
+    {
+        return number.parse().ok().map(PortNo::from_u16);
+    }
+    match line.split([':', '(']).next()? {
+        "CONTROLLER" | "controller" => Some(PortNo::CONTROLLER),
+        "LOCAL" => Some(PortNo::LOCAL),
+        "FLOOD" => Some(PortNo::FLOOD),
+        "ALL" => Some(PortNo::ALL),
+        "NORMAL" => Some(PortNo::NORMAL),
+        _ => None,
+    }
 }
 
 pub fn hexadecimal<T: TryFrom<u64>>(text: &str) -> Option<T> {

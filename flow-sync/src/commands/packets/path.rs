@@ -1,8 +1,8 @@
 //! A packet's path through the tables, in terms of the user's files.
 
-use ofproto::{Flow, PortNo};
+use ofproto::Flow;
 
-use super::pass::{Pass, hexadecimal};
+use super::pass::{Pass, hexadecimal, output_of};
 use super::pipeline::{Pipeline, Source};
 use super::stand_ins::StandIns;
 
@@ -80,9 +80,8 @@ fn note(line: &str, pipeline: &Pipeline<'_>, stand_ins: &StandIns) -> Option<Str
         let group = pipeline.group(id.parse().ok()?)?;
         return Some(format!("{group}: {}", group.item));
     }
-    if let Some(Ok(number)) = line.strip_prefix("-> output port is ").map(str::parse) {
-        let port = stand_ins.spelling(PortNo::from_u16(number));
-        return Some(format!("output port is {port}"));
+    if let Some(port) = output_of(line).filter(|_| line.starts_with("->")) {
+        return Some(format!("output port is {}", stand_ins.spelling(port)));
     }
     if line.ends_with("decrement TTL exception") {
         return Some("the TTL runs out; it is 0 unless the packet gives nw_ttl".to_owned());

@@ -63,7 +63,9 @@ impl<'a> Verdict<'a> {
         let packet = &self.case.packet;
         let in_port = packet.in_port.as_ref().and_then(|it| stand_ins.number(it));
         let mut suspects = &self.expected - &self.actual;
-        suspects.extend(in_port);
+        // Many pipelines take packets from ports that they never mention.
+        suspects
+            .extend(in_port.filter(|&it| self.actual.is_empty() || stand_ins.looks_mistyped(it)));
         let mut hints: Vec<String> = (suspects.into_iter())
             .filter_map(|it| stand_ins.hint(it))
             .collect();

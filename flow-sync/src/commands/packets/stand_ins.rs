@@ -12,8 +12,7 @@ use super::file::Case;
 use super::pipeline::Pipeline;
 use super::words;
 
-/// The switch takes a time that grows with the square of their number to make them.
-const MAX_PORTS: usize = 10_000;
+const LAST_NUMBER: u32 = 65_279;
 /// Names get numbers from here up, away from the small ones that flows load into registers.
 const FIRST_FOR_NAMES: u32 = 32_768;
 
@@ -24,6 +23,8 @@ pub struct StandIns {
     /// With the reserved ports that are mentioned.
     all: BTreeSet<PortNo>,
     in_files: HashSet<PortNo>,
+    /// Those of the packets and the groups.
+    first: BTreeSet<PortNo>,
 }
 
 impl StandIns {
@@ -67,19 +68,28 @@ impl StandIns {
         }
 
         all_names.retain(|name| !ports.numbers.contains_key(*name));
-        let count = ports.to_make().count() + all_names.len();
-        ensure!(
-            count <= MAX_PORTS,
-            "the files and the packets mention {count} ports, over the limit of {MAX_PORTS}; \
-             test fewer files at a time"
-        );
         let taken = ports.all.clone();
-        let free = ((FIRST_FOR_NAMES..).map(PortNo::new)).filter(|it| !taken.contains(it));
-        for (name, number) in all_names.into_iter().zip(free) {
+        let mut free = ((FIRST_FOR_NAMES..=LAST_NUMBER).chain((1..FIRST_FOR_NAMES).rev()))
+            .map(PortNo::new)
+            .filter(|it| !taken.contains(it));
+        for name in all_names {
+            let Some(number) = free.next() else {
+                bail!(
+                    "the files and the packets mention more than the {LAST_NUMBER} ports that a bridge can have"
+                );
+            };
             ports.add_name(name.clone(), number);
         }
         numbers.extend(names.into_iter().filter_map(|it| ports.number_of(it)));
         ports.in_files = numbers;
+
+        let in_packets = cases.iter().flat_map(Case::ports);
+        let mut first: BTreeSet<PortNo> = in_packets.filter_map(|it| ports.number(it)).collect();
+        for group in pipeline.groups() {
+            first.extend(group.ports());
+            first.extend(group.port_names().filter_map(|it| ports.number_of(it)));
+        }
+        ports.first = &first & &ports.all;
         Ok(ports)
     }
 
@@ -90,9 +100,13 @@ impl StandIns {
         self.numbers.insert(name, number)
     }
 
-    /// Those that a bridge does not have by itself.
-    pub fn to_make(&self) -> impl Iterator<Item = PortNo> {
-        self.all.iter().copied().filter(|it| !it.is_reserved())
+    pub fn all(&self) -> &BTreeSet<PortNo> {
+        &self.all
+    }
+
+    /// Those that are enough for most packets. Thousands of ports take the switch long to make.
+    pub fn first(&self) -> &BTreeSet<PortNo> {
+        &self.first
     }
 
     pub fn is_mentioned(&self, port: PortNo) -> bool {
@@ -135,6 +149,17 @@ impl StandIns {
 
     /// A hint for a port that may be mistyped, as no flow or group mentions it.
     pub fn hint(&self, port: PortNo) -> Option<String> {
+        let near = self.near_name(port)?;
+        let port = self.spelling(port);
+        Some(format!("no flow or group mentions port {port}{near}"))
+    }
+
+    pub fn looks_mistyped(&self, port: PortNo) -> bool {
+        self.near_name(port).is_some_and(|it| !it.is_empty())
+    }
+
+    /// For a port that the files do not mention, the end of a message. It is empty if no name is near.
+    fn near_name(&self, port: PortNo) -> Option<String> {
         if port.is_reserved() || self.in_files.contains(&port) {
             return None;
         }
@@ -142,8 +167,9 @@ impl StandIns {
             .numbers
             .iter()
             .filter(|it| self.in_files.contains(it.1));
-        let near = flow_programmer::suggest_name(&self.name(port), known.map(|it| &**it.0));
-        let port = self.spelling(port);
-        Some(format!("no flow or group mentions port {port}{near}"))
+        Some(flow_programmer::suggest_name(
+            &self.name(port),
+            known.map(|it| &**it.0),
+        ))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::iter;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use flow_programmer::{Error, Held, Programmer};
 use ofproto::PortNo;
 use ovs_sandbox::Sandbox;
@@ -19,6 +19,8 @@ use crate::runtime::drive;
 
 const BRIDGE: &str = "br-test";
 const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// The time that the switch takes to make them grows faster than the square of their number.
+const MAX_PORTS: usize = 4000;
 /// This many keep a command line well within the system's limit.
 const PORTS_PER_COMMAND: usize = 2000;
 /// How many calls of `ct` get the packet's state, at the first try and at the second.
@@ -45,32 +47,55 @@ pub struct PrivateSwitch {
     appctl: Appctl,
     /// The port that each of the datapath's numbers stands for.
     ports: HashMap<u32, PortNo>,
+    has_all_ports: bool,
 }
 
 impl PrivateSwitch {
     pub fn start(stand_ins: &StandIns) -> Result<Self> {
         let ovs = Sandbox::start()?;
         ovs.add_bridge(BRIDGE)?;
-        let numbers: Vec<PortNo> = stand_ins.to_make().collect();
-        for numbers in numbers.chunks(PORTS_PER_COMMAND) {
-            let add = |n| {
-                format!(
-                    "-- add-port {BRIDGE} p{n} -- set interface p{n} type=dummy ofport_request={n}"
-                )
-            };
-            let commands: Vec<String> = numbers.iter().map(add).collect();
-            ovs.vsctl(commands.iter().flat_map(|it| it.split(' ')))?;
-        }
         // Otherwise `check_pkt_larger` traces both of its outcomes. This way, the packet is small.
         ovs.appctl(["dpif/set-dp-features", BRIDGE, "check_pkt_len", "false"])?;
         // No flow may time out, nor may the switch forget a recirculation before it is followed.
         ovs.appctl(["time/stop"])?;
-        let listing = ovs.appctl(["dpif/show"])?;
-        Ok(Self {
-            ports: listing.lines().filter_map(datapath_port).collect(),
+        let mut switch = Self {
             appctl: Appctl::connect(ovs.dir()).context("cannot reach the private switch")?,
             ovs,
-        })
+            ports: HashMap::new(),
+            has_all_ports: false,
+        };
+        (switch.make_ports(stand_ins.first()))
+            .context("cannot make the ports of the packets and the groups")?;
+        Ok(switch)
+    }
+
+    /// Makes those of the `wanted` ports that the bridge lacks.
+    fn make_ports(&mut self, wanted: &BTreeSet<PortNo>) -> Result<()> {
+        let count = wanted.iter().filter(|it| !it.is_reserved()).count();
+        ensure!(
+            count <= MAX_PORTS,
+            "there are {count}, over the limit of {MAX_PORTS}"
+        );
+        let made: BTreeSet<PortNo> = self.ports.values().copied().collect();
+        let missing: Vec<&PortNo> = wanted
+            .difference(&made)
+            .filter(|it| !it.is_reserved())
+            .collect();
+        for numbers in missing.chunks(PORTS_PER_COMMAND) {
+            // Each `add-port` would go through all the ports before it.
+            let (mut create, mut add) = (String::new(), format!("add bridge {BRIDGE} ports"));
+            for n in numbers {
+                create += &format!(
+                    "-- --id=@i{n} create interface name=p{n} type=dummy ofport_request={n} \
+                     -- --id=@p{n} create port name=p{n} interfaces=@i{n} "
+                );
+                add += &format!(" @p{n}");
+            }
+            self.ovs.vsctl(format!("{create}-- {add}").split(' '))?;
+        }
+        let listing = self.ovs.appctl(["dpif/show"])?;
+        self.ports = listing.lines().filter_map(datapath_port).collect();
+        Ok(())
     }
 
     /// Installs all of the files, or fails.
@@ -120,7 +145,20 @@ impl PrivateSwitch {
         stand_ins: &StandIns,
     ) -> Result<Vec<Pass>, TraceError> {
         let in_port = packet.in_port.as_ref().and_then(|it| stand_ins.number(it));
-        let mut passes = self.ask(&packet.flow(in_port), packet, 0)?;
+        let flow = packet.flow(in_port);
+        let passes = self.follow(&flow, packet)?;
+        if self.has_all_ports || !passes.iter().any(Pass::needs_all_ports) {
+            return Ok(passes);
+        }
+        (self.make_ports(stand_ins.all()))
+            .context("cannot make all of the ports, which this packet needs")?;
+        self.has_all_ports = true;
+        self.follow(&flow, packet)
+    }
+
+    /// Traces `flow` to its end.
+    fn follow(&mut self, flow: &str, packet: &Packet<'_>) -> Result<Vec<Pass>, TraceError> {
+        let mut passes = self.ask(flow, packet, 0)?;
         // The trace follows `ct` by itself, but not the recirculation after `pop_mpls` or `decap`.
         for _ in 0..MAX_RESUMPTIONS {
             let followed: BTreeSet<u32> = passes.iter().map(|it| it.recirc_id).collect();
