@@ -9,7 +9,7 @@ use super::error::{Excerpt, InputError, MAX_MISTAKES, Mistake};
 use super::limits::Usage;
 use super::line_cache::{Digest, Finder, LineCache};
 use super::lines::{Line, Lines};
-use super::{FileEnd, Input, Kind};
+use super::{Details, FileEnd, Input, Kind};
 
 /// What to do with each line's flow, beside keeping it.
 pub(super) enum Extra<'a> {
@@ -18,6 +18,8 @@ pub(super) enum Extra<'a> {
     Announce(&'a mut dyn FnMut(&Flow)),
     /// Take it from an earlier reading if that had the line, and note it for the next.
     Cache(Finder<'a>, &'a mut LineCache),
+    /// Note the file's `lint:` comments, groups, meters and TLV mappings.
+    Details(&'a mut Details),
 }
 
 impl Extra<'_> {
@@ -34,7 +36,7 @@ impl Extra<'_> {
 
     fn note(&mut self, line: &[u8], flow: &Flow) {
         match self {
-            Self::Nothing => {}
+            Self::Nothing | Self::Details(_) => {}
             Self::Announce(announce) => announce(flow),
             Self::Cache(_, noted) => noted.push((Digest::of(line), flow.clone())),
         }
@@ -68,6 +70,9 @@ pub(super) fn read(
             Err(error) => (String::from_utf8_lossy(bytes), Some(error.valid_up_to())),
         };
         let outcome = parser.push_line(&line);
+        if let Extra::Details(details) = &mut extra {
+            details.note_line(number as u32, &line);
+        }
         // A comment may be in any encoding.
         if let Some(at) = bad_byte.filter(|&at| !line[..at].contains('#') && !is_overlong) {
             mistakes.push(not_utf8(&name, number, &line, at, bytes[at]));
@@ -100,6 +105,9 @@ pub(super) fn read(
     let rules = parser
         .finish()
         .map_err(|error| InputError::Syntax(vec![mistake(&name, &error, "")]))?;
+    if let Extra::Details(details) = extra {
+        details.note_rules(&rules);
+    }
     Ok(Input {
         warnings: Vec::new(),
         name,

@@ -10,7 +10,7 @@ use ofproto::{Cookie, Flow};
 use super::error::{InputError, MAX_MISTAKES};
 use super::flow_file::{self, Extra};
 use super::limits::Usage;
-use super::{Input, encoding, is_stdin, overlay_file, paths};
+use super::{Details, Input, encoding, is_stdin, overlay_file, paths};
 
 /// Enough to get past the comments at the top of a file, and see its format.
 const HEAD_LEN: u64 = 64 << 10;
@@ -40,6 +40,21 @@ pub fn load_announcing(
     Loading::new(overlay_cookie).each(arguments, |loading, path, name| {
         loading.read(path, name, Extra::Announce(&mut collect))
     })
+}
+
+/// As [`load`], with each file's details. An overlay has none.
+pub fn load_with_details(
+    arguments: &[PathBuf],
+    overlay_cookie: Cookie,
+) -> Result<Vec<(Input, Details)>, InputError> {
+    let mut all: Vec<Details> = Vec::new();
+    let inputs = Loading::new(overlay_cookie).each(arguments, |loading, path, name| {
+        let mut details = Details::default();
+        let input = loading.read(path, name, Extra::Details(&mut details))?;
+        all.push(details);
+        Ok(input)
+    })?;
+    Ok(inputs.into_iter().zip(all).collect())
 }
 
 /// What each file leaves for the next.

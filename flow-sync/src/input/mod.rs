@@ -1,5 +1,6 @@
 //! The user's files, read into desired state.
 
+mod details;
 mod encoding;
 mod error;
 mod fingerprint;
@@ -22,10 +23,11 @@ use std::path::Path;
 use anyhow::bail;
 use flow_programmer::{Contents, Programmer, Transaction};
 
+pub use details::{Details, Directive};
 pub use error::InputError;
 pub use fingerprint::Fingerprint;
 pub use fleet::Fleets;
-pub use loading::{load, load_announcing};
+pub use loading::{load, load_announcing, load_with_details};
 pub use memory::Memory;
 pub use paths::name;
 pub use watch::{Watcher, Writers};
