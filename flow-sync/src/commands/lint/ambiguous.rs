@@ -12,7 +12,6 @@ use super::effects::Effects;
 use super::index::{Index, Skipped};
 use super::kind::Kind;
 use super::packets;
-use super::pipeline::Pipeline;
 use super::registers::{Tested, Writers};
 use super::report::Report;
 use super::table::{Row, Table};
@@ -26,9 +25,11 @@ const TESTED: u8 = 1;
 /// always have this many. Beyond that it draws on a reserve, so that no file takes quadratic time.
 const OWN_SEARCHES: usize = 4;
 const RESERVE: usize = 2_000_000;
+/// This keeps a few flows from using up the reserve.
+const MAX_SEARCHES: usize = 200;
 
-pub struct Ambiguities {
-    writers: Writers,
+pub struct Ambiguities<'w> {
+    writers: &'w Writers,
     reserve: usize,
     /// How many flows ran out of searches, and the place of the first.
     unfinished: Option<(usize, String)>,
@@ -53,10 +54,10 @@ struct Contest<'a> {
 
 struct OutOfSearches;
 
-impl Ambiguities {
-    pub fn new(pipeline: &Pipeline) -> Self {
+impl<'w> Ambiguities<'w> {
+    pub fn new(writers: &'w Writers) -> Self {
         Self {
-            writers: Writers::new(pipeline),
+            writers,
             reserve: RESERVE,
             unfinished: None,
         }
@@ -164,6 +165,9 @@ impl Ambiguities {
                 return Ok(Some(found));
             }
             searches += 1;
+            if searches > MAX_SEARCHES {
+                return Err(OutOfSearches);
+            }
             if searches > OWN_SEARCHES {
                 // A search takes longer for each reason that it has to apply.
                 self.reserve = self.reserve.checked_sub(searches).ok_or(OutOfSearches)?;

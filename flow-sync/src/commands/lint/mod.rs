@@ -29,6 +29,7 @@ use crate::progress::Indicator;
 use allowed::Allowed;
 use ambiguous::Ambiguities;
 use pipeline::Pipeline;
+use registers::Writers;
 use report::Report;
 use table::Table;
 
@@ -46,10 +47,11 @@ pub fn lint(args: &Lint, json: bool) -> Result<Outcome> {
 
     let pipeline = Pipeline::new(inputs, details)?;
     let mut report = Report::new(&pipeline, allowed);
-    let mut ambiguities = Ambiguities::new(&pipeline);
+    let writers = Writers::new(&pipeline);
+    let mut ambiguities = Ambiguities::new(&writers);
     for rules in pipeline.tables() {
         let table = Table::new(&pipeline, rules);
-        shadowed::find(&table, &mut report);
+        shadowed::find(&table, &writers, &mut report);
         ambiguities.find(&table, &mut report);
     }
     warnings.extend(ambiguities.warning());

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ofproto::action::{Action, Instruction};
-use ofproto::field::{Field, METADATA, REG0, REG31, XXREG7};
+use ofproto::field::{CT_LABEL, CT_MARK, Field, METADATA, REG0, REG31, XXREG7};
 
 use super::actions;
 use super::cube::Cube;
@@ -11,6 +11,11 @@ use super::pipeline::Pipeline;
 
 pub fn is_register(field: Field) -> bool {
     field == METADATA || (*REG0..=*XXREG7).contains(&field)
+}
+
+/// A connection's mark and label serve as registers that outlast the packet.
+fn holds_notes(field: Field) -> bool {
+    is_register(field) || field == CT_MARK || field == CT_LABEL
 }
 
 /// For each register that is written, the tables that do so. A group counts as `None`.
@@ -29,7 +34,7 @@ impl Writers {
                 tables.push(table);
             }
         };
-        let written = |it: Action<'_>| actions::written_field(&it).filter(|&it| is_register(it));
+        let written = |it: Action<'_>| actions::written_field(&it).filter(|&it| holds_notes(it));
         for flow in pipeline.rules.iter().map(|it| it.flow.view()) {
             let mut instructions = flow.instructions().iter();
             let metadata = instructions.any(|it| matches!(it, Instruction::WriteMetadata { .. }));
@@ -62,6 +67,10 @@ impl Writers {
 }
 
 impl Tested {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether each tests a bit that the other does not. The earlier tables then decide whether a
     /// packet can meet both, and they commonly set just one flag of several.
     pub fn is_unrelated_to(&self, other: &Self) -> bool {
@@ -78,7 +87,7 @@ impl Tested {
 
 /// A match spells an `xreg` or an `xxreg` as the 32-bit registers within it.
 fn parts(field: Field) -> Vec<Field> {
-    if field == METADATA {
+    if !(*REG0..=*XXREG7).contains(&field) {
         return vec![field];
     }
     let as_wide = |it: &Field| (*REG0..field).contains(it) && it.bytes() == field.bytes();

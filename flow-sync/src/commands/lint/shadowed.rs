@@ -1,16 +1,16 @@
 //! `shadowed`: a flow of higher priority takes all of a flow's packets.
 
 use super::kind::Kind;
+use super::registers::Writers;
 use super::report::Report;
 use super::table::{Row, Table};
-use super::{actions, registers};
 
-pub fn find(table: &Table<'_>, report: &mut Report<'_>) {
+pub fn find(table: &Table<'_>, writers: &Writers, report: &mut Report<'_>) {
     for row in &table.rows {
         let Some(taker) = row.shadowed_by.map(|at| &table.rows[at]) else {
             continue;
         };
-        if is_bypass_of(taker, row) {
+        if is_spare(row, taker, writers) {
             continue;
         }
         let (ours, theirs) = (row.flow.priority(), taker.flow.priority());
@@ -28,13 +28,12 @@ pub fn find(table: &Table<'_>, report: &mut Report<'_>) {
     }
 }
 
-/// A controller turns a stage off for one network with a jump at the very top priority, and leaves
-/// the stage's standing flows below it. Nothing is lost if those make the same jump.
-fn is_bypass_of(taker: &Row<'_>, row: &Row<'_>) -> bool {
-    let matching = taker.flow.matching();
-    taker.flow.priority() == u16::MAX
-        && !matching.is_empty()
-        && (matching.iter()).all(|it| it.field().is_some_and(registers::is_register))
-        && actions::only_jumps(taker.flow)
+/// A controller that compiles many rules into one stage gives each rule its own cookie. If two of
+/// them ask for the same thing, no packet is treated wrongly, and either may outlast the other.
+fn is_spare(row: &Row<'_>, taker: &Row<'_>, writers: &Writers) -> bool {
+    let [ours, theirs] = [row, taker].map(|it| it.flow.cookie().get());
+    let is_of_other_rule = ours != theirs && ours != 0 && theirs != 0;
+    is_of_other_rule
+        && !(writers.tested(&taker.packets.cube, taker.flow.table())).is_empty()
         && (taker.flow.instructions()).same_effect(row.flow.instructions())
 }
