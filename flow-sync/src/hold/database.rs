@@ -27,6 +27,25 @@ impl Database {
     /// Tries again for `patience`, if the first attempt fails.
     pub(super) async fn connect(remote: &Remote, patience: Duration) -> Result<Self> {
         let session = Session::new(monitor()).max_replica_size(MAX_REPLICA);
+        let database = Self::attempt(remote, session, PATIENCE).await;
+        database.synced(patience).await?;
+        Ok(database)
+    }
+
+    /// Reads the session's rows once, in a single attempt.
+    pub(super) async fn read<T>(
+        remote: &Remote,
+        session: Session,
+        patience: Duration,
+        reader: impl FnOnce(&Replica) -> T,
+    ) -> Result<T> {
+        let database = Self::attempt(remote, session, patience).await;
+        database.synced(Duration::ZERO).await?;
+        Ok(database.client.read(reader))
+    }
+
+    /// Waits for the first attempt to end, either way.
+    async fn attempt(remote: &Remote, session: Session, patience: Duration) -> Self {
         let (client, driver) = Client::new(remote.clone(), session);
         let database = Self {
             client,
@@ -34,9 +53,8 @@ impl Database {
             _driver: JoinSet::from_iter([driver.run()]),
         };
         let mut status = database.client.status();
-        let _ = timeout(PATIENCE, status.wait_for(|it| *it != Status::Connecting)).await;
-        database.synced(patience).await?;
-        Ok(database)
+        let _ = timeout(patience, status.wait_for(|it| *it != Status::Connecting)).await;
+        database
     }
 
     async fn synced(&self, patience: Duration) -> Result<()> {

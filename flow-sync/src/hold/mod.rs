@@ -24,6 +24,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flow_programmer::Remote;
+use flow_programmer::ovsdb_proto::{Replica, Session};
 use tokio::time::{Instant, timeout};
 
 use crate::output::counted;
@@ -32,6 +33,7 @@ use database::Database;
 use mark::Mark;
 use release::{Demotion, release};
 use settings::Settings;
+pub use settings::{has_mark, is_flag_set, is_primary, text};
 
 /// How long the switch may take to act on a change.
 const SWITCH_PATIENCE: Duration = Duration::from_secs(2);
@@ -58,6 +60,16 @@ impl Switch {
     pub async fn bridges(&self) -> Result<BTreeSet<String>> {
         let database = Database::connect(&self.database, Duration::ZERO).await?;
         Ok(database.settings().bridges)
+    }
+
+    /// Reads the rows that `session` asks for, once.
+    pub async fn read<T>(
+        &self,
+        session: Session,
+        patience: Duration,
+        reader: impl FnOnce(&Replica) -> T,
+    ) -> Result<T> {
+        Database::read(&self.database, session, patience, reader).await
     }
 }
 

@@ -69,9 +69,8 @@ impl Settings {
             root.and_then(|it| it.get(name).cloned())
                 .unwrap_or(Datum::empty())
         };
-        let flag = root.and_then(|it| entry(it, "other_config", FLAG));
         Self {
-            is_flag_set: flag.is_some_and(|it| it.eq_ignore_ascii_case("true")),
+            is_flag_set: root.is_some_and(is_flag_set),
             mark: root
                 .and_then(|it| entry(it, "external_ids", HOLD_MARK))
                 .map(Mark::parse),
@@ -201,13 +200,21 @@ fn replace(column: &str, key: &str, value: Option<&str>) -> Vec<Mutation> {
     [deletion].into_iter().chain(insertion).collect()
 }
 
+pub fn is_flag_set(root: &Row) -> bool {
+    entry(root, "other_config", FLAG).is_some_and(|it| it.eq_ignore_ascii_case("true"))
+}
+
+pub fn has_mark(root: &Row) -> bool {
+    entry(root, "external_ids", HOLD_MARK).is_some()
+}
+
 /// Unless its type says otherwise, a controller is primary if the switch connects to it.
-fn is_primary(controller: &Row) -> bool {
+pub fn is_primary(controller: &Row) -> bool {
     let listens = text(controller, "target").is_some_and(|it| it.starts_with('p'));
     text(controller, "type").map_or(!listens, |kind| kind == "primary")
 }
 
-fn text<'a>(row: &'a Row, column: &str) -> Option<&'a str> {
+pub fn text<'a>(row: &'a Row, column: &str) -> Option<&'a str> {
     row.get(column)?.as_str()
 }
 

@@ -90,6 +90,23 @@ impl<'a> Ovn<'a> {
         wait_until("the port to be bound", is_bound).unwrap();
     }
 
+    /// Gives the host a tunnel to another, and a provider bridge that the controller patches to.
+    fn add_neighbours(&self) {
+        self.lab.vsctl(
+            "add-br br-ex -- set Open_vSwitch . external_ids:ovn-bridge-mappings=public:br-ex",
+        );
+        self.run("ovn-sbctl --timeout=60 chassis-add hv2 geneve 192.0.2.11");
+        self.nbctl(
+            "lsp-add sw out -- lsp-set-type out localnet -- lsp-set-addresses out unknown \
+             -- lsp-set-options out network_name=public",
+        );
+        wait_until("the tunnel and the patch port", || {
+            let ports = self.lab.vsctl("list-ports br-int");
+            ports.contains("ovn-hv2") && ports.contains("patch-br-int")
+        })
+        .unwrap();
+    }
+
     fn signal_controller(&self, signal: Signal) {
         kill_process(Pid::from_child(self.daemons.last().unwrap()), signal).unwrap();
     }
@@ -152,6 +169,7 @@ fn it_is_the_same_after_a_crash_and_the_controller_carries_on() {
     assert!(before.concat().contains("table=23,"));
     assert!(reaches(&lab, 2) && !reaches(&lab, 3));
     wait_for_good_status(&lab, "br-int");
+    lab.flow_sync("doctor --timeout 50s").exits(0);
 
     lab.crash();
     wait_for(&before, || everything(&lab));
@@ -167,4 +185,12 @@ fn it_is_the_same_after_a_crash_and_the_controller_carries_on() {
     ovn.nbctl("sync");
     wait_for_good_status(&lab, "br-int");
     assert!(everything(&lab).concat().contains("selection_method=hash"));
+
+    // The controller writes a new port's flows a moment after it has made the port.
+    ovn.add_neighbours();
+    let mut last = None;
+    let result = wait_until("no findings", || {
+        last.insert(lab.flow_sync("doctor")).code() == Some(0)
+    });
+    assert!(result.is_ok(), "{last:#?}");
 }

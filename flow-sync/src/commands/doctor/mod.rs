@@ -1,10 +1,165 @@
 //! `flow-sync doctor`
+//!
+//! `rows`, `contents` and `daemons` read the database, the switch and the daemons. The other modules
+//! judge what those have seen. A finding must surely be a fault, or something that was not seen.
+
+mod bridge;
+mod contents;
+mod daemons;
+mod dead_ports;
+mod host;
+mod ports;
+mod protection;
+mod rows;
+mod shell;
+mod silence;
+mod tunnels;
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use flow_programmer::default_run_dir;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
 use super::Outcome;
 use crate::cli::Doctor;
+use crate::control::HostStatus;
+use crate::output::{self, Finding, counted};
+use crate::{hold, runtime};
+use contents::Contents;
+use daemons::Daemon;
+use rows::{Bridge, Rows};
+use shell::Shell;
+use silence::Silence;
 
-pub fn doctor(_: &Doctor, _: bool) -> Result<Outcome> {
-    bail!("doctor is not built yet")
+/// Each bridge takes a few file descriptors while it is read, and a process often has only 1,024.
+const BRIDGES_AT_ONCE: usize = 128;
+/// A message names this many things, and counts the rest.
+const MOST_NAMED: usize = 10;
+
+/// All that is known of one bridge.
+struct Case<'a> {
+    bridge: &'a Bridge,
+    contents: Result<Contents, Unread>,
+    daemons: Vec<Daemon>,
+    rows: &'a Rows,
+    host: Option<&'a HostStatus>,
+    is_host_silent: bool,
+    shell: &'a Shell,
+}
+
+/// Why a bridge's flows were not read.
+enum Unread {
+    NoVersion,
+    InvalidName,
+    Silent(Silence),
+}
+
+impl Case<'_> {
+    fn finding(&self, kind: &'static str, message: String, fix: String) -> Finding {
+        Finding::on_host(Some(&self.bridge.name), kind, message, fix)
+    }
+
+    /// A command of `flow-sync` or `ovs-ofctl`, with the bridge after it.
+    fn command(&self, start: &str) -> String {
+        let bridge = contents::address(&self.bridge.name);
+        format!("{start} {}", shell::quoted(&bridge))
+    }
+
+    fn findings(&self) -> Vec<Finding> {
+        let mut findings = bridge::check(self);
+        findings.extend(protection::check(self));
+        findings.extend(ports::check(self));
+        if let Ok(contents) = &self.contents {
+            findings.extend(dead_ports::check(self, contents));
+            findings.extend(tunnels::check(self, contents));
+        }
+        findings
+    }
+}
+
+pub fn doctor(args: &Doctor, json: bool) -> Result<Outcome> {
+    let (findings, count) = runtime::block_on(examine(args))?;
+    output::print_findings(&findings, &counted(count, "bridge"), json)?;
+    Ok(Outcome::of(!findings.is_empty()))
+}
+
+/// Also returns how many bridges it has looked at.
+async fn examine(args: &Doctor) -> Result<(Vec<Finding>, usize)> {
+    let switch = hold::Switch::new(default_run_dir(), args.db.clone());
+    let rows = (switch.read(rows::session(), args.timeout, Rows::read)).await?;
+    let bridges = choose(&rows, args.bridge.as_deref())?;
+    let shell = Shell::new(args.db.as_ref());
+
+    let host = daemons::ask_host(&bridges, args.timeout).await;
+    let sights = look_at_all(&bridges, args.timeout).await?;
+    let case = |(bridge, (contents, daemons))| Case {
+        bridge,
+        contents,
+        daemons,
+        rows: &rows,
+        host: host.as_ref().ok().and_then(Option::as_ref),
+        is_host_silent: host.is_err(),
+        shell: &shell,
+    };
+    let cases = Vec::from_iter(bridges.into_iter().zip(sights).map(case));
+
+    let mut findings = Vec::from_iter(host::restore_wait(&rows, &shell));
+    findings.extend(host::daemon(&host, &shell, args.bridge.is_none()));
+    findings.extend(host::unread_bridges(&cases).await);
+    findings.extend(cases.iter().flat_map(Case::findings));
+    Ok((findings, cases.len()))
+}
+
+fn choose<'a>(rows: &'a Rows, name: Option<&str>) -> Result<Vec<&'a Bridge>> {
+    let Some(name) = name else {
+        return Ok(rows.bridges.iter().collect());
+    };
+    match rows.bridge(name) {
+        Some(bridge) => Ok(vec![bridge]),
+        None if rows.bridges.is_empty() => bail!("there is no bridge {name:?}, nor any other"),
+        None => bail!(
+            "there is no bridge {name:?}; give one of {}, or none for the whole host",
+            listed(rows.bridges.iter().map(|it| &*it.name))
+        ),
+    }
+}
+
+/// Gives each bridge's contents and daemons, in the order of `bridges`.
+async fn look_at_all(
+    bridges: &[&Bridge],
+    timeout: Duration,
+) -> Result<Vec<(Result<Contents, Unread>, Vec<Daemon>)>> {
+    let mut sockets = daemons::sockets()?;
+    let (mut looks, turns) = (JoinSet::new(), Arc::new(Semaphore::new(BRIDGES_AT_ONCE)));
+    for (index, bridge) in bridges.iter().enumerate() {
+        let (name, has_version) = (bridge.name.clone(), bridge.version().is_some());
+        let (sockets, turns) = (sockets.remove(&name).unwrap_or_default(), turns.clone());
+        looks.spawn(async move {
+            let _turn = turns.acquire().await;
+            let contents = match has_version {
+                _ if !rows::is_bridge_name(&name) => Err(Unread::InvalidName),
+                true => Contents::read(&name, timeout).await.map_err(Unread::Silent),
+                false => Err(Unread::NoVersion),
+            };
+            // No daemon settles while the switch is out of reach.
+            let daemons = daemons::ask_all(sockets, timeout, contents.is_ok()).await;
+            (index, (contents, daemons))
+        });
+    }
+    let mut sights = looks.join_all().await;
+    sights.sort_by_key(|it| it.0);
+    Ok(sights.into_iter().map(|it| it.1).collect())
+}
+
+/// Such as `"a", "b" and 3 more`.
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown = Vec::from_iter(names.by_ref().take(MOST_NAMED).map(|it| format!("{it:?}")));
+    match names.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
 }
