@@ -10,11 +10,13 @@ use ofproto::action::Action;
 use ofproto::message::{FlowFilter, Message, ReplyBody, RequestBody};
 use ofproto::{FlowView, Group, Learners, PortNo};
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
 
-use super::silence::Silence;
+use super::silence::{Cause, Silence};
 use crate::runtime;
 
 const GROUPS_AT_ONCE: usize = 256;
+const RETRY: Duration = Duration::from_millis(250);
 
 pub(super) struct Contents {
     flows: Vec<FlowCounters>,
@@ -31,22 +33,32 @@ pub(super) struct Contents {
 }
 
 impl Contents {
+    /// A busy switch drops a connection that it has been slow to greet, so this tries again.
     pub(super) async fn read(name: &str, timeout: Duration) -> Result<Self, Silence> {
-        let attempt = async {
-            let builder = Programmer::builder(address(name)).no_database(true);
-            let builder = builder.observe(true).monitor(false).give_up_after(timeout);
-            let (bridge, driver) = builder.build()?;
-            let mut events = bridge.events();
-            let reading = async {
-                while !matches!(events.next().await, Some(Event::Connected) | None) {}
-                Self::ask(&bridge).await
+        let (start, mut first_error) = (Instant::now(), None);
+        loop {
+            let error = match Self::attempt(name, timeout.saturating_sub(start.elapsed())).await {
+                Ok(contents) => return Ok(contents),
+                Err(error) => first_error.get_or_insert(error),
             };
-            runtime::beside(driver, reading).await
-        };
-        match attempt.await {
-            Ok(contents) => Ok(contents),
-            Err(error) => Err(Silence::of(&socket(name), &error).await),
+            let silence = Silence::of(&socket(name), error).await;
+            if silence.cause != Cause::Unknown || start.elapsed() + RETRY >= timeout {
+                return Err(silence);
+            }
+            sleep(RETRY).await;
         }
+    }
+
+    async fn attempt(name: &str, timeout: Duration) -> Result<Self> {
+        let builder = Programmer::builder(address(name)).no_database(true);
+        let builder = builder.observe(true).monitor(false).give_up_after(timeout);
+        let (bridge, driver) = builder.build()?;
+        let mut events = bridge.events();
+        let reading = async {
+            while !matches!(events.next().await, Some(Event::Connected) | None) {}
+            Self::ask(&bridge).await
+        };
+        runtime::beside(driver, reading).await
     }
 
     async fn ask(bridge: &Programmer) -> Result<Self> {

@@ -15,12 +15,10 @@ mod shell;
 mod silence;
 mod tunnels;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use flow_programmer::default_run_dir;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::Outcome;
@@ -32,12 +30,15 @@ use contents::Contents;
 use daemons::Daemon;
 use rows::{Bridge, Rows};
 use shell::Shell;
-use silence::Silence;
+use silence::{Cause, Silence};
 
 /// Each bridge takes a few file descriptors while it is read, and a process often has only 1,024.
-const BRIDGES_AT_ONCE: usize = 128;
+const BRIDGES_AT_ONCE: usize = 64;
 /// A message names this many things, and counts the rest.
 const MOST_NAMED: usize = 10;
+
+/// A bridge's contents and its daemons.
+type Sight = (Result<Contents, Unread>, Vec<Daemon>);
 
 /// All that is known of one bridge.
 struct Case<'a> {
@@ -128,30 +129,44 @@ fn choose<'a>(rows: &'a Rows, name: Option<&str>) -> Result<Vec<&'a Bridge>> {
 }
 
 /// Gives each bridge's contents and daemons, in the order of `bridges`.
-async fn look_at_all(
-    bridges: &[&Bridge],
-    timeout: Duration,
-) -> Result<Vec<(Result<Contents, Unread>, Vec<Daemon>)>> {
-    let mut sockets = daemons::sockets()?;
-    let (mut looks, turns) = (JoinSet::new(), Arc::new(Semaphore::new(BRIDGES_AT_ONCE)));
-    for (index, bridge) in bridges.iter().enumerate() {
-        let (name, has_version) = (bridge.name.clone(), bridge.version().is_some());
-        let (sockets, turns) = (sockets.remove(&name).unwrap_or_default(), turns.clone());
-        looks.spawn(async move {
-            let _turn = turns.acquire().await;
-            let contents = match has_version {
-                _ if !rows::is_bridge_name(&name) => Err(Unread::InvalidName),
-                true => Contents::read(&name, timeout).await.map_err(Unread::Silent),
-                false => Err(Unread::NoVersion),
+async fn look_at_all(bridges: &[&Bridge], timeout: Duration) -> Result<Vec<Sight>> {
+    let (mut sockets, mut sights) = (daemons::sockets()?, Vec::new());
+    let mut stall: Option<Silence> = None;
+    for batch in bridges.chunks(BRIDGES_AT_ONCE) {
+        let mut looks = JoinSet::new();
+        for (index, bridge) in batch.iter().enumerate() {
+            let unread = match bridge.version() {
+                _ if !rows::is_bridge_name(&bridge.name) => Some(Unread::InvalidName),
+                None => Some(Unread::NoVersion),
+                Some(_) => stall.clone().map(Unread::Silent),
             };
-            // No daemon settles while the switch is out of reach.
-            let daemons = daemons::ask_all(sockets, timeout, contents.is_ok()).await;
-            (index, (contents, daemons))
-        });
+            let name = bridge.name.clone();
+            let sockets = sockets.remove(&name).unwrap_or_default();
+            looks.spawn(async move {
+                let contents = match unread {
+                    Some(unread) => Err(unread),
+                    None => Contents::read(&name, timeout).await.map_err(Unread::Silent),
+                };
+                // No daemon settles while the switch is out of reach.
+                let daemons = daemons::ask_all(sockets, timeout, contents.is_ok()).await;
+                (index, (contents, daemons))
+            });
+        }
+        let mut seen = looks.join_all().await;
+        seen.sort_by_key(|it| it.0);
+        sights.extend(seen.into_iter().map(|it| it.1));
+        stall = common_stall(&sights);
     }
-    let mut sights = looks.join_all().await;
-    sights.sort_by_key(|it| it.0);
-    Ok(sights.into_iter().map(|it| it.1).collect())
+    Ok(sights)
+}
+
+/// If the switch has answered for no bridge so far, waiting for each of the rest would take minutes.
+fn common_stall(sights: &[Sight]) -> Option<Silence> {
+    let stalls = sights.iter().map(|(contents, _)| match contents {
+        Err(Unread::Silent(it)) if it.cause != Cause::NotListening => Some(it),
+        _ => None,
+    });
+    stalls.collect::<Option<Vec<_>>>()?.pop().cloned()
 }
 
 /// Such as `"a", "b" and 3 more`.

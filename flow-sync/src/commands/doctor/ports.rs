@@ -9,7 +9,10 @@ use crate::output::Finding;
 
 pub(super) fn check(case: &Case<'_>) -> Vec<Finding> {
     let interfaces = case.bridge.interfaces.iter();
-    let faults = interfaces.filter_map(|it| patch_peer(case, it).or_else(|| port_error(case, it)));
+    let faults = interfaces.filter_map(|it| match it.is_patch() {
+        true => patch_peer(case, it),
+        false => port_error(case, it),
+    });
     faults.chain(clashes(case)).collect()
 }
 
@@ -42,9 +45,6 @@ fn port_error(case: &Case<'_>, interface: &Interface) -> Option<Finding> {
 
 /// Two patch ports carry packets only if each names the other.
 fn patch_peer(case: &Case<'_>, patch: &Interface) -> Option<Finding> {
-    if !patch.is_patch() {
-        return None;
-    }
     let cause = match (&patch.peer, peer_of(case, patch)) {
         (None, _) => "it names no peer".to_owned(),
         (Some(name), None) => format!("its peer {name:?} does not exist"),
@@ -52,7 +52,11 @@ fn patch_peer(case: &Case<'_>, patch: &Interface) -> Option<Finding> {
         (Some(name), _) if !is_paired(case, patch) => {
             format!("its peer {name:?} does not lead back")
         }
-        _ => format!("the switch says {:?}", patch.error.as_ref()?),
+        // The `error` column proves nothing here, as it may date from before the peer was made.
+        (Some(name), _) if !shares_datapath(case, name) => {
+            format!("its peer {name:?} is on a bridge with another datapath_type")
+        }
+        _ => return port_error(case, patch).filter(|_| patch.ofport == Some(-1)),
     };
     let mut message = format!(
         "patch port {:?} drops all that is sent to it: {cause}",
@@ -67,6 +71,11 @@ fn patch_peer(case: &Case<'_>, patch: &Interface) -> Option<Finding> {
 
 fn peer_of<'a>(case: &Case<'a>, patch: &Interface) -> Option<&'a Interface> {
     case.rows.interface(patch.peer.as_ref()?)
+}
+
+fn shares_datapath(case: &Case<'_>, interface: &str) -> bool {
+    let bridge = case.rows.bridge_of(interface);
+    bridge.is_some_and(|it| it.datapath() == case.bridge.datapath())
 }
 
 fn is_paired(case: &Case<'_>, patch: &Interface) -> bool {

@@ -36,7 +36,7 @@ const FOUND_ANYWAY: [&str; 3] = [
 
 /// What keeps a daemon that writes from being relied on.
 struct Obstacle {
-    /// Its kind if it leaves no flows unguarded. A pause is then no fault at all.
+    /// Its kind if it leaves no flows unguarded, unless it then needs no finding.
     kind: Option<&'static str>,
     reason: String,
     fix: String,
@@ -172,7 +172,8 @@ fn silent(case: &Case<'_>, role: Role, silence: &Silence) -> Obstacle {
         _ => format!("flow-sync-guard@{name}"),
     };
     Obstacle {
-        kind: Some("no_answer"),
+        // The host's daemon has one finding for all of its bridges.
+        kind: (!case.is_host_silent).then_some("no_answer"),
         reason: silence.reason.clone(),
         fix: silence.fix(&quoted(&unit)),
     }

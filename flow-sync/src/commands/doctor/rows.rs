@@ -131,6 +131,10 @@ impl Rows {
         let &(bridge, index) = self.places.get(name)?;
         self.bridges.get(bridge)?.interfaces.get(index)
     }
+
+    pub(super) fn bridge_of(&self, interface: &str) -> Option<&Bridge> {
+        self.bridges.get(self.places.get(interface)?.0)
+    }
 }
 
 impl Bridge {
@@ -159,6 +163,13 @@ impl Bridge {
             datapath_type: owned(row, "datapath_type"),
             limits: tables.filter_map(|it| table_limit(replica, it)).collect(),
             interfaces,
+        }
+    }
+
+    pub(super) fn datapath(&self) -> &str {
+        match &*self.datapath_type {
+            "" => "system",
+            other => other,
         }
     }
 

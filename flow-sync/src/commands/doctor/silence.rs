@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::control;
 
+#[derive(Clone)]
 pub(super) struct Silence {
     /// The error of the request.
     pub(super) reason: String,
@@ -32,7 +33,12 @@ impl Silence {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => Cause::Forbidden,
             Err(_) => Cause::Unknown,
         };
-        let reason = format!("{error:#}");
+        let reason = match cause {
+            Cause::Unknown => {
+                format!("{error:#}; if it is only busy, try a longer --timeout first")
+            }
+            _ => format!("{error:#}"),
+        };
         Self { reason, cause }
     }
 

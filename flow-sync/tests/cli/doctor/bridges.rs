@@ -138,7 +138,8 @@ fn a_standalone_bridge_is_at_fault_only_with_flows_of_its_own_and_the_fix_keeps_
 fn a_hold_is_ended_by_whoever_began_it_and_a_fix_goes_to_the_database_that_was_read() {
     let lab = Lab::new();
     let _guard = lab.guard("");
-    lab.flow_sync("hitless begin").exits(0);
+    let is_held = || lab.flow_sync("hitless begin").stdout.starts_with("holding");
+    wait_until("the hold", is_held).unwrap();
     let [hold] = expect(&lab, ["restore_wait"]);
     assert_eq!(hold.fix, "flow-sync hitless cancel");
     hold.mend(&lab);

@@ -1,7 +1,5 @@
 //! Whether a daemon would put the flows back.
 
-use std::fs;
-
 use ovs_sandbox::wait_until;
 use rustix::process::Signal;
 use testkit::command::guard::{guarded, stop};
@@ -126,10 +124,20 @@ fn the_hosts_daemon_answers_for_the_bridges_that_its_file_gives_it() {
     lab.ofctl("add-flow br1 actions=drop");
     expect(&lab, []);
 
-    fs::write(lab.path("host.toml"), "nonsense\n").unwrap();
+    lab.write("host.toml", &["nonsense"]);
     let [refused] = expect(&lab, ["not_in_force"]);
     assert_eq!(refused.bridge, None);
     lab.write("host.toml", &["[bridges.br0]"]);
     refused.mend(&lab);
+    wait_for(&lab, []);
+}
+
+#[test]
+fn a_problem_that_only_a_guard_can_know_of_is_passed_on() {
+    let (lab, _guard) = guarded("");
+    lab.vsctl("set interface vm2 ofport_request=20");
+    let [stale, dead] = wait_for(&lab, ["stale_port", "dead_port"]);
+    stale.says(r#"port "vm2" is now number 20"#);
+    dead.mend(&lab);
     wait_for(&lab, []);
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use ovs_sandbox::wait_until;
 use serde_json::Value;
 use testkit::command::Lab;
 
@@ -59,8 +60,8 @@ fn a_guarded_host_has_no_findings_before_a_crash_or_after() {
     let flows = || lab.ovs.dump_flows("br-tun").unwrap();
     let before = flows();
     lab.crash();
+    wait_until("the restore", || flows() == before).unwrap();
     wait_for(&lab, []);
-    assert_eq!(flows(), before);
 }
 
 #[test]

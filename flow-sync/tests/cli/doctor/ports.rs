@@ -40,6 +40,10 @@ fn a_patch_port_is_joined_to_its_peer_if_it_is_plain_which_that_is() {
     assert_eq!(third.fix, "ovs-vsctl del-port br0 third");
     third.mend(&lab);
     wait_for(&lab, []);
+
+    lab.vsctl("set bridge br0 datapath_type=dummy");
+    let [apart, _] = expect(&lab, ["patch_peer", "patch_peer"]);
+    apart.says("another datapath_type");
 }
 
 #[test]
