@@ -184,6 +184,36 @@ fn the_verbs_that_need_no_daemon_keep_their_exit_codes_and_keys() {
 }
 
 #[test]
+fn the_verbs_for_an_incident_keep_their_exit_codes_and_keys() {
+    let lab = Lab::new();
+    let mut seen = Seen::default();
+    lab.write("changed.flows", &[DIVERTED]);
+    lab.write("shadowed.flows", &[DROP, "priority=0,ip,actions=flood"]);
+    lab.write("wrong.packets", &["in_port=vm1,arp => drop"]);
+    for files in ["main.flows", "changed.flows"] {
+        lab.flow_sync(&format!("apply br0 {files} --state-dir state"))
+            .exits(0);
+    }
+    for (situation, args) in [
+        ("for revisions", "history br0 --state-dir state --table 0"),
+        ("for no history", "history br0 --state-dir absent"),
+        ("for a revision", "dump br0 --state-dir state --at 1"),
+        ("since a revision", "diff br0 --state-dir state --since 1"),
+        ("between files", "diff --from main.flows changed.flows"),
+        ("for a revision", "rollback br0 --state-dir state --to 1"),
+        ("for no revision", "rollback br0 --state-dir state --to 9"),
+        ("for findings", "doctor"),
+        ("for findings", "lint shadowed.flows"),
+        ("for a failure", "test main.flows --packets wrong.packets"),
+    ] {
+        seen.command(&lab, situation, args);
+    }
+    assert!(seen.0.contains("lint exits with 1 for findings"));
+    assert!(seen.0.contains("rollback exits with 0 for a revision"));
+    assert_none_is_gone("incident.txt", &seen.0);
+}
+
+#[test]
 fn run_keeps_its_exit_codes_keys_and_metrics() {
     let lab = Lab::new();
     let mut seen = Seen::default();

@@ -56,14 +56,14 @@ pub fn write_lines(path: &Path, lines: &[impl AsRef<str>]) {
     fs::write(path, text(lines)).unwrap();
 }
 
-/// Checks that `found` has every line of the listing with this name, for every release.
+/// Checks that `found` has every line of the listing with this name, for every release that has one.
 #[track_caller]
 pub fn assert_none_is_gone(listing: &str, found: &BTreeSet<String>) {
     if let Some(folder) = recording() {
         write_lines(&folder.join(listing), &Vec::from_iter(found));
     }
-    for release in releases() {
-        let path = release.join(listing);
+    let listings = releases().into_iter().map(|it| it.join(listing));
+    for path in listings.filter(|it| it.exists()) {
         let mut gone = read_lines(&path);
         gone.retain(|line| !found.contains(line));
         assert!(

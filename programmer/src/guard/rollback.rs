@@ -13,7 +13,7 @@ use super::registers::{PortRegisters, Rule};
 use super::skipped::Skipped;
 use crate::bridge::Inspection;
 use crate::model::{Contents, Element, FlowMap, Held, HoldKind, Place, Resource, has_timeout};
-use crate::store::{Item, KnownPort, Snapshot};
+use crate::store::{Item, KnownPort, Snapshot, contents_of};
 use crate::vswitch::vacant_number;
 
 /// What a guard with these settings would remember of the bridge. A rollback leaves the rest alone.
@@ -95,7 +95,7 @@ pub(crate) fn rebind(
         }
         item.rename_ports(name)
     });
-    (rebound.collect(), holds)
+    (contents_of(rebound), holds)
 }
 
 fn rule_of(item: &Item) -> Option<Rule<'_>> {

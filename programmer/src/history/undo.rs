@@ -7,8 +7,8 @@ use ofproto::Cookie;
 
 use crate::api::Programmer;
 use crate::bridge::Inspection;
-use crate::model::{Change, Contents, Error, Report, Subject, describe};
-use crate::store::{Item, SavedState, StoredState};
+use crate::model::{Change, Error, Report, Subject, describe};
+use crate::store::{Item, SavedState, StoredState, contents_of};
 use crate::vswitch::{port_text, tunnel_of};
 
 /// The bridge and the state folder as they were before a change.
@@ -39,8 +39,8 @@ impl Undo {
         let (old, new) = (side(Change::before), side(Change::after));
         // A port that the change deleted may come back under another number.
         let named = |it: Item| it.name_ports(|number| self.before.ports.shared_name(number));
-        let mut wanted: Contents = select(&self.before, &old).map(named).collect();
-        let mut written: Contents = select(&now, &new).collect();
+        let mut wanted = contents_of(select(&self.before, &old).map(named));
+        let mut written = contents_of(select(&now, &new));
         if report
             .changes()
             .iter()

@@ -31,7 +31,9 @@ pub(crate) use health::Health;
 use history::{GuardFeed, Limits, Note, Recorder, Source};
 pub(crate) use installed::{InstalledStore, SavedState, StoredState, read_line};
 pub(crate) use settings::{KeptSettings, Setting};
-pub(crate) use snapshot::{BridgeId, Delta, Item, KnownPort, Record, RecordId, Stored, Whole};
+pub(crate) use snapshot::{
+    BridgeId, Delta, Item, KnownPort, Record, RecordId, Stored, Whole, contents_of,
+};
 pub use snapshot::{Snapshot, SnapshotError};
 use writer::DiskWriter;
 

@@ -121,17 +121,16 @@ impl From<Item> for Element {
     }
 }
 
-impl FromIterator<Item> for Contents {
-    fn from_iter<I: IntoIterator<Item = Item>>(items: I) -> Self {
-        let mut contents = Self::default();
-        for item in items {
-            match item {
-                Item::Flow(flow) => contents.flows.push(flow),
-                Item::Resource(resource) => contents.extras_mut().resources.push(*resource),
-            }
+/// A second `FromIterator` for `Contents` would break the inference of types in users' code.
+pub(crate) fn contents_of(items: impl IntoIterator<Item = Item>) -> Contents {
+    let mut contents = Contents::default();
+    for item in items {
+        match item {
+            Item::Flow(flow) => contents.flows.push(flow),
+            Item::Resource(resource) => contents.extras_mut().resources.push(*resource),
         }
-        contents
     }
+    contents
 }
 
 #[derive(Clone, Debug, PartialEq)]

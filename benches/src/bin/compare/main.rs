@@ -10,6 +10,7 @@ mod fleet;
 mod floor;
 mod growth;
 mod guard;
+mod history;
 mod large;
 mod measure;
 mod owner;
@@ -46,6 +47,8 @@ enum Part {
     Growth,
     /// One MAC in a fleet's database, among few and among many
     Fleet,
+    /// Questions to a long history, and lint
+    History,
     /// Ten times the workload
     Large,
 }
@@ -119,6 +122,7 @@ fn main() -> Result<()> {
             Part::Reload => reload::measure(&setup),
             Part::Growth => growth::measure(&setup),
             Part::Fleet => fleet::measure(&setup),
+            Part::History => history::measure(&setup),
             Part::Large => large::measure(&setup),
         }?;
         if let (Part::Bridge, Some(path)) = (part, &options.chart) {

@@ -24,17 +24,30 @@ pub struct Sample {
 
 /// Measures `program`, given `args` and then the arena's flow file.
 pub fn sample(arena: &Arena, program: impl AsRef<OsStr>, args: &[&str]) -> Result<Sample> {
+    let file = arena.flow_file.to_string_lossy();
+    take(arena, program.as_ref(), &[args, &[&file]].concat(), 0)
+}
+
+/// Measures flow-sync, which has to exit with `code`.
+pub fn sample_without_file(arena: &Arena, args: &[&str], code: i32) -> Result<Sample> {
+    take(arena, arena.flow_sync.as_ref(), args, code)
+}
+
+fn take(arena: &Arena, program: &OsStr, args: &[&str], code: i32) -> Result<Sample> {
     let output = arena
         .ovs
         .command(env::current_exe()?)
         .arg(format!("--{FLAG}"))
         .arg(program)
         .args(args)
-        .arg(&arena.flow_file)
         .output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", stderr.trim());
-    let (seconds, peak_bytes) = serde_json::from_slice(&output.stdout)?;
+    let (seconds, peak_bytes, found): (_, _, Option<i32>) = serde_json::from_slice(&output.stdout)?;
+    ensure!(
+        found == Some(code),
+        "{args:?} exited with {found:?}: {stderr}"
+    );
     Ok(Sample {
         seconds,
         peak_bytes,
@@ -49,8 +62,10 @@ pub fn run_and_print(program: &OsStr, args: &[OsString]) -> Result<()> {
         .status()
         .with_context(|| format!("cannot run {}", program.display()))?;
     let seconds = start.elapsed().as_secs_f64();
-    ensure!(status.success(), "{}: {status}", program.display());
     let peak_bytes = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() * 1024;
-    println!("{}", serde_json::json!([seconds, peak_bytes]));
+    println!(
+        "{}",
+        serde_json::json!([seconds, peak_bytes, status.code()])
+    );
     Ok(())
 }
