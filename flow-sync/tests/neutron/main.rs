@@ -136,7 +136,12 @@ fn a_rollback_cures_the_sweep_of_an_agent_whose_messages_are_lost() {
     let mut node = Node::new();
     let tunnel_flows = |node: &Node| {
         let flows = node.lab.ovs.dump_flows("br-tun").unwrap();
-        let without_cookie = |flow: &String| flow.split_once(", ").unwrap().1.to_owned();
+        // A `learn` action has the cookie too, and the agent floods in no fixed order.
+        let without_cookie = |flow: &String| {
+            let (cookie, rest) = flow.split_once(", ").unwrap();
+            let rest = rest.replace(cookie, "");
+            BTreeSet::from_iter(rest.split(',').map(str::to_owned))
+        };
         BTreeSet::from_iter(flows.iter().map(without_cookie))
     };
     let on_state = |node: &Node, verb: &str, args: &str| {
@@ -158,11 +163,15 @@ fn a_rollback_cures_the_sweep_of_an_agent_whose_messages_are_lost() {
 
     node.start_agent();
     node.wait_for_agent("iteration:1 completed", 2);
-    node.host.wait_for_mention("the owner swept away");
+    // The agent sweeps when it next has a port to look at.
+    (node.lab).vsctl("add-port br-int spare -- set interface spare type=dummy");
+    let status = || node.lab.flow_sync("status br-tun");
+    wait_until("the sweep", || status().stdout.contains("swept away")).unwrap();
     let swept = tunnel_flows(&node);
-    assert!(swept.is_subset(&good) && swept.len() < good.len());
-    let status = node.lab.flow_sync("status br-tun");
-    println!("{}", status.says("flow-sync rollback").stdout);
+    assert!(swept.is_subset(&good), "{swept:#?}");
+    assert!(swept.len() < good.len());
+    println!("{}", status().says("flow-sync rollback").stdout);
+    println!("{}", node.lab.flow_sync("doctor").stdout);
     let went = || on_state(&node, "history", &format!("--since {restore} --table 20"));
     wait_until("the sweep's revision", || went().stdout.contains("\n- ")).unwrap();
     println!("{}{}", on_state(&node, "history", "").stdout, went().stdout);

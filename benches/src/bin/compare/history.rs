@@ -46,7 +46,8 @@ pub(crate) fn measure(setup: &Setup) -> Result<Vec<Row>> {
         let args = words.split(' ').chain([BRIDGE, "--state-dir", &state]);
         (words, Vec::from_iter(args), code)
     });
-    let lint = ("lint", vec!["lint", &flows, "--allow", "unreachable"], 0);
+    // The workload has only some of a tunnel bridge's tables, so there are findings.
+    let lint = ("lint", vec!["lint", &flows], 1);
     let row = |(name, args, code): (&'static str, Vec<&str>, i32)| {
         let mut row = Row::new("With 10,000 revisions", name, Vec::new());
         for _ in 0..setup.rounds {
