@@ -132,6 +132,27 @@ groups:
           severity: critical
         annotations:
           summary: The fleet's database lacks a network of {{ $labels.bridge }} on {{ $labels.instance }}
+      - alert: FlowSyncHostNotSetUp
+        expr: flow_sync_problems{kind="host_setup"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The overlay's bridges or ports on {{ $labels.instance }} are not as its file says
+      - alert: FlowSyncPortsNotPublished
+        expr: flow_sync_problems{kind="not_published"} > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The fleet's database lacks ports of {{ $labels.instance }}
+      - alert: FlowSyncBadPort
+        expr: flow_sync_problems{kind="bad_port"} > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: {{ $value }} ports on {{ $labels.instance }} have settings that the overlay cannot use
       # For --metrics-file. With --metrics-listen, alert on the job's `up` instead.
       - alert: FlowSyncMetricsStale
         expr: time() - flow_sync_updated_timestamp_seconds > 180

@@ -4,7 +4,7 @@ use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 5] = [
     ("Before a change", &["check", "lint", "test", "diff"]),
-    ("Make a change", &["apply", "reload"]),
+    ("Make a change", &["apply", "reload", "remove-host"]),
     (
         "Keep flows through restarts",
         &[

@@ -9,7 +9,7 @@ use flow_programmer::{Builder, CookieRange};
 
 use super::{Once, Switch, Wait, duration};
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "History in the state folder")]
 pub struct KeepHistory {
     /// Keep revisions for this long

@@ -7,6 +7,7 @@ mod history;
 mod host;
 mod lint;
 mod packets;
+mod remove_host;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use clap_complete::Shell;
 use flow_programmer::history::Point;
 use flow_programmer::overlay::DEFAULT_COOKIE;
-use flow_programmer::{Builder, CookieRange, Programmer, Remote, Tls, TlsError, guard};
+use flow_programmer::{
+    Builder, CookieRange, Programmer, Remote, Tls, TlsError, default_run_dir, guard,
+};
 use ofproto::{Cookie, Version};
 
 use crate::control::Owner;
@@ -26,6 +29,7 @@ pub use history::{Diff, History, KeepHistory, Rollback};
 pub use host::{Hitless, Host, Step};
 pub use lint::Lint;
 pub use packets::Test;
+pub use remove_host::RemoveHost;
 
 /// Keeps an Open vSwitch bridge's flows as you want them, through restarts
 #[derive(Debug, Parser)]
@@ -118,6 +122,9 @@ pub enum Command {
     /// Have the guard drop some of what it remembers; the switch stays as it is
     #[command(after_help = examples::FORGET)]
     Forget(Forget),
+    /// Take a host that is gone for good out of an overlay's database
+    #[command(after_help = remove_host::EXAMPLES)]
+    RemoveHost(RemoveHost),
     /// List the bridge's revisions: when it changed, why, and what
     #[command(after_help = examples::HISTORY)]
     History(History),
@@ -228,7 +235,7 @@ pub struct Files {
     pub paths: Vec<PathBuf>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Switch {
     /// A bridge in $OVS_RUNDIR; or unix:PATH, tcp:HOST:PORT or ssl:HOST:PORT; or, to let the switch connect, punix:PATH, ptcp:PORT:IP or pssl:PORT:IP
     pub bridge: String,
@@ -244,6 +251,12 @@ pub struct Switch {
     /// The versions of OpenFlow to offer, such as OpenFlow10,OpenFlow13 (default: all; the highest in common is used)
     #[arg(short = 'O', long, value_name = "LIST", value_parser = protocols)]
     protocols: Option<Protocols>,
+    #[command(flatten)]
+    keys: Keys,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Keys {
     /// Our private key, for ssl: and pssl:
     #[arg(short, long, value_name = "FILE", requires_all = ["certificate", "ca_cert"])]
     private_key: Option<PathBuf>,
@@ -289,6 +302,36 @@ impl Switch {
         (!self.no_db).then(|| hold::Switch::new(run_dir, database))
     }
 
+    /// The same flags for another bridge of this switch.
+    pub fn sibling(&self, bridge: &str) -> Self {
+        Self {
+            bridge: bridge.to_owned(),
+            datapath_id: None,
+            ..self.clone()
+        }
+    }
+
+    /// The database in which the bridge can be made, or what is lacking for that.
+    pub fn named_bridge(&self, tls: Option<&Tls>) -> Result<Remote, &'static str> {
+        if self.bridge.contains([':', '/']) {
+            return Err("makes the tunnel bridge, so give that by its name, and run on its host");
+        } else if self.no_db {
+            return Err("needs the switch's database, so leave out --no-db");
+        }
+        let database =
+            (self.db.clone()).unwrap_or_else(|| Remote::unix(default_run_dir().join("db.sock")));
+        Ok(match tls {
+            Some(tls) => database.with_tls(tls),
+            None => database,
+        })
+    }
+
+    pub fn tls(&self) -> Result<Option<Tls>, TlsError> {
+        self.keys.tls()
+    }
+}
+
+impl Keys {
     /// Reads the keys, if the flags name any.
     pub fn tls(&self) -> Result<Option<Tls>, TlsError> {
         match (&self.private_key, &self.certificate, &self.ca_cert) {
@@ -360,7 +403,7 @@ pub struct Wait {
     pub timeout: Duration,
 }
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Restart {
     /// After the switch starts, wait this long at most for another program to clear flow-restore-wait
     #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]

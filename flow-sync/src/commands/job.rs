@@ -2,16 +2,23 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
 use flow_programmer::{Driver, SwitchDatabase, Tls};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
+use super::hosting::Hosting;
 use super::{Outcome, guard, run};
 use crate::control::{self, Owner, Role};
 use crate::daemon::{self, Daemon};
+use crate::input::{Fleets, Input};
 use crate::{cli, hold, input, runtime};
+
+const WIRING_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Parser)]
 pub(super) enum Job {
@@ -66,6 +73,22 @@ impl Job {
             input::load(&args.files.paths, args.ownership.overlay_cookie())?;
         }
         Ok(())
+    }
+
+    /// Makes the bridge, if the files are an overlay that sets up its host.
+    pub(super) async fn make_own_bridge(self) -> Result<()> {
+        let Self::Run(args) = self else {
+            return Ok(());
+        };
+        let (paths, cookie) = (args.files.paths.clone(), args.ownership.overlay_cookie());
+        let mut inputs = spawn_blocking(move || input::load(&paths, cookie)).await??;
+        inputs.retain(Input::has_host);
+        let tls = args.switch.tls()?;
+        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), tls.as_ref())?;
+        let mut hosting = Hosting::once(&args.switch, &args.ownership, tls.as_ref(), args.observe);
+        // The daemon that follows says what is wrong, and goes on.
+        let wired = timeout(WIRING_PATIENCE, hosting.wire(&mut fleets)).await;
+        wired.map_or(Ok(()), |it| it.map(drop))
     }
 
     pub(super) fn prepare(&self, host: Option<&Shared>) -> Result<Prepared> {

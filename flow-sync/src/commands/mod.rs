@@ -13,12 +13,14 @@ mod history;
 mod hitless;
 mod host;
 mod host_table;
+mod hosting;
 mod job;
 mod lint;
 mod manual;
 mod once;
 mod packets;
 mod reload;
+mod remove_host;
 mod rollback;
 mod run;
 
@@ -71,6 +73,7 @@ pub fn execute(command: Command, json: bool) -> Result<Outcome> {
             None => reload::reload_host(target.timeout, json),
         },
         Command::Forget(args) => forget::forget(&args, json),
+        Command::RemoveHost(args) => logging::silenced(|| remove_host::remove_host(&args, json)),
         Command::History(args) => history::history(&args, json),
         Command::Rollback(args) => logging::silenced(|| rollback::rollback(&args, json)),
         Command::Dump(args) => dump::dump(&args, json),

@@ -11,6 +11,8 @@ pub enum Owner {
     Cookies(CookieRange),
     Exclusive,
     Guard,
+    /// The integration bridge of an overlay whose tunnel bridge has a `run`.
+    Overlay,
     /// `flow-sync host` itself. Each of its bridges has a daemon with one of the other roles.
     Host,
 }
@@ -47,6 +49,7 @@ impl Role {
             Owner::Cookies(range) => format!("run-cookie-{range}").replace('/', "-"),
             Owner::Exclusive => "run-exclusive".to_owned(),
             Owner::Guard => "guard".to_owned(),
+            Owner::Overlay => "run-overlay".to_owned(),
             Owner::Host => "host".to_owned(),
         };
         let prefix = if self.observe { "observe-" } else { "" };
@@ -59,6 +62,7 @@ impl Role {
             "run" => Owner::Files,
             "run-exclusive" => Owner::Exclusive,
             "guard" => Owner::Guard,
+            "run-overlay" => Owner::Overlay,
             "host" => Owner::Host,
             other => {
                 let range = other.strip_prefix("run-cookie-")?.replace('-', "/");
@@ -79,10 +83,10 @@ impl Role {
                 (one.value().get() ^ other.value().get()) & one.mask() & other.mask() == 0
             }
             // A reload can add an overlay to the files at any time, and that owns the default cookie.
-            (Owner::Files, Owner::Cookies(range)) | (Owner::Cookies(range), Owner::Files) => {
+            (_, Owner::Cookies(range)) | (Owner::Cookies(range), _) => {
                 range.contains(DEFAULT_COOKIE)
             }
-            (Owner::Files, Owner::Files) => true,
+            (Owner::Files | Owner::Overlay, Owner::Files | Owner::Overlay) => false,
         }
     }
 }
@@ -94,6 +98,7 @@ impl fmt::Display for Role {
             Owner::Cookies(range) => write!(f, "run --cookie {range}")?,
             Owner::Exclusive => f.write_str("run --exclusive")?,
             Owner::Guard => f.write_str("guard")?,
+            Owner::Overlay => f.write_str("run [host]")?,
             Owner::Host => f.write_str("host")?,
         }
         f.write_str(if self.observe { " --observe" } else { "" })
@@ -117,6 +122,8 @@ mod tests {
             ("run-cookie-0x1200-0xff00", "run-cookie-0x1334", false),
             ("run-cookie-0x1", "run", false),
             ("run-cookie-0x63-0xff", "run", true),
+            ("run-overlay", "run-exclusive", true),
+            ("run-overlay", "run", false),
             ("guard", "run-exclusive", false),
             ("observe-run-exclusive", "run-exclusive", false),
         ] {

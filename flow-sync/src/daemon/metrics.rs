@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use flow_programmer::overlay::host::{BAD_PORT, HOST_SETUP, NOT_PUBLISHED};
 use flow_programmer::{Cause, ProblemKind, Report};
 use prometheus::{
     Gauge, GaugeVec, Histogram, HistogramOpts, IntCounterVec, Opts, Registry, Result,
@@ -18,7 +19,7 @@ const CAUSES: [Cause; 6] = [
     Cause::PortChange,
     Cause::Audit,
 ];
-const PROBLEMS: [&str; 10] = [
+const PROBLEMS: [&str; 13] = [
     ProblemKind::RestoreWait.as_str(),
     ProblemKind::PatchPeer.as_str(),
     ProblemKind::NotSaving.as_str(),
@@ -29,6 +30,9 @@ const PROBLEMS: [&str; 10] = [
     ProblemKind::Hold.as_str(),
     NOT_IN_FORCE,
     NETWORK_MISSING,
+    HOST_SETUP,
+    NOT_PUBLISHED,
+    BAD_PORT,
 ];
 const REASONS: [&str; 4] = ["switch", "limit", "files", "snapshot"];
 const REPAIR_SECONDS: [f64; 10] = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0];

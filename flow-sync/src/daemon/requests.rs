@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use flow_programmer::ProblemKind;
 use flow_programmer::guard::Forget;
 use flow_programmer::history::{Mark, Stage};
+use flow_programmer::overlay::host::{HOST_SETUP, NOT_PUBLISHED};
 use tokio::time::{sleep, timeout};
 
 use super::state::Daemon;
@@ -32,8 +33,8 @@ pub(super) async fn obey(request: Request, daemon: &Daemon) -> Result<Vec<u8>> {
                 take_rollback(stage, daemon).await,
             ))?);
         }
-        Request::Pause => daemon.bridge().pause().await?,
-        Request::Resume => daemon.bridge().resume().await?,
+        Request::Pause => daemon.set_paused(true).await?,
+        Request::Resume => daemon.set_paused(false).await?,
         Request::WillRestore => {
             let is_paused = daemon.history().borrow().is_paused;
             return Ok(serde_json::to_vec(&!is_paused)?);
@@ -90,8 +91,13 @@ pub async fn reload(daemon: &Daemon) -> Result<Reloaded> {
     let _ = timeout(RELOAD_CHECK, daemon.bridge().mark_history(Mark::Revision)).await;
     for problem in daemon.status().await?.problems {
         // As for `apply`, the host's own problems are only warnings.
-        reloaded.falls_short |=
-            [NETWORK_MISSING, ProblemKind::NotSaving.as_str()].contains(&&*problem.kind);
+        reloaded.falls_short |= [
+            NETWORK_MISSING,
+            HOST_SETUP,
+            NOT_PUBLISHED,
+            ProblemKind::NotSaving.as_str(),
+        ]
+        .contains(&&*problem.kind);
         reloaded.report.warnings.push(problem.message);
     }
     Ok(reloaded)
@@ -109,6 +115,12 @@ async fn watch_for_obstacles(daemon: &Daemon) -> Result<()> {
             "repairs are paused".to_owned()
         } else if status.state == SyncState::Disconnected {
             "the switch is not connected".to_owned()
+        } else if let Some(obstacle) = daemon
+            .host()
+            .and_then(|it| it.obstacle())
+            .filter(|_| daemon.awaits_fleets())
+        {
+            obstacle
         } else if let Some(error) = away.filter(|_| daemon.awaits_fleets()) {
             format!("their fdb cannot be read ({error})")
         } else {

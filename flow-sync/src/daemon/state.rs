@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use flow_programmer::database::Status;
 use flow_programmer::overlay::Fleet;
+use flow_programmer::overlay::host::{BAD_PORT, Host};
 use flow_programmer::{Connectivity, Error, Events, ProblemKind, Programmer, State};
 use prometheus::Registry;
 use tokio::sync::{Mutex, Notify, mpsc, oneshot, watch};
@@ -32,6 +33,9 @@ const START_PATIENCE: Duration = Duration::from_secs(20);
 /// How long a status waits for the first write to the state folder.
 const FIRST_SAVE_PATIENCE: Duration = Duration::from_secs(2);
 
+/// And for an overlay's host, which may be in the middle of a change.
+const HOST_PATIENCE: Duration = Duration::from_millis(500);
+
 /// A `reload` command that waits for its answer.
 pub type Asker = oneshot::Sender<Reply<Reloaded>>;
 
@@ -43,6 +47,8 @@ pub struct FilesStatus {
     pub fleets: Vec<(String, Fleet)>,
     pub awaits_fleets: bool,
     pub missing_networks: Vec<String>,
+    /// There is one if an overlay has a `[host]`.
+    pub host: Option<Host>,
     /// The files as they were when the switch last accepted them.
     pub in_force: Option<Fingerprint>,
     pub writers: Option<Writers>,
@@ -63,6 +69,7 @@ pub struct Daemon {
     /// Why the bridge does not follow a fleet's database, as of the submission with this number.
     fdb_refusal: watch::Sender<(u64, Option<String>)>,
     ready: watch::Sender<bool>,
+    paused: watch::Sender<bool>,
     reloads: (
         mpsc::UnboundedSender<Asker>,
         Mutex<mpsc::UnboundedReceiver<Asker>>,
@@ -92,6 +99,7 @@ impl Daemon {
             files: watch::Sender::default(),
             fdb_refusal: watch::Sender::default(),
             ready: watch::Sender::default(),
+            paused: watch::Sender::default(),
         }))
     }
 
@@ -119,6 +127,35 @@ impl Daemon {
 
     pub async fn loaded(&self) {
         let _ = self.ready.subscribe().wait_for(|&ready| ready).await;
+    }
+
+    /// Pauses or resumes the bridge, and whatever follows [`Self::paused`].
+    pub async fn set_paused(&self, is_paused: bool) -> Result<(), Error> {
+        self.paused.send_replace(is_paused);
+        match is_paused {
+            true => self.bridge.pause().await,
+            false => self.bridge.resume().await,
+        }
+    }
+
+    pub fn paused(&self) -> watch::Receiver<bool> {
+        self.paused.subscribe()
+    }
+
+    pub(super) fn host(&self) -> Option<Host> {
+        self.files.borrow().host.clone()
+    }
+
+    async fn host_problems(&self) -> Vec<JsonProblem> {
+        let Some(host) = self.host() else {
+            return Vec::new();
+        };
+        let _ = timeout(HOST_PATIENCE, host.settled()).await;
+        let problem = |(kind, message)| JsonProblem {
+            critical: kind != BAD_PORT,
+            ..JsonProblem::critical(kind, message)
+        };
+        host.problems().await.into_iter().map(problem).collect()
     }
 
     pub fn set_files_status(&self, files: FilesStatus) {
@@ -245,7 +282,8 @@ impl Daemon {
 
     pub async fn status(&self) -> Result<DaemonStatus, Error> {
         let pending = self.pending_files().await;
-        let mut status = self.bridge.status().await?;
+        let (status, host_problems) = tokio::join!(self.bridge.status(), self.host_problems());
+        let mut status = status?;
         // All may be well but for the first write to the state folder, which is under way.
         if status.state() == State::Busy
             && status.in_place() == status.desired()
@@ -262,6 +300,7 @@ impl Daemon {
         let problems: Vec<JsonProblem> = (status.problems().iter().map(JsonProblem::from))
             .chain(refusal.map(|it| JsonProblem::critical(ProblemKind::DeletionLimit.as_str(), it)))
             .chain(missing.map(|it| JsonProblem::critical(NETWORK_MISSING, it)))
+            .chain(host_problems)
             .chain(
                 files_error
                     .clone()

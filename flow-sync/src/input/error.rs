@@ -23,6 +23,10 @@ pub enum InputError {
     TooLarge(String, String),
     #[error("{}", summary(.0))]
     Syntax(Vec<Mistake>),
+    #[error(
+        "{other}: {hosted} has a [host] table, and so must be the bridge's only overlay; move these networks there"
+    )]
+    SecondOverlay { hosted: String, other: String },
     #[error(transparent)]
     Invalid(#[from] flow_programmer::Error),
 }

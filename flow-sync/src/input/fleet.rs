@@ -1,30 +1,45 @@
-//! Overlay files whose VXLAN networks come from a fleet's database.
+//! Overlay files that are not whole by themselves: their VXLAN networks come from a fleet's
+//! database, or their VLANs from their host.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use flow_programmer::database::Status;
+use flow_programmer::overlay::host::{HostSettings, Layout};
 use flow_programmer::overlay::{Fleet, Overlay};
 use flow_programmer::{Contents, Programmer, Remote, Revision, Tls, Transaction};
 use ofproto::Cookie;
 
 use super::Input;
 
-/// An overlay file with `fdb`, before its networks are filled.
+/// An overlay file with `fdb` or `[host]`, before its networks are filled.
 #[derive(Clone, Debug)]
 pub struct FleetFile {
     pub(super) overlay: Overlay,
     pub(super) servers: Vec<Remote>,
+    pub(super) host: Option<HostSettings>,
     pub(super) cookie: Cookie,
+}
+
+/// The overlay that has a `[host]`.
+pub struct Hosted<'a> {
+    pub scope: &'a str,
+    pub settings: &'a HostSettings,
+    pub servers: &'a [Remote],
+    pub overlay: &'a mut Overlay,
+    /// There is none until the overlay has its VLANs.
+    pub layout: &'a mut Option<Arc<Layout>>,
+    pub is_in_force: bool,
 }
 
 /// One overlay file, and the connection that follows its database.
 struct Follower {
     scope: String,
     file: FleetFile,
-    fleet: Fleet,
+    fleet: Option<Fleet>,
+    layout: Option<Arc<Layout>>,
     /// Whether the switch has accepted this version of the file.
     is_in_force: bool,
 }
@@ -47,17 +62,21 @@ impl Fleets {
             let Some(mut file) = input.fleet.clone() else {
                 continue;
             };
-            known.iter().for_each(|it| file.overlay.recall(it));
+            file.servers = secured(&input.name, &file.servers, tls)?;
+            if !file.servers.is_empty() {
+                known.iter().for_each(|it| file.overlay.recall(it));
+            }
             let fits = |other: &FleetFile| {
                 let segments = file.overlay.vxlan_segments();
                 other.servers == file.servers && other.overlay.vxlan_segments().eq(segments)
             };
             let fleet = match earlier.0.iter().find(|it| fits(&it.file)) {
                 Some(follower) => follower.fleet.clone(),
+                None if file.servers.is_empty() => None,
                 None => {
-                    let (fleet, driver) = Fleet::new(secured(&input.name, &file.servers, tls)?);
+                    let (fleet, driver) = Fleet::new(file.servers.clone());
                     tokio::spawn(driver.run());
-                    fleet
+                    Some(fleet)
                 }
             };
             let scope = input.name.clone();
@@ -65,6 +84,7 @@ impl Fleets {
                 scope,
                 file,
                 fleet,
+                layout: None,
                 is_in_force: false,
             });
         }
@@ -73,14 +93,13 @@ impl Fleets {
 
     /// Starts the networks off with the hosts in the state folder. Returns whether it has any.
     pub async fn recall_last_good(&mut self, bridge: &Programmer) -> Result<bool> {
-        if self.0.is_empty() {
+        if self.connected().next().is_none() {
             return Ok(false);
         }
         let scopes = bridge.last_good().await?;
         for (_, contents) in &scopes {
-            self.0
-                .iter_mut()
-                .for_each(|it| it.file.overlay.recall(contents));
+            let connected = self.0.iter_mut().filter(|it| it.fleet.is_some());
+            connected.for_each(|it| it.file.overlay.recall(contents));
         }
         Ok(scopes.iter().any(|(_, it)| !it.tunnels().is_empty()))
     }
@@ -101,7 +120,9 @@ impl Fleets {
     /// Waits for every database, and takes its entries. Cancelling it does no harm.
     pub async fn update(&mut self) -> Result<()> {
         for follower in &mut self.0 {
-            follower.fleet.update(&mut follower.file.overlay).await?;
+            if let Some(fleet) = &mut follower.fleet {
+                fleet.update(&mut follower.file.overlay).await?;
+            }
         }
         Ok(())
     }
@@ -116,6 +137,23 @@ impl Fleets {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn scopes(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().map(|it| &it.scope)
+    }
+
+    pub fn hosted(&mut self) -> Option<Hosted<'_>> {
+        self.0.iter_mut().find_map(|it| {
+            Some(Hosted {
+                scope: &it.scope,
+                settings: it.file.host.as_ref()?,
+                servers: &it.file.servers,
+                overlay: &mut it.file.overlay,
+                layout: &mut it.layout,
+                is_in_force: it.is_in_force,
+            })
+        })
     }
 
     pub fn append(&mut self, other: Self) {
@@ -140,37 +178,45 @@ impl Fleets {
     pub fn put_known(&self, inputs: &mut [Input]) -> Result<()> {
         for follower in &self.0 {
             if let Some(input) = inputs.iter_mut().find(|input| input.name == follower.scope) {
-                input.contents = follower.file.overlay.contents(follower.file.cookie)?;
+                let lacks_vlans = follower.file.host.is_some() && follower.layout.is_none();
+                input.contents = match lacks_vlans {
+                    true => Contents::default(),
+                    false => follower.file.overlay.contents(follower.file.cookie)?,
+                };
             }
         }
         Ok(())
     }
 
-    /// Puts every database's entries into `inputs`, or fails with the reason after `timeout`.
-    pub async fn fill_within(&mut self, inputs: &mut [Input], timeout: Duration) -> Result<()> {
-        if let Ok(updated) = tokio::time::timeout(timeout, self.update()).await {
-            return updated.and_then(|()| self.put_known(inputs));
-        }
-        let unsynced = self.0.iter().find(|it| it.fleet.status() != Status::Synced);
-        let Some(Follower { scope, fleet, .. }) = unsynced.or(self.0.first()) else {
-            return Ok(());
-        };
-        match fleet.status() {
-            Status::Interrupted(reason) => bail!(
+    /// Why [`Self::update`] has not ended.
+    pub fn explain_silence(&self) -> Error {
+        let unsynced = self.connected().find(|it| it.1.status() != Status::Synced);
+        match unsynced
+            .or(self.connected().next())
+            .map(|it| (it.0, it.1.status()))
+        {
+            Some((scope, Status::Interrupted(reason))) => anyhow!(
                 "{scope}: cannot read its fdb: {reason}; it must name running servers of a hardware_vtep database"
             ),
-            _ => bail!("{scope}: its fdb did not answer in time"),
+            Some((scope, _)) => anyhow!("{scope}: its fdb did not answer in time"),
+            None => anyhow!("the switch's database did not answer in time"),
         }
     }
 
     /// Each connection, with the name of its file.
     pub fn connections(&self) -> Vec<(String, Fleet)> {
-        let named = |follower: &Follower| (follower.scope.clone(), follower.fleet.clone());
-        self.0.iter().map(named).collect()
+        (self
+            .connected()
+            .map(|(scope, fleet)| (scope.clone(), fleet.clone())))
+        .collect()
+    }
+
+    fn connected(&self) -> impl Iterator<Item = (&String, &Fleet)> {
+        (self.0.iter()).filter_map(|it| Some((&it.scope, it.fleet.as_ref()?)))
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|Follower { scope, fleet, .. }| {
+        self.connected().flat_map(|(scope, fleet)| {
             let warnings = fleet.warnings().into_iter();
             warnings.map(move |warning| format!("{scope}: fdb: {warning}"))
         })
@@ -178,8 +224,8 @@ impl Fleets {
 
     /// Waits until one of the databases has changed. With no databases, it never returns.
     pub async fn changed(&mut self) -> Result<()> {
-        let waits = self.0.iter_mut().map(|it| Box::pin(it.fleet.changed()));
-        let mut waits: Vec<_> = waits.collect();
+        let fleets = self.0.iter_mut().filter_map(|it| it.fleet.as_mut());
+        let mut waits: Vec<_> = fleets.map(|it| Box::pin(it.changed())).collect();
         let first = poll_fn(|context| {
             let mut polls = waits.iter_mut().map(|wait| wait.as_mut().poll(context));
             polls.find(Poll::is_ready).unwrap_or(Poll::Pending)
@@ -214,7 +260,7 @@ impl Fleets {
     }
 }
 
-fn secured(file: &str, servers: &[Remote], tls: Option<&Tls>) -> Result<Vec<Remote>> {
+pub fn secured(file: &str, servers: &[Remote], tls: Option<&Tls>) -> Result<Vec<Remote>> {
     let secure = |server: &Remote| match tls {
         Some(tls) => Ok(server.clone().with_tls(tls)),
         None if server.lacks_keys() => {

@@ -10,7 +10,7 @@ use ofproto::{Cookie, Flow};
 use super::error::{InputError, MAX_MISTAKES};
 use super::flow_file::{self, Extra};
 use super::limits::Usage;
-use super::{Details, Input, encoding, is_stdin, overlay_file, paths};
+use super::{Details, Input, Kind, encoding, is_stdin, overlay_file, paths};
 
 /// Enough to get past the comments at the top of a file, and see its format.
 const HEAD_LEN: u64 = 64 << 10;
@@ -96,6 +96,7 @@ impl Loading {
             }
         }
         if mistakes.is_empty() {
+            check_host_is_alone(&inputs)?;
             Ok(inputs)
         } else {
             Err(InputError::Syntax(mistakes))
@@ -132,5 +133,20 @@ impl Loading {
             ),
             None => flow_file::read(name, text, is_utf16, usage, extra),
         }
+    }
+}
+
+/// Only that overlay's networks can have ports, and it chooses its VLANs by itself.
+fn check_host_is_alone(inputs: &[Input]) -> Result<(), InputError> {
+    let Some(hosted) = inputs.iter().find(|it| it.has_host()) else {
+        return Ok(());
+    };
+    let is_other = |it: &&Input| it.kind == Kind::Overlay && it.name != hosted.name;
+    match inputs.iter().find(is_other) {
+        Some(other) => Err(InputError::SecondOverlay {
+            hosted: hosted.name.clone(),
+            other: other.name.clone(),
+        }),
+        None => Ok(()),
     }
 }

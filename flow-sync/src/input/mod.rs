@@ -26,7 +26,7 @@ use flow_programmer::{Contents, Programmer, Transaction};
 pub use details::{Details, Directive};
 pub use error::InputError;
 pub use fingerprint::Fingerprint;
-pub use fleet::Fleets;
+pub use fleet::{Fleets, secured};
 pub use loading::{load, load_announcing, load_with_details};
 pub use memory::Memory;
 pub use paths::name;
@@ -85,7 +85,8 @@ pub struct Input {
     pub contents: Contents,
     pub end: FileEnd,
     pub warnings: Vec<String>,
-    /// Set for an overlay whose `contents` still lack the entries from its `fdb` servers.
+    /// Set for an overlay whose `contents` still lack the entries from its `fdb` servers, or the
+    /// VLANs that its host has chosen.
     fleet: Option<fleet::FleetFile>,
 }
 
@@ -96,7 +97,12 @@ impl Input {
 
     /// Whether it is an overlay that takes hosts from a database.
     pub fn has_fdb(&self) -> bool {
-        self.fleet.is_some()
+        self.fleet.as_ref().is_some_and(|it| !it.servers.is_empty())
+    }
+
+    /// Whether it is an overlay that sets up its host.
+    pub fn has_host(&self) -> bool {
+        self.fleet.as_ref().is_some_and(|it| it.host.is_some())
     }
 
     /// The same file, for a reload that leaves it as it is.

@@ -62,11 +62,12 @@ pub(super) fn read(
         .map_err(|error| InputError::Syntax(vec![mistake(&name, &error, &text)]))?;
     let warnings = file.warnings().iter();
     let warnings = warnings.map(|it| format!("{name}:{it}")).collect();
-    let servers = file.fdb().to_vec();
+    let (servers, host) = (file.fdb().to_vec(), file.host().cloned());
     let overlay = file.into_overlay();
-    let fleet = (!servers.is_empty()).then(|| FleetFile {
+    let fleet = (!servers.is_empty() || host.is_some()).then(|| FleetFile {
         overlay: overlay.clone(),
         servers,
+        host,
         cookie,
     });
     let contents = overlay.contents(cookie)?;

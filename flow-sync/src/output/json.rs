@@ -22,6 +22,8 @@ pub struct JsonReport {
     changes: Vec<JsonChange>,
     holds: Vec<JsonHeld>,
     pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host_changes: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -120,6 +122,7 @@ impl JsonReport {
             changes: report.changes().iter().map(JsonChange::from).collect(),
             holds: report.holds().iter().map(JsonHeld::from).collect(),
             warnings,
+            host_changes: None,
         }
     }
 }

@@ -11,6 +11,7 @@ mod doctor;
 mod dump;
 mod economy;
 mod fidelity;
+mod hosted;
 mod incident;
 mod inputs;
 mod large_files;

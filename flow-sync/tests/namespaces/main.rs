@@ -3,6 +3,7 @@
 //! This needs root: run `scripts/test-namespaces`. Every device is in a namespace with no name,
 //! which goes with the test's process, however that ends.
 
+mod fleet;
 mod host;
 
 use std::io::{Read, Write};
@@ -11,10 +12,10 @@ use std::thread;
 
 use ovs_sandbox::{Daemon, wait_until};
 
-use host::{NamespaceHost, Underlay};
+use host::{NamespaceHost, Underlay, Vm};
 
 #[track_caller]
-fn wait_for_ping(from: &NamespaceHost, to: &NamespaceHost) {
+fn wait_for_ping(from: &Vm, to: &Vm) {
     wait_until("an answer to ping", || from.pings(to)).unwrap();
 }
 
@@ -34,7 +35,7 @@ fn assert_carries_data([sender, receiver]: &mut [TcpStream; 2]) {
 fn traffic_stops_after_a_restart_without_flow_sync_and_resumes_by_itself_with_it() {
     let underlay = Underlay::new();
     let hosts = host::NUMBERS.map(|number| NamespaceHost::new(number, &underlay));
-    let [one, two, three] = &hosts;
+    let ([one, two, three], lab) = (hosts.each_ref().map(|it| &it.vm), &hosts[0].lab);
     for host in &hosts {
         host.lab.flow_sync("apply br0 overlay.json").exits(0);
     }
@@ -44,18 +45,18 @@ fn traffic_stops_after_a_restart_without_flow_sync_and_resumes_by_itself_with_it
     }
     let mut connection = one.connect(two).unwrap();
 
-    one.lab.ovs.restart(Daemon::Switch).unwrap();
+    lab.ovs.restart(Daemon::Switch).unwrap();
     assert!(!one.pings(two) && !three.pings(one));
     assert!(one.connect(three).is_err());
     wait_for_ping(two, three);
 
-    let _daemon = one.lab.run("overlay.json");
+    let _daemon = lab.run("overlay.json");
     wait_for_ping(one, two);
     assert_carries_data(&mut connection);
 
-    one.lab.ovs.kill(Daemon::Switch).unwrap();
+    lab.ovs.kill(Daemon::Switch).unwrap();
     assert!(!one.pings(two));
-    one.lab.ovs.launch(Daemon::Switch).unwrap();
+    lab.ovs.launch(Daemon::Switch).unwrap();
     wait_for_ping(one, two);
     wait_for_ping(three, one);
     assert_carries_data(&mut connection);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Condition, Datum, Values};
+use crate::{Condition, Datum, Uuid, Values};
 
 /// A change to a column, relative to what it holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -53,6 +53,8 @@ pub(super) enum Kind {
         row: Values,
         #[serde(rename = "uuid-name", skip_serializing_if = "Option::is_none")]
         name: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        uuid: Option<String>,
     },
     Select {
         #[serde(flatten)]
@@ -116,6 +118,18 @@ impl Operation {
             table: table.into(),
             row: values,
             name: None,
+            uuid: None,
+        })
+    }
+
+    /// Inserts a row with this UUID, which no row of the table may have. It is an extension that
+    /// Open vSwitch has had since 2.13.
+    pub fn insert_with_uuid(table: impl Into<String>, uuid: Uuid, values: Values) -> Self {
+        Self(Kind::Insert {
+            table: table.into(),
+            row: values,
+            name: None,
+            uuid: Some(uuid.to_string()),
         })
     }
 
@@ -127,6 +141,7 @@ impl Operation {
             table: table.into(),
             row: values,
             name: Some(name.into()),
+            uuid: None,
         })
     }
 

@@ -26,7 +26,7 @@ impl Unconnected<'_> {
         if self.inventory.root.is_none() || self.writer.is_busy(Some(self.inventory), now) {
             return;
         }
-        let transaction = match self.inventory.bridges.iter().find(|it| it.name == *name) {
+        let transaction = match self.inventory.bridge(name) {
             Some(row) => self.delete_if_failed(row, now),
             None if desires_nothing(self.config, self.ledger) => return self.report_absence(),
             None => self.create(name, now),

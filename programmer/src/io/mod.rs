@@ -16,4 +16,5 @@ pub(crate) use host::{Host, SharedReplica};
 pub(crate) use log::Log;
 pub(crate) use mailbox::{Channels, Command, Mailbox};
 pub(crate) use subscribers::{Subscriber, SubscriberChange};
+pub(crate) use transport::sleep_until;
 pub use transport::{ParseRemoteError, Remote, Tls, TlsError, default_run_dir};

@@ -7,7 +7,7 @@ use ofproto::MacAddr;
 use super::OverlayError;
 use crate::TunnelType;
 
-const MAX_VLAN: u16 = 4094;
+pub(super) const MAX_VLAN: u16 = 4094;
 const MAX_VNI: u32 = (1 << 24) - 1;
 
 /// A tenant network: its segment between hosts, and its VLAN within this one.

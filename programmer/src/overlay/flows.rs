@@ -28,9 +28,9 @@ const IP_PROTO_ICMPV6: u8 = 58;
 const ROUTER_ADVERTISEMENT: u8 = 134;
 const NEIGHBOUR_ADVERTISEMENT: u8 = 136;
 const ARP_REPLY: u16 = 2;
-const VLAN_PRESENT: u16 = 0x1000;
+pub(super) const VLAN_PRESENT: u16 = 0x1000;
 const VLAN_ID_BITS: u16 = 12;
-const LEARNED_FOR_SECONDS: u16 = 300;
+pub(super) const LEARNED_FOR_SECONDS: u16 = 300;
 
 pub(super) struct Pipeline<'a> {
     pub(super) settings: &'a Settings,

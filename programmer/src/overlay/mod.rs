@@ -35,6 +35,8 @@ mod fdb;
 mod file;
 mod fleet;
 mod flows;
+#[doc(hidden)]
+pub mod host;
 mod message;
 mod recall;
 mod scopes;
@@ -84,6 +86,7 @@ pub struct Overlay {
     changed: BTreeSet<Scope>,
     /// How far a fleet's entries have been copied, unless anything else has changed them since.
     copied: Option<fleet::Bookmark>,
+    refills: fleet::Refills,
 }
 
 impl Overlay {
@@ -97,6 +100,7 @@ impl Overlay {
             missing: BTreeSet::new(),
             changed: BTreeSet::from([Scope::Base]),
             copied: None,
+            refills: fleet::Refills::default(),
         }
     }
 
@@ -345,6 +349,21 @@ impl Overlay {
         let tunnels = (self.tunnels.keys()).map(|&(kind, host)| Scope::Tunnel(kind, host));
         let networks = self.fdbs.values().flat_map(Fdb::scopes);
         [Scope::Base].into_iter().chain(tunnels).chain(networks)
+    }
+
+    /// Gives every network the VLAN that `choose` returns for it. Nothing may have been submitted yet.
+    fn renumber(&mut self, mut choose: impl FnMut(&str, Network) -> u16) {
+        for mut fdb in std::mem::take(&mut self.fdbs).into_values() {
+            fdb.network.local_vlan = choose(&fdb.id, fdb.network);
+            self.vlans.insert(fdb.id.clone(), fdb.network.local_vlan);
+            self.fdbs.insert(fdb.network.local_vlan, fdb);
+        }
+        self.changed = self.scopes().collect();
+    }
+
+    /// Whether a stray flow may be that of a host which we have yet to hear of.
+    fn is_unsure(&self) -> bool {
+        self.missing_fdbs().any(Fdb::is_empty) || self.refills.is_any_blind()
     }
 
     fn set_missing(&mut self, segments: BTreeSet<u32>) {

@@ -45,7 +45,7 @@ pub(super) fn build(
     let pipeline = Pipeline { settings, cookie };
     if scope == Scope::Base {
         contents.extras_mut().owned_cookie = Some(cookie);
-        contents.extras_mut().is_unsure = overlay.missing_fdbs().any(Fdb::is_empty);
+        contents.extras_mut().is_unsure = overlay.is_unsure();
         for flow in pipeline.base() {
             contents.flows.push(flow.build()?);
         }

@@ -12,7 +12,7 @@ pub struct Settings {
     pub(super) local_ip: IpAddr,
     pub(super) patch_port: Arc<str>,
     pub(super) arp_responder: bool,
-    tunnels: TunnelOptions,
+    pub(super) tunnels: TunnelOptions,
 }
 
 impl Settings {

@@ -15,6 +15,9 @@ pub const HOLD_MARK: &str = "flow-sync-hold";
 /// The key in `external_ids` that marks a bridge or an interface as one that we created.
 pub(super) const OWNER_KEY: &str = "flow-sync-owner";
 
+/// The key in an integration bridge's `external_ids` under which an overlay records its networks.
+pub const NETWORKS_KEY: &str = "flow-sync-networks";
+
 pub(crate) const FIRST_RESERVED_OFPORT: u32 = 0xff00;
 const LOCAL_OFPORT: u32 = 0xfffe;
 
@@ -36,12 +39,16 @@ pub(crate) struct Inventory {
 }
 
 impl Inventory {
+    pub(crate) fn bridge(&self, name: &str) -> Option<&BridgeRecord> {
+        self.bridges.iter().find(|it| it.name == name)
+    }
+
     pub(super) fn has_bond(&self, name: &str) -> bool {
         (self.bridges.iter()).any(|bridge| bridge.bonds.iter().any(|it| it == name))
     }
 
     /// Names are unique across all bridges.
-    pub(super) fn find_interface(&self, name: &str) -> Option<(&BridgeRecord, &Interface)> {
+    pub(crate) fn find_interface(&self, name: &str) -> Option<(&BridgeRecord, &Interface)> {
         (self.bridges.iter()).find_map(|bridge| Some((bridge, bridge.interface(name)?)))
     }
 }
@@ -66,6 +73,8 @@ pub(crate) struct BridgeRecord {
     /// Such as `OpenFlow13`. Empty means the switch's default.
     pub(crate) protocols: Vec<String>,
     pub(crate) datapath_type: String,
+    /// The value of [`NETWORKS_KEY`].
+    pub(crate) networks: Option<String>,
     /// The names of its ports that no interface of theirs has.
     pub(crate) bonds: Vec<String>,
     /// Sorted by name. An unchanged interface keeps its `Arc` from one inventory to the next.
@@ -106,7 +115,7 @@ impl Interface {
         read_owner(self.external_ids.get(OWNER_KEY)?)
     }
 
-    pub(super) fn has_external_ids(&self, wanted: &BTreeMap<String, String>) -> bool {
+    pub(crate) fn has_external_ids(&self, wanted: &BTreeMap<String, String>) -> bool {
         (wanted.iter()).all(|(key, value)| self.external_ids.get(key) == Some(value))
     }
 

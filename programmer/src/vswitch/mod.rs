@@ -8,7 +8,7 @@ mod port_map;
 mod port_numbers;
 mod port_plan;
 mod port_planner;
-mod port_rows;
+pub(crate) mod port_rows;
 mod reader;
 mod shown_labels;
 mod size;
@@ -16,8 +16,8 @@ mod table_names;
 mod tunnel_planner;
 mod writer;
 
-pub use inventory::HOLD_MARK;
 pub(crate) use inventory::{BridgeRecord, Interface, Inventory};
+pub use inventory::{HOLD_MARK, NETWORKS_KEY};
 pub use near_names::suggest as suggest_name;
 pub(crate) use port_map::{OPENFLOW_NAME_BYTES, PortMap, vacant_number};
 pub(crate) use port_numbers::{Numbering, PortNumbers};

@@ -181,7 +181,7 @@ pub(super) fn provision(
 }
 
 /// Returns the new row of the `Port` table.
-fn create(wanted: &Interface, transaction: &mut Transaction) -> Atom {
+pub(crate) fn create(wanted: &Interface, transaction: &mut Transaction) -> Atom {
     let interface = settings(wanted, &Interface::default())
         .set("name", &*wanted.name)
         .set("external_ids", Datum::map(&wanted.external_ids));
@@ -195,7 +195,7 @@ fn create(wanted: &Interface, transaction: &mut Transaction) -> Atom {
     transaction.insert("Port", port)
 }
 
-fn correct(found: &Interface, wanted: &Interface, transaction: &mut Transaction) {
+pub(crate) fn correct(found: &Interface, wanted: &Interface, transaction: &mut Transaction) {
     let earlier = keys_from_spec(found);
     let keys = BTreeSet::from_iter(wanted.external_ids.keys().chain(&earlier));
     let marks = [

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use ovsdb_proto::{Atom, Datum, Monitor, Replica, Row, RowEvent, TableMonitor, Uuid};
 
-use super::inventory::{OWNER_KEY, read_owner};
+use super::inventory::{NETWORKS_KEY, OWNER_KEY, read_owner};
 use super::size::{InventorySize, InventorySizeError, interface_size};
 use super::{BridgeRecord, HOLD_MARK, Interface, Inventory};
 
@@ -144,6 +144,8 @@ impl InventoryReader {
                 .map(str::to_owned)
                 .collect(),
             datapath_type: text(row, "datapath_type").unwrap_or_default().to_owned(),
+            networks: (row.get("external_ids"))
+                .and_then(|ids| Some(ids.get(NETWORKS_KEY)?.as_str()?.to_owned())),
             bonds,
             interfaces,
         })

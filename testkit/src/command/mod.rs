@@ -4,6 +4,7 @@
 //! expected result.
 
 pub mod bond;
+pub mod fdb;
 pub mod guard;
 mod lab;
 pub mod overlay;

@@ -8,6 +8,7 @@ mod contents;
 mod daemons;
 mod dead_ports;
 mod host;
+mod mtu;
 mod ports;
 mod protection;
 mod rows;
@@ -73,6 +74,7 @@ impl Case<'_> {
         let mut findings = bridge::check(self);
         findings.extend(protection::check(self));
         findings.extend(ports::check(self));
+        findings.extend(mtu::check(self));
         if let Ok(contents) = &self.contents {
             findings.extend(dead_ports::check(self, contents));
             findings.extend(tunnels::check(self, contents));

@@ -1,6 +1,7 @@
 //! Whether a bridge's daemons would put its flows back, and what they say is wrong.
 
 use flow_programmer::ProblemKind;
+use flow_programmer::overlay::host::{HOST_SETUP, NOT_PUBLISHED};
 
 use super::Case;
 use super::contents::{Contents, has_timeout, is_default_normal};
@@ -19,7 +20,9 @@ const NOT_SAVING: &str = ProblemKind::NotSaving.as_str();
 const STATE_DIR: &str = "/var/lib/flow-sync";
 
 /// The kinds of a daemon's problems that are passed on under their own names.
-const PASSED_ON: [&str; 6] = [
+const PASSED_ON: [&str; 8] = [
+    HOST_SETUP,
+    NOT_PUBLISHED,
     NOT_SAVING,
     NOT_IN_FORCE,
     NETWORK_MISSING,

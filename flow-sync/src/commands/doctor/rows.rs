@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flow_programmer::overlay::host::{NETWORK_KEY, NETWORKS_KEY};
 use flow_programmer::ovsdb_proto::{
     Atom, Datum, Monitor, Replica, Row, Session, TableMonitor, Uuid,
 };
@@ -24,6 +25,7 @@ pub(super) fn session() -> Session {
                 "name",
                 "controller",
                 "datapath_type",
+                "external_ids",
                 "fail_mode",
                 "flow_tables",
                 "mirrors",
@@ -40,6 +42,8 @@ pub(super) fn session() -> Session {
             &[
                 "name",
                 "error",
+                "external_ids",
+                "mtu",
                 "ofport",
                 "ofport_request",
                 "options",
@@ -73,6 +77,8 @@ pub(super) struct Bridge {
     pub(super) is_controlled: bool,
     pub(super) protocols: Vec<String>,
     pub(super) datapath_type: String,
+    /// An overlay's record of its networks, if this is its integration bridge.
+    pub(super) networks: String,
     /// The tables that refuse flows beyond a limit.
     pub(super) limits: Vec<TableLimit>,
     /// Sorted by name.
@@ -100,6 +106,9 @@ pub(super) struct Interface {
     pub(super) error: Option<String>,
     pub(super) peer: Option<String>,
     pub(super) has_remote_ip: bool,
+    pub(super) mtu: Option<i64>,
+    /// The network of an overlay that it has joined.
+    pub(super) network: Option<String>,
 }
 
 impl Rows {
@@ -161,6 +170,9 @@ impl Bridge {
             is_controlled: primaries.iter().any(is_connected),
             protocols: texts(row, "protocols"),
             datapath_type: owned(row, "datapath_type"),
+            networks: (row.get("external_ids"))
+                .and_then(|it| Some(it.get(NETWORKS_KEY)?.as_str()?.to_owned()))
+                .unwrap_or_default(),
             limits: tables.filter_map(|it| table_limit(replica, it)).collect(),
             interfaces,
         }
@@ -199,6 +211,8 @@ impl Interface {
             error: text(row, "error").map(str::to_owned),
             peer: entry("options", "peer").map(str::to_owned),
             has_remote_ip: entry("options", "remote_ip").is_some(),
+            mtu: integer(row, "mtu"),
+            network: entry("external_ids", NETWORK_KEY).map(str::to_owned),
         }
     }
 

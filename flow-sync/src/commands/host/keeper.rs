@@ -39,9 +39,7 @@ pub(super) enum Plan {
     },
     LeaveAlone,
     /// The host's file names it, and the switch has never had it.
-    Await {
-        has_files: bool,
-    },
+    Await(Option<Settings>),
     /// The switch no longer has it.
     Forget,
 }
@@ -116,7 +114,12 @@ impl Keeper {
         self.handover = self.retry_at;
         let is_gone = |row: Uuid| match plan {
             Plan::Keep(new, _) => *new != row,
-            _ => matches!(plan, Plan::Forget | Plan::Await { .. }),
+            _ => matches!(plan, Plan::Forget | Plan::Await(_)),
+        };
+        let absent = match plan {
+            Plan::Await(settings) => settings.clone(),
+            Plan::Forget => self.running.as_ref().map(|it| it.2.clone()),
+            _ => None,
         };
         if self.running.as_ref().is_some_and(|it| is_gone(it.1)) || self.saved.is_some_and(is_gone)
         {
@@ -126,6 +129,11 @@ impl Keeper {
             );
             self.stop().await;
             self.delete_snapshot().await;
+        }
+        if let Some(settings) = absent.filter(Settings::has_files)
+            && let Err(error) = self.make_own_bridge(&settings).await
+        {
+            return self.note_failure(&error);
         }
         match plan {
             Plan::Keep(..) if self.handover.is_some() => {}
@@ -164,6 +172,11 @@ impl Keeper {
             self.saved = Some(row);
         }
         Ok(())
+    }
+
+    async fn make_own_bridge(&self, settings: &Settings) -> Result<()> {
+        let job = settings.job(&self.name, &self.state_dir)?;
+        job.make_own_bridge().await
     }
 
     /// A snapshot that nobody keeps up would bring deleted flows back, if the bridge were guarded
@@ -238,10 +251,11 @@ impl Keeper {
                 Standing::LeftToDaemon
             }
             Plan::LeaveAlone => Standing::LeftAlone,
-            Plan::Await { has_files } => {
+            Plan::Await(settings) => {
+                let has_files = settings.as_ref().is_some_and(Settings::has_files);
                 let reason = "the host's file gives it flows, and the switch has no such bridge; add \
                               the bridge, or correct its name";
-                error = has_files.then(|| reason.to_owned());
+                error = has_files.then(|| error.unwrap_or_else(|| reason.to_owned()));
                 Standing::Absent
             }
         };

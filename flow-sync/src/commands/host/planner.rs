@@ -19,7 +19,7 @@ use super::config_file::ConfigFile;
 use super::keeper::{Keeper, Order, Plan};
 use super::roster::{Entry, ReloadRequest, Roster};
 use crate::commands::job::Shared;
-use crate::control::{self, Role};
+use crate::control::{self, Owner, Role};
 
 /// How often to look for daemons that have come or gone.
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);
@@ -122,8 +122,7 @@ impl Planner {
         self.seen.extend(plans.keys().cloned());
         self.seen.retain(|name| named.contains(name));
         for name in named.into_iter().filter(|it| !self.seen.contains(*it)) {
-            let has_files = config.settings(name).is_some_and(|it| it.has_files());
-            plans.insert(name.clone(), Plan::Await { has_files });
+            plans.insert(name.clone(), Plan::Await(config.settings(name)));
         }
         // A keeper is dropped only when it has stopped its daemon, which a new one would run into.
         self.keepers.retain(|name, (orders, _)| {
@@ -187,7 +186,9 @@ impl Planner {
                 let is_other = match control::connect(&socket).await {
                     Ok(Some(stream)) => {
                         let peer = stream.peer_cred().ok().and_then(|it| it.pid());
+                        // One of our own daemons may keep a second bridge.
                         peer != i32::try_from(std::process::id()).ok()
+                            || role == Role::new(Owner::Overlay, false)
                     }
                     Ok(None) => false,
                     Err(_) => true,

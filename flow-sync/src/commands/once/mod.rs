@@ -2,27 +2,25 @@
 
 mod confirm;
 mod rivals;
+mod sources;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use flow_programmer::{Builder, Error, Event, Events, ProblemKind, Report, Tls, Warning};
+use flow_programmer::{Builder, Error, Event, Events, ProblemKind, Remote, Report, Tls, Warning};
 use serde_json::json;
 
 use super::Outcome;
 use crate::cli::{Apply, Once};
-use crate::input::{Fleets, Input};
 use crate::output::{JsonReport, counted};
 use crate::progress::Indicator;
-use crate::runtime::{self, drive, drive_after};
+use crate::runtime::{self, beside, drive_after};
 use crate::{input, output};
 use confirm::Trial;
 use rivals::Rivals;
-
-/// Long enough to give up on one silent `fdb` server and reach the next.
-const FLEET_TIMEOUT: Duration = Duration::from_secs(15);
+use sources::Sources;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -45,8 +43,9 @@ pub fn diff(args: &Once, json: bool) -> Result<Outcome> {
     let Synced {
         report, findings, ..
     } = sync(args, builder, tls.as_ref(), Mode::Diff)?;
-    print(&args.switch.bridge, &report, &findings.warnings, json)?;
-    let differs = report.has_changes() || report.held() > 0;
+    print(&args.switch.bridge, &report, &findings, json)?;
+    let host_differs = findings.host_changes.is_some_and(|it| !it.is_empty());
+    let differs = report.has_changes() || report.held() > 0 || host_differs;
     Ok(Outcome::of(differs || findings.falls_short))
 }
 
@@ -67,9 +66,9 @@ pub fn apply(flags: &Apply, json: bool) -> Result<Outcome> {
     } = sync(args, builder.clone(), tls.as_ref(), mode)?;
     let bridge = &args.switch.bridge;
     if let Some((trial, patience)) = trial.zip(flags.confirm) {
-        let shown = (bridge.clone(), report.clone(), findings.warnings.clone());
+        let shown = (bridge.clone(), report.clone(), findings.clone());
         let show = move || match json {
-            true => output::warn(&shown.2),
+            true => output::warn(&shown.2.warnings),
             false => _ = print(&shown.0, &shown.1, &shown.2, false),
         };
         let answer = match report.has_changes() {
@@ -94,7 +93,7 @@ pub fn apply(flags: &Apply, json: bool) -> Result<Outcome> {
             output::print_json(&object)?;
         }
     } else {
-        print(bridge, &report, &findings.warnings, json)?;
+        print(bridge, &report, &findings, json)?;
         if args.ownership.state_dir.is_none() && report.other_flows() > 0 {
             output::note(&format!(
                 "left {} on the bridge; with --state-dir, apply deletes the flows that it installed \
@@ -106,12 +105,18 @@ pub fn apply(flags: &Apply, json: bool) -> Result<Outcome> {
     Ok(Outcome::of(report.held() > 0 || findings.falls_short))
 }
 
-fn print(bridge: &str, report: &Report, warnings: &[String], json: bool) -> io::Result<()> {
-    output::warn(warnings);
-    match json {
-        true => output::print_json(&JsonReport::new(bridge, report, warnings.to_vec())),
-        false => output::print(|out| output::write_diff(out, report, " (--json lists all)")),
+fn print(bridge: &str, report: &Report, findings: &Findings, json: bool) -> io::Result<()> {
+    output::warn(&findings.warnings);
+    if json {
+        let mut object = JsonReport::new(bridge, report, findings.warnings.clone());
+        object.host_changes.clone_from(&findings.host_changes);
+        return output::print_json(&object);
     }
+    output::print(|out| {
+        let mut host_changes = findings.host_changes.iter().flatten();
+        host_changes.try_for_each(|it| writeln!(out, "{}", output::one_line(it)))?;
+        output::write_diff(out, report, " (--json lists all)")
+    })
 }
 
 fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<Synced> {
@@ -121,7 +126,10 @@ fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<
     // The switch prepares its dump on one core while the files are parsed on another.
     let paths = args.files.paths.clone();
     // A stream may take any time, which must not count against the switch.
-    let overlap = mode != Mode::Trial && !paths.iter().any(|path| input::is_stream(path));
+    let is_prompt = mode != Mode::Trial && !paths.iter().any(|path| input::is_stream(path));
+    // The files may be what makes the bridge.
+    let remote = Remote::for_bridge(&args.switch.bridge)?;
+    let overlap = is_prompt && remote.unix_path().is_none_or(Path::exists);
     let (bridge, driver) = builder.read_ahead(overlap).build()?;
     let events = bridge.events();
     let cookie = args.ownership.overlay_cookie();
@@ -136,14 +144,15 @@ fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<
             _ => input::load(&paths, cookie),
         }?)
     };
-    let work = async |mut inputs: Vec<Input>| {
-        findings.warnings = input::warnings(&inputs);
-        let mut fleets = Fleets::connect(&inputs, &Fleets::default(), tls)?;
-        let had_hosts = fleets.recall_last_good(&bridge).await?;
-        fleets
-            .fill_within(&mut inputs, FLEET_TIMEOUT.min(args.wait.timeout / 2))
-            .await?;
-        findings.warnings.extend(fleets.warnings());
+    let open = async |inputs| Sources::open(inputs, args, tls, &bridge, mode).await;
+    let work = async |mut sources: Sources| {
+        let inputs = sources.fill(&mut findings).await?;
+        if !sources.has_bridge() {
+            let scopes = inputs.into_iter().map(|it| (it.name, it.contents));
+            let report = Arc::new(flow_programmer::difference([], scopes)?);
+            sources.finish(&report, &mut findings).await?;
+            return Ok((report, Rivals::default()));
+        }
         let rivals = match mode {
             Mode::Apply | Mode::Trial => Rivals::of(&args.switch.bridge).await,
             Mode::Diff => Rivals::default(),
@@ -159,14 +168,19 @@ fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<
             report = revision.settled() => report?,
             never = bar.follow(&bridge) => match never {},
         };
-        let is_outage = had_hosts || report.spared() > 0;
-        findings.falls_short |= is_outage && !fleets.missing_networks().is_empty();
+        sources.finish(&report, &mut findings).await?;
         Ok((report, rivals))
     };
     let report = if overlap {
-        drive_after(driver, load, work)
+        drive_after(driver, load, async |inputs| work(open(inputs).await?).await)
     } else {
-        drive(driver, work(load()?))
+        let inputs = load()?;
+        runtime::block_on(async {
+            match open(inputs).await? {
+                sources if sources.has_bridge() => beside(driver, work(sources)).await,
+                sources => work(sources).await,
+            }
+        })
     };
     drop(bar);
     // The switch has the change by now, so nothing that follows may be reported as an error.
@@ -193,9 +207,11 @@ fn sync(args: &Once, builder: Builder, tls: Option<&Tls>, mode: Mode) -> Result<
 }
 
 /// What has turned up beside the changes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Findings {
     warnings: Vec<String>,
+    /// What an overlay's `[host]` has changed elsewhere than on the bridge.
+    host_changes: Option<Vec<String>>,
     /// Whether traffic does not flow as the files mean, although nothing may be held.
     falls_short: bool,
 }

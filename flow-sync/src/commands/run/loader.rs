@@ -18,6 +18,7 @@ use tracing::{error, info, warn};
 use super::attempt::Attempt;
 use super::files::Files;
 use crate::cli::Run;
+use crate::commands::hosting::Hosting;
 use crate::daemon::{Asker, Daemon, FilesStatus};
 use crate::failure;
 use crate::input::{self, Fingerprint, Fleets, Input};
@@ -54,6 +55,7 @@ pub struct Loader {
     daemon: Arc<Daemon>,
     files: Files,
     tls: Option<Tls>,
+    hosting: Hosting,
     /// The `reload` commands that wait for the files to be read.
     askers: Vec<Asker>,
     staged: Option<Staged>,
@@ -88,6 +90,7 @@ impl Loader {
     pub async fn start(daemon: Arc<Daemon>, args: &Run, tls: Option<Tls>) -> Result<Self> {
         let (files, inputs) = Files::open(args, daemon.bridge()).await?;
         let mut source = Self {
+            hosting: Hosting::beside(&daemon, args, tls.as_ref()),
             daemon,
             files,
             tls,
@@ -124,7 +127,11 @@ impl Loader {
 
     async fn submit_first(&mut self, inputs: Result<Vec<Input>>) -> Result<()> {
         self.stage(inputs?).await?;
-        match timeout(FLEET_TIMEOUT, fill(&mut self.staged)).await {
+        let filling = async {
+            while !fill(&mut self.staged, &mut self.hosting).await? {}
+            anyhow::Ok(())
+        };
+        match timeout(FLEET_TIMEOUT, filling).await {
             Ok(filled) => filled.and_then(|()| self.submit_staged()),
             Err(_) => self.submit_incomplete(),
         }
@@ -150,6 +157,11 @@ impl Loader {
     /// Follows the files and their databases. It returns only with an error that is fatal.
     pub async fn run(&mut self) -> Result<Infallible> {
         loop {
+            if self.staged.is_none()
+                && let Err(error) = self.hosting.follow(&mut self.fleets).await
+            {
+                self.report_problem(&error);
+            }
             self.daemon.set_files_status(self.status());
             let outcome = tokio::select! {
                 () = self.daemon.next_hangup() => {
@@ -168,10 +180,7 @@ impl Loader {
                     self.logged_problem = None;
                     self.reload().await
                 }
-                filled = fill(&mut self.staged) => {
-                    filled?;
-                    self.submit_staged()
-                }
+                filled = fill(&mut self.staged, &mut self.hosting) => self.handle_filled(filled),
                 changed = self.fleets.changed() => {
                     changed?;
                     self.follow_fleets().await
@@ -202,7 +211,10 @@ impl Loader {
 
     fn status(&self) -> FilesStatus {
         let waiting = self.staged.as_ref().map(|it| &it.fleets);
-        let unfilled = waiting.map(|_| "they are waiting for their fdb".to_owned());
+        let unfilled = waiting.map(|_| match self.hosting.host() {
+            Some(_) => "they are waiting for the host's bridges or their fdb".to_owned(),
+            None => "they are waiting for their fdb".to_owned(),
+        });
         let mut fleets = waiting.map(Fleets::connections).unwrap_or_default();
         let is_kept = |it: &(String, _)| {
             self.staged
@@ -215,6 +227,7 @@ impl Loader {
             fleets,
             awaits_fleets: waiting.is_some(),
             missing_networks: self.fleets.missing_networks(),
+            host: self.hosting.host().cloned(),
             in_force: self.in_force.clone(),
             writers: Some(self.files.watcher.writers()),
         }
@@ -266,12 +279,30 @@ impl Loader {
         Ok(())
     }
 
+    fn handle_filled(&mut self, is_complete: Result<bool>) -> Result<()> {
+        match is_complete {
+            Ok(true) => self.submit_staged(),
+            Ok(false) if self.in_force.is_none() && !self.has_fallen_back => {
+                self.submit_incomplete()
+            }
+            Ok(false) => Ok(()),
+            Err(error) => {
+                self.staged
+                    .take()
+                    .map(|it| it.attempt)
+                    .unwrap_or_default()
+                    .fail(&error);
+                Err(error)
+            }
+        }
+    }
+
     fn submit_staged(&mut self) -> Result<()> {
         let Some(staged) = self.staged.take() else {
             return Ok(());
         };
-        let names = self.fleets.connections().into_iter().map(|it| it.0);
-        let kept: BTreeSet<String> = names.filter(|name| staged.keeps(name)).collect();
+        let kept = self.fleets.scopes().filter(|name| staged.keeps(name));
+        let kept: BTreeSet<String> = kept.cloned().collect();
         let Staged {
             inputs,
             mut fleets,
@@ -428,11 +459,15 @@ impl Loader {
     }
 }
 
-async fn fill(staged: &mut Option<Staged>) -> Result<()> {
-    match staged {
-        Some(staged) => staged.fleets.update().await,
-        None => pending().await,
+/// Returns whether the files are complete. Otherwise they have only just got their VLANs.
+async fn fill(staged: &mut Option<Staged>, hosting: &mut Hosting) -> Result<bool> {
+    let Some(Staged { fleets, .. }) = staged else {
+        return pending().await;
+    };
+    if hosting.lay_out(fleets).await? {
+        return Ok(false);
     }
+    hosting.fill(fleets).await.map(|()| true)
 }
 
 fn log_change(daemon: &Daemon, what: &str, report: &Report) {

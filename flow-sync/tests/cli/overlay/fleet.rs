@@ -1,66 +1,10 @@
 //! Overlays that take their hosts and MACs from a `hardware_vtep` database.
 
-use ovs_sandbox::{Cluster, Daemon, wait_until};
-use serde_json::{Value, json};
+use ovs_sandbox::{Daemon, wait_until};
+use serde_json::json;
 use testkit::command::Lab;
-use testkit::command::overlay::{overlay, overlay_to, tunnel, vm_ip, vm_mac};
-
-struct Fdb {
-    cluster: Cluster,
-    servers: usize,
-}
-
-impl Fdb {
-    /// With the networks `blue`, segment 1001, and `red`, segment 1002.
-    fn start(servers: usize) -> Self {
-        let fdb = Self {
-            cluster: Cluster::start("/usr/share/openvswitch/vtep.ovsschema", servers).unwrap(),
-            servers,
-        };
-        fdb.edit("add-ls blue -- set Logical_Switch blue tunnel_key=1001");
-        fdb.edit("add-ls red -- set Logical_Switch red tunnel_key=1002");
-        fdb
-    }
-
-    /// Runs `vtep-ctl` on the leader, and returns what it printed.
-    fn edit(&self, commands: &str) -> String {
-        let leader = self.cluster.leader().unwrap();
-        let mut vtep_ctl = self.cluster.server(leader).command("vtep-ctl");
-        vtep_ctl.args([
-            "--timeout=60",
-            &format!("--db={}", self.cluster.remotes()[leader]),
-        ]);
-        let output = vtep_ctl.args(commands.split_whitespace()).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn join(&self, network: &str, host: u8) {
-        let (mac, ip) = (vm_mac(host), format!("192.0.2.{host}"));
-        self.edit(&format!(
-            "add-ucast-remote {network} {mac} {ip} -- add-mcast-remote {network} unknown-dst {ip}"
-        ));
-    }
-
-    fn leave(&self, host: u8) {
-        self.edit(&format!(
-            "del-ucast-remote blue {} -- del-mcast-remote blue unknown-dst 192.0.2.{host}",
-            vm_mac(host)
-        ));
-    }
-
-    fn overlay(&self, host: u8) -> Value {
-        let mut file = overlay(host, 1, json!({}));
-        file["fdb"] = self.cluster.remotes().join(",").into();
-        file
-    }
-
-    fn host(&self, host: u8) -> Lab {
-        let lab = Lab::with_patch_port();
-        lab.write_overlay(&self.overlay(host));
-        lab
-    }
-}
+use testkit::command::fdb::Fdb;
+use testkit::command::overlay::{overlay_to, tunnel, vm_ip, vm_mac};
 
 #[test]
 fn two_switches_follow_every_change_while_each_server_is_killed_in_turn() {
@@ -69,8 +13,8 @@ fn two_switches_follow_every_change_while_each_server_is_killed_in_turn() {
     [10, 11].into_iter().for_each(|host| fdb.join("blue", host));
     let _daemons = [one.run("overlay.json"), two.run("overlay.json")];
     let leader = fdb.cluster.leader().unwrap();
-    for (turn, host) in (0..fdb.servers).zip(20..) {
-        let server = (leader + turn) % fdb.servers;
+    for (turn, host) in (0..fdb.cluster.remotes().len()).zip(20..) {
+        let server = (leader + turn) % fdb.cluster.remotes().len();
         fdb.cluster.kill(server).unwrap();
         fdb.join("blue", host);
         if host > 20 {

@@ -133,6 +133,17 @@ impl TunnelOptions {
         }
     }
 
+    /// How many bytes a tunnel adds to an IP packet: its own headers, and the inner Ethernet one.
+    pub(crate) fn overhead(self, kind: TunnelType, local: IpAddr) -> u16 {
+        let outer_ip = if local.is_ipv4() { 20 } else { 40 };
+        let tunnel = match kind {
+            TunnelType::Vxlan | TunnelType::Geneve => 16,
+            TunnelType::Gre if self.csum == Some(true) => 12,
+            TunnelType::Gre => 8,
+        };
+        outer_ip + tunnel + 14
+    }
+
     /// The outer header's type of service.
     pub fn tos(self, tos: Tos) -> Self {
         Self {

@@ -1,5 +1,6 @@
 //! Overlay files, in JSON or TOML.
 
+mod host;
 mod normalize;
 mod parse;
 mod read;
@@ -11,6 +12,7 @@ use std::ops::Range;
 use getset::CopyGetters;
 
 use super::Overlay;
+use super::host::HostSettings;
 use crate::Remote;
 
 /// Parsing TOML takes many times its size in memory.
@@ -33,6 +35,7 @@ enum Syntax {
 pub struct OverlayFile {
     overlay: Overlay,
     fdb: Vec<Remote>,
+    host: Option<HostSettings>,
     warnings: Vec<FileError>,
 }
 
@@ -75,6 +78,12 @@ impl OverlayFile {
         &self.fdb
     }
 
+    /// Its `[host]` table, if it has one.
+    #[doc(hidden)]
+    pub fn host(&self) -> Option<&HostSettings> {
+        self.host.as_ref()
+    }
+
     /// The overlay.
     pub fn into_overlay(self) -> Overlay {
         self.overlay
@@ -99,6 +108,7 @@ impl OverlayFile {
         Ok(Self {
             overlay: reader.overlay,
             fdb: reader.fdb,
+            host: reader.host,
             warnings: reader.warnings.into_iter().map(with_path).collect(),
         })
     }

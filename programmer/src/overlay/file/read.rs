@@ -5,20 +5,25 @@ use std::net::IpAddr;
 use hashbrown::HashSet;
 use jsonc_parser::ast::{ObjectProp, Value};
 
+use super::host::host_settings;
 use super::values::{boolean, fields, integer, is_keyword, mistake, record, require, text};
 use super::{Mistake, Result};
-use crate::overlay::entry::{parse_address, parse_mac, parse_remote};
+use crate::overlay::entry::{MAX_VLAN, parse_address, parse_mac, parse_remote};
+use crate::overlay::host::{HostSettings, spread};
 use crate::overlay::{FdbEntry, Network, Overlay, Settings};
 use crate::{Remote, Tos, TunnelOptions, TunnelType};
 
-pub(super) const KEYS: [&str; 6] = [
+pub(super) const KEYS: [&str; 7] = [
     "local_ip",
     "patch_port",
     "arp_responder",
     "fdb",
     "tunnels",
+    "host",
     "networks",
 ];
+
+const NETWORK_KEYS: [&str; 4] = ["network_type", "segment_id", "local_vlan", "ports"];
 
 /// Finding a warning's line costs a pass over the text, and nobody reads more than these.
 const MAX_WARNINGS: usize = 100;
@@ -32,7 +37,10 @@ const TOS: &str = r#"expected "inherit", or a ToS byte from 0 to 252 with its tw
 pub(super) struct Reader<'a> {
     pub(super) overlay: Overlay,
     pub(super) fdb: Vec<Remote>,
+    pub(super) host: Option<HostSettings>,
     pub(super) warnings: Vec<Mistake>,
+    /// The VLANs that no network of the file asks for, highest first.
+    free_vlans: Vec<u16>,
     /// The remotes that were skipped with a warning.
     skipped: HashSet<IpAddr>,
     other_overlays: &'a [Overlay],
@@ -40,7 +48,15 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn read(root: &Value<'_>, other_overlays: &'a [Overlay]) -> Result<Self> {
-        let [local_ip, patch_port, arp_responder, fdb, tunnels, networks] = record(root, KEYS)?;
+        let [
+            local_ip,
+            patch_port,
+            arp_responder,
+            fdb,
+            tunnels,
+            host,
+            networks,
+        ] = record(root, KEYS)?;
         let local_ip = require(root, "local_ip", local_ip)?;
         let mut settings = Settings::new(text(local_ip, parse_address)?);
         if settings.local_ip.is_unspecified() || settings.local_ip.is_multicast() {
@@ -59,12 +75,21 @@ impl<'a> Reader<'a> {
         let mut reader = Self {
             overlay: Overlay::new(settings),
             fdb: fdb.map_or(Ok(Vec::new()), |fdb| text(&fdb.value, servers))?,
+            host: host.map(|it| host_settings(&it.value)).transpose()?,
             warnings: Vec::new(),
+            free_vlans: Vec::new(),
             skipped: HashSet::new(),
             other_overlays,
         };
+        if reader.host.is_some() {
+            spread(&mut reader.fdb, reader.overlay.settings.local_ip);
+        }
         if let Some(networks) = networks {
-            for network in fields(&networks.value)? {
+            let networks = fields(&networks.value)?;
+            if reader.host.is_some() {
+                reader.free_vlans = free_vlans(&networks);
+            }
+            for network in networks {
                 reader.network(network)?;
             }
         }
@@ -72,15 +97,29 @@ impl<'a> Reader<'a> {
     }
 
     fn network(&mut self, ObjectProp { name, value, .. }: &ObjectProp<'_>) -> Result<()> {
-        let [kind, segment, vlan, ports] =
-            record(value, ["network_type", "segment_id", "local_vlan", "ports"])?;
+        let [kind, segment, vlan, ports] = record(value, NETWORK_KEYS)?;
         let kind: TunnelType = text(require(name, "network_type", kind)?, str::parse)?;
         let segment = require(name, "segment_id", segment)?;
-        let vlan = require(name, "local_vlan", vlan)?;
+        let (vlan, local_vlan) = match (&mut self.host, vlan) {
+            (Some(host), None) => {
+                host.chosen_vlans.insert(name.as_str().to_owned());
+                let too_many = || {
+                    mistake(
+                        name,
+                        "every VLAN is taken; a host has 4094 networks at most",
+                    )
+                };
+                (value, self.free_vlans.pop().ok_or_else(too_many)?)
+            }
+            _ => {
+                let vlan = require(name, "local_vlan", vlan)?;
+                (vlan, integer(vlan, Network::check_vlan)?)
+            }
+        };
         let network = Network {
             kind,
             segment_id: integer(segment, |id| Network::check_segment(kind, id))?,
-            local_vlan: integer(vlan, Network::check_vlan)?,
+            local_vlan,
         };
         let check_free = |overlay: &Overlay, note: &str| {
             overlay.check_free(network).map_err(|(key, error)| {
@@ -174,6 +213,17 @@ impl<'a> Reader<'a> {
             self.warnings.push(warning);
         }
     }
+}
+
+/// A network with a mistake is passed over here, and reported in its turn.
+fn free_vlans(networks: &[&ObjectProp<'_>]) -> Vec<u16> {
+    let vlan_of = |network: &&ObjectProp<'_>| {
+        let [_, _, vlan, _] = record(&network.value, NETWORK_KEYS).ok()?;
+        integer(&vlan?.value, Network::check_vlan).ok()
+    };
+    let taken: HashSet<u16> = networks.iter().filter_map(vlan_of).collect();
+    let all = (1..=MAX_VLAN).rev();
+    all.filter(|it| !taken.contains(it)).collect()
 }
 
 fn port_name(name: &str) -> Result<&str, String> {

@@ -34,6 +34,7 @@ pub(super) struct FdbContents {
     pub(super) segments: BTreeSet<u32>,
     /// It lacks the segments that have no logical switch.
     floods: BTreeMap<u32, BTreeSet<IpAddr>>,
+    pub(super) switches: BTreeMap<u32, Uuid>,
     rows: HashMap<Uuid, Result<Unicast, String>>,
     macs: BTreeSet<(Unicast, Uuid)>,
     flood_warnings: BTreeSet<String>,
@@ -77,8 +78,8 @@ impl FdbContents {
         self.replace_warnings(earlier, warnings);
         let changed = (floods.iter()).filter(|&(it, hosts)| self.floods.get(it) != Some(hosts));
         (self.changes).extend(changed.map(|(&segment, _)| (segment, Topic::Flood)));
-        let earlier = std::mem::replace(&mut self.floods, floods);
-        !earlier.keys().eq(self.floods.keys())
+        self.floods = floods;
+        std::mem::replace(&mut self.switches, vtep::switches(replica)) != self.switches
     }
 
     fn read_macs(&mut self, rows: impl Iterator<Item = Uuid>, replica: &Replica) {
@@ -140,6 +141,7 @@ impl FdbContents {
         let first = Unicast {
             segment,
             mac,
+            claimed: None,
             host: lowest,
             address: lowest,
         };
@@ -157,9 +159,10 @@ impl FdbContents {
     }
 
     fn conflicts(&self, segment: u32, mac: MacAddr) -> impl Iterator<Item = String> {
+        // A host withdraws a claim that has lost, so that one needs no warning.
         let losers = self
             .rows_of(segment, mac)
-            .filter(|(row, first)| row.host != *first);
+            .filter(|(row, first)| row.host != *first && row.claimed.is_none());
         losers.map(move |(Unicast { host, .. }, first)| {
             format!(
                 "segment {segment}: {mac} is behind two hosts, {first} and {host}; using the first"

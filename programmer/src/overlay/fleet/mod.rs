@@ -2,10 +2,15 @@
 
 mod contents;
 mod driver;
+mod publication;
+mod publisher;
+mod refill;
+mod stamp;
 mod vtep;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::watch;
 
@@ -13,10 +18,16 @@ use super::fdb::Fdb;
 use super::{FdbEntry, MAX_FLOOD_HOSTS, Overlay};
 use crate::database::{Client, Status};
 use crate::io::database::bounded_session;
+use crate::io::sleep_until;
 use crate::{Error, Remote, TunnelType};
 pub(super) use contents::Bookmark;
 use contents::{FdbContents, Topic};
 pub use driver::FleetDriver;
+pub use publication::Offer;
+pub(super) use publication::Station;
+pub use publisher::{Published, Publisher};
+pub(super) use refill::{DEFAULT_WAIT, Refills};
+pub(super) use stamp::{Stamp, now};
 use vtep::Touched;
 
 /// Fills an overlay's VXLAN networks from a `hardware_vtep` database.
@@ -44,6 +55,8 @@ pub struct Fleet {
     snapshot: watch::Receiver<Option<FdbContents>>,
     status: watch::Receiver<Status>,
     refused: watch::Receiver<bool>,
+    /// When the last updated overlay stops waiting for a database to be filled again.
+    refill_ends: Option<Instant>,
 }
 
 impl Fleet {
@@ -66,6 +79,7 @@ impl Fleet {
             snapshot,
             status: client.status(),
             refused: client.refused(),
+            refill_ends: None,
         };
         let driver = FleetDriver {
             client,
@@ -82,7 +96,8 @@ impl Fleet {
     /// last call, it costs only what has changed in the database.
     ///
     /// A network with no `Logical_Switch` keeps its entries, as the database may have been lost; see
-    /// [`Overlay::missing_networks`].
+    /// [`Overlay::missing_networks`]. If a host then makes that switch anew, the other hosts get a
+    /// minute to publish those entries again.
     ///
     /// # Errors
     ///
@@ -95,8 +110,11 @@ impl Fleet {
             |it: &Option<FdbContents>| it.as_ref().is_some_and(|it| it.segments == segments);
         let contents = self.snapshot.wait_for(is_ready).await;
         if let Some(contents) = &*contents.map_err(|_| Error::Stopped)? {
+            let is_current = *self.status.borrow() == Status::Synced;
+            refill::review(overlay, &contents.switches, is_current, Instant::now());
             copy(contents, overlay);
         }
+        self.refill_ends = overlay.refills.next_end();
         Ok(())
     }
 
@@ -106,7 +124,10 @@ impl Fleet {
     ///
     /// As for `update`.
     pub async fn changed(&mut self) -> Result<(), Error> {
-        self.snapshot.changed().await.map_err(|_| Error::Stopped)
+        tokio::select! {
+            changed = self.snapshot.changed() => changed.map_err(|_| Error::Stopped),
+            () = sleep_until(self.refill_ends) => Ok(()),
+        }
     }
 
     /// What was skipped when the database was last read. These are also logged.
@@ -184,6 +205,7 @@ fn replace_entries(
         }
         wanted.extend(entries);
     }
+    overlay.refills.keep_awaited(segment, &mut present, &wanted);
     for &(host, entry) in present.difference(&wanted) {
         overlay.remove(&id, host, entry);
     }

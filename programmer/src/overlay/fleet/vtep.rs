@@ -1,5 +1,6 @@
 //! The forwarding database in the `hardware_vtep` schema.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -7,15 +8,16 @@ use hashbrown::HashSet;
 use ofproto::MacAddr;
 use ovsdb_proto::{Atom, Condition, Datum, Monitor, Replica, Row, RowEvent, TableMonitor, Uuid};
 
+use super::stamp::{Stamp, Subject};
 use crate::overlay::entry::{parse_address, parse_mac, parse_remote};
 use crate::overlay::{FdbEntry, MAX_FLOOD_HOSTS, OverlayError};
 
-const SWITCHES: &str = "Logical_Switch";
-const UNICAST: &str = "Ucast_Macs_Remote";
-const MULTICAST: &str = "Mcast_Macs_Remote";
-const LOCATOR_SETS: &str = "Physical_Locator_Set";
-const LOCATORS: &str = "Physical_Locator";
-const FLOOD: &str = "unknown-dst";
+pub(super) const SWITCHES: &str = "Logical_Switch";
+pub(super) const UNICAST: &str = "Ucast_Macs_Remote";
+pub(super) const MULTICAST: &str = "Mcast_Macs_Remote";
+pub(super) const LOCATOR_SETS: &str = "Physical_Locator_Set";
+pub(super) const LOCATORS: &str = "Physical_Locator";
+pub(super) const FLOOD: &str = "unknown-dst";
 /// With more changed rows than this, all are read again.
 const MOST_TOUCHED: usize = 1 << 17;
 
@@ -52,7 +54,7 @@ impl Selection {
             segments: segments.clone(),
             switches: replica.rows(SWITCHES).map(|(uuid, _)| uuid).collect(),
             locator_sets: flood_rows(replica)
-                .filter_map(|row| reference(row, "locator_set"))
+                .filter_map(|(_, row)| reference(row, "locator_set"))
                 .collect(),
         }
     }
@@ -105,6 +107,8 @@ impl Touched {
 pub(super) struct Unicast {
     pub(super) segment: u32,
     pub(super) mac: MacAddr,
+    /// When a host claimed the MAC. A row that no host has published comes before all claims.
+    pub(super) claimed: Option<Reverse<Stamp>>,
     pub(super) host: IpAddr,
     pub(super) address: IpAddr,
 }
@@ -118,7 +122,7 @@ pub(super) fn unicast_rows(replica: &Replica) -> impl Iterator<Item = Uuid> {
 pub(super) fn unicast(uuid: Uuid, replica: &Replica) -> Option<Result<Unicast, String>> {
     let row = replica.row(UNICAST, uuid)?;
     let segment = segment_of(row, replica)?;
-    let found = unicast_row(segment, row, replica);
+    let found = unicast_row(segment, uuid, row, replica);
     Some(found.map_err(|error| skipped(segment, UNICAST, &error)))
 }
 
@@ -138,7 +142,7 @@ pub(super) fn floods(
             "no {SWITCHES} has tunnel_key {segment}, so any hosts known for that segment are kept; add one, or correct the segment_id"
         ));
     }
-    for row in flood_rows(replica) {
+    for (_, row) in flood_rows(replica) {
         let Some(segment) = segment_of(row, replica) else {
             continue;
         };
@@ -165,14 +169,23 @@ fn skipped(segment: u32, table: &str, error: &OverlayError) -> String {
     format!("segment {segment}: an entry of {table} is skipped: {error}")
 }
 
-fn flood_rows(replica: &Replica) -> impl Iterator<Item = &Row> {
-    replica
-        .rows(MULTICAST)
-        .map(|(_, row)| row)
-        .filter(|row| text(row, "MAC") == FLOOD)
+pub(super) fn flood_rows(replica: &Replica) -> impl Iterator<Item = (Uuid, &Row)> {
+    (replica.rows(MULTICAST)).filter(|(_, row)| text(row, "MAC") == FLOOD)
 }
 
-fn unicast_row(segment: u32, row: &Row, replica: &Replica) -> Result<Unicast, OverlayError> {
+/// Each segment's logical switch. Every host chooses the same one if there are several.
+pub(super) fn switches(replica: &Replica) -> BTreeMap<u32, Uuid> {
+    let rows = replica.rows(SWITCHES);
+    let sorted = BTreeSet::from_iter(rows.filter_map(|(uuid, row)| Some((tunnel_key(row)?, uuid))));
+    sorted.into_iter().rev().collect()
+}
+
+fn unicast_row(
+    segment: u32,
+    uuid: Uuid,
+    row: &Row,
+    replica: &Replica,
+) -> Result<Unicast, OverlayError> {
     let mac = parse_mac(text(row, "MAC"))?;
     let address = match text(row, "ipaddr") {
         "" => Ipv4Addr::UNSPECIFIED.into(),
@@ -183,29 +196,30 @@ fn unicast_row(segment: u32, row: &Row, replica: &Replica) -> Result<Unicast, Ov
     Ok(Unicast {
         segment,
         mac,
+        claimed: Subject::Mac(host, mac, address).stamp_in(uuid).map(Reverse),
         host,
         address,
     })
 }
 
-fn host(locator: Option<Uuid>, replica: &Replica) -> Result<IpAddr, OverlayError> {
+pub(super) fn host(locator: Option<Uuid>, replica: &Replica) -> Result<IpAddr, OverlayError> {
     let locator = locator.and_then(|locator| replica.row(LOCATORS, locator));
     parse_remote(locator.map_or("", |row| text(row, "dst_ip")))
 }
 
-fn segment_of(row: &Row, replica: &Replica) -> Option<u32> {
+pub(super) fn segment_of(row: &Row, replica: &Replica) -> Option<u32> {
     tunnel_key(replica.row(SWITCHES, reference(row, "logical_switch")?)?)
 }
 
-fn tunnel_key(switch: &Row) -> Option<u32> {
+pub(super) fn tunnel_key(switch: &Row) -> Option<u32> {
     switch.get("tunnel_key")?.as_integer()?.try_into().ok()
 }
 
-fn reference(row: &Row, column: &str) -> Option<Uuid> {
+pub(super) fn reference(row: &Row, column: &str) -> Option<Uuid> {
     row.get(column)?.as_uuid()
 }
 
-fn text<'a>(row: &'a Row, column: &str) -> &'a str {
+pub(super) fn text<'a>(row: &'a Row, column: &str) -> &'a str {
     row.get(column)
         .and_then(Datum::as_str)
         .unwrap_or_default()
