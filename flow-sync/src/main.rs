@@ -19,7 +19,7 @@ use cli::Cli;
 fn main() -> ExitCode {
     let cli = Cli::from_arguments();
     let log_format = cli.log_format();
-    logging::init(cli.verbose, log_format);
+    logging::init(cli.is_verbose(), log_format);
     match commands::execute(cli.command, cli.json) {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) => failure::report(&error, cli.json, log_format),

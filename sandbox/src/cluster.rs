@@ -1,7 +1,8 @@
 //! Several `ovsdb-server`s that share one database through Raft.
 
 use std::ffi::OsStr;
-use std::path::{self, Path};
+use std::fs;
+use std::path::{self, Path, PathBuf};
 
 use crate::{Daemon, Error, Result, Sandbox, tools, wait_until};
 
@@ -11,6 +12,7 @@ use crate::{Daemon, Error, Result, Sandbox, tools, wait_until};
 #[derive(Debug)]
 pub struct Cluster {
     database: String,
+    schema: PathBuf,
     servers: Vec<Sandbox>,
 }
 
@@ -20,29 +22,28 @@ impl Cluster {
         let schema = path::absolute(schema).map_err(|cause| Error::io("find the schema", cause))?;
         let first = Sandbox::idle(None)?;
         let name = ovsdb_tool(&first, [OsStr::new("schema-name"), schema.as_os_str()])?;
-        let mut cluster = Self {
+        let others = (1..size).map(|_| Sandbox::idle(None));
+        let cluster = Self {
             database: name.trim().to_owned(),
-            servers: Vec::new(),
+            schema,
+            servers: [Ok(first)]
+                .into_iter()
+                .chain(others)
+                .collect::<Result<_>>()?,
         };
-        let seed = raft_address(&first);
-        let create = ["create-cluster", "conf.db"].map(OsStr::new);
-        let contents = [schema.as_os_str(), OsStr::new(&seed)];
-        ovsdb_tool(&first, create.into_iter().chain(contents))?;
-        cluster.admit(first)?;
-        for _ in 1..size {
-            let server = Sandbox::idle(None)?;
-            let address = raft_address(&server);
-            let join = [
-                "join-cluster",
-                "conf.db",
-                &cluster.database,
-                &address,
-                &seed,
-            ];
-            ovsdb_tool(&server, join)?;
-            cluster.admit(server)?;
-        }
+        cluster.form()?;
         Ok(cluster)
+    }
+
+    /// Kills the servers, and starts them at the same addresses as a new cluster with no rows.
+    pub fn wipe(&self) -> Result<()> {
+        for server in &self.servers {
+            // It may be down already.
+            let _ = server.kill(Daemon::Database);
+            let removed = fs::remove_file(server.dir().join("conf.db"));
+            removed.map_err(|cause| Error::io("remove a database", cause))?;
+        }
+        self.form()
     }
 
     /// Each server's address for clients, as `unix:PATH`.
@@ -106,10 +107,24 @@ impl Cluster {
         })
     }
 
-    fn admit(&mut self, server: Sandbox) -> Result<()> {
-        server.launch(Daemon::Database)?;
-        self.servers.push(server);
-        self.joined(self.servers.len() - 1)
+    fn form(&self) -> Result<()> {
+        let seed = raft_address(&self.servers[0]);
+        for (number, server) in self.servers.iter().enumerate() {
+            if number == 0 {
+                let create = ["create-cluster", "conf.db"].map(OsStr::new);
+                let contents = [self.schema.as_os_str(), OsStr::new(&seed)];
+                ovsdb_tool(server, create.into_iter().chain(contents))?;
+            } else {
+                let address = raft_address(server);
+                ovsdb_tool(
+                    server,
+                    ["join-cluster", "conf.db", &self.database, &address, &seed],
+                )?;
+            }
+            server.launch(Daemon::Database)?;
+            self.joined(number)?;
+        }
+        Ok(())
     }
 
     fn status(&self, server: usize) -> Option<String> {

@@ -42,7 +42,7 @@ pub struct Cli {
     pub json: bool,
     /// Log every connection, every step of a sync and every change
     #[arg(short, long, global = true)]
-    pub verbose: bool,
+    verbose: bool,
     /// How to write the log (default: text, or json for run, guard and host with --json)
     #[arg(long, global = true, value_name = "FORMAT")]
     log_format: Option<LogFormat>,
@@ -54,6 +54,11 @@ impl Cli {
         let mut command = help::with_grouped_verbs(Self::command());
         let parsed = Self::from_arg_matches(&command.get_matches_mut());
         parsed.unwrap_or_else(|error| error.format(&mut command).exit())
+    }
+
+    /// A log that blocks on a dead terminal would hold up the undo of `apply --confirm`.
+    pub fn is_verbose(&self) -> bool {
+        self.verbose && !matches!(&self.command, Command::Apply(it) if it.confirm.is_some())
     }
 
     pub fn log_format(&self) -> LogFormat {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use flow_programmer::history::{History, Point};
 use flow_programmer::{Contents, Report};
 use serde_json::{Value, json};
@@ -31,12 +31,32 @@ fn since_revision(bridge: &str, state_dir: &Path, since: Point, json: bool) -> R
     let to = history.latest_like(from);
     let report = history.diff(from, to)?;
     output::note(&format!("from {} to {}", describe(from), describe(to)));
-    let mut object = json!(JsonReport::new(bridge, &report, Vec::new()));
+    let unseen = history.unseen_since(from);
+    let warnings = Vec::from_iter((unseen > 0).then(|| {
+        format!(
+            "this leaves out {} from another daemon or cookie; `flow-sync history` lists them",
+            output::counted(unseen, "later revision")
+        )
+    }));
+    output::warn(&warnings);
+    if matches!(since, Point::Time(time) if time < from.time()) {
+        output::note("the history does not reach back that far");
+    }
+    let mut object = json!(JsonReport::new(bridge, &report, warnings));
     (object["from"], object["to"]) = (from.number().into(), to.number().into());
-    print(&report, json.then_some(object))
+    let outcome = print(&report, json.then_some(object))?;
+    Ok(if unseen > 0 {
+        Outcome::Differs
+    } else {
+        outcome
+    })
 }
 
 fn between_files(args: &Diff, json: bool) -> Result<Outcome> {
+    let reads_stdin = |paths: &[PathBuf]| paths.iter().any(|it| input::is_stdin(it));
+    if reads_stdin(&args.from) && reads_stdin(&args.new_files()) {
+        bail!("standard input can be read only once, so put one side in a file");
+    }
     let load = |paths: &[PathBuf]| input::load(paths, args.once.ownership.overlay_cookie());
     let (before, after) = (load(&args.from)?, load(&args.new_files())?);
     let warnings = input::warnings(&after);

@@ -14,7 +14,7 @@ use crate::control::{self, Reply, Request, SocketDir};
 use crate::output::{self, JsonReport};
 use crate::runtime::{beside, block_on};
 
-/// It is longer than a guard waits for the switch, so that it can say so.
+/// It is longer than the guard's own timeout, so that its error reaches us.
 const GUARD_TIMEOUT: Duration = Duration::from_secs(12);
 
 pub fn rollback(args: &cli::Rollback, json: bool) -> Result<Outcome> {
@@ -35,10 +35,12 @@ pub fn rollback(args: &cli::Rollback, json: bool) -> Result<Outcome> {
         warnings: Vec::new(),
     };
     let report = block_on(async {
+        let allowed = check_allowed(args, revision, &guards.folder).await;
         if args.dry_run {
+            (guards.warnings).extend(allowed.err().map(|it| format!("it would be refused: {it}")));
             return send(rollback, builder.observe(true)).await;
         }
-        check_allowed(args, revision, &guards.folder).await?;
+        allowed?;
         guards.send_past(rollback, builder).await
     })?;
     let warnings = guards.warnings;
@@ -53,6 +55,10 @@ pub fn rollback(args: &cli::Rollback, json: bool) -> Result<Outcome> {
         output::note(&match args.dry_run {
             true => format!("that is what going back to {} would do", describe(revision)),
             false if args.add_only => format!("added what was missing of {}", describe(revision)),
+            false if report.held() > 0 => format!(
+                "went back to {} in part; once the cause of what is held is gone, roll back again",
+                describe(revision)
+            ),
             false => format!("went back to {}", describe(revision)),
         });
     }

@@ -63,7 +63,7 @@ impl SocketDir {
         self.dir.join(name)
     }
 
-    pub(super) fn sockets(&self) -> io::Result<Vec<DaemonSocket>> {
+    pub fn sockets(&self) -> io::Result<Vec<DaemonSocket>> {
         let mut all = list(&self.dir)?;
         Ok(all.remove(&self.stem).unwrap_or_default())
     }

@@ -32,14 +32,14 @@ fn traffic_outlasts_a_move_a_lost_leader_a_wiped_database_and_a_crash() {
     let hosts = host::NUMBERS.map(|number| underlay.add_host(number, UNDERLAY_MTU));
     let labs = hosts.each_ref().map(|it| &it.1);
     let _daemons = host::NUMBERS.map(|number| {
-        let lab = labs[usize::from(number) - 1];
+        let (host, lab) = &hosts[usize::from(number) - 1];
         let file = format!(
             "local_ip = '192.0.2.{number}'\nfdb = '{}'\n\n[host]\nbridge = 'br-int'\n\
              datapath_type = 'netdev'\n\n[networks.blue]\nnetwork_type = 'vxlan'\nsegment_id = 1001",
             fdb.servers()
         );
         lab.write("overlay.toml", &[file]);
-        let mut daemon = lab.spawn("run br-tun overlay.toml");
+        let mut daemon = host.enter(|| lab.spawn("run br-tun overlay.toml")).unwrap();
         daemon.wait_for_log("+ bridge br-int");
         daemon
     });
@@ -81,7 +81,7 @@ fn traffic_outlasts_a_move_a_lost_leader_a_wiped_database_and_a_crash() {
     add_port(labs[2], 4);
     wait_for_ping(&late, &vms[0]);
 
-    fdb.wipe();
+    fdb.cluster.wipe().unwrap();
     assert_carries_data(&mut connection);
     let rows = [
         "flood@1", "flood@2", "flood@3", "vm1@1", "vm2@2", "vm3@2", "vm4@3",

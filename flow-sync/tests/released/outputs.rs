@@ -7,6 +7,7 @@ use ovs_sandbox::{Daemon, wait_until};
 use rustix::process::Signal;
 use serde_json::Value;
 use testkit::cases::messages::hex;
+use testkit::command::fdb::Fdb;
 use testkit::command::guard::guarded;
 use testkit::command::overlay::{overlay, overlay_to};
 use testkit::command::{BASE, DIVERTED, DROP, FOREIGN, Lab, Process, base_and};
@@ -211,6 +212,20 @@ fn the_verbs_for_an_incident_keep_their_exit_codes_and_keys() {
     assert!(seen.0.contains("lint exits with 1 for findings"));
     assert!(seen.0.contains("rollback exits with 0 for a revision"));
     assert_none_is_gone("incident.txt", &seen.0);
+}
+
+#[test]
+fn an_overlay_with_a_host_keeps_its_exit_codes_and_keys() {
+    let (lab, fdb, mut seen) = (Lab::without_bridge(), Fdb::empty(1), Seen::default());
+    let mut file = fdb.overlay(10);
+    file["host"] = serde_json::json!({"datapath_type": "dummy"});
+    lab.write_overlay(&file);
+    seen.command(&lab, "for a bare switch", "diff br-tun overlay.json");
+    seen.command(&lab, "for a bare switch", "apply br-tun overlay.json");
+    let remove = format!("remove-host 192.0.2.11 --fdb {}", fdb.servers());
+    seen.command(&lab, "for an unknown host", &remove);
+    assert!(seen.0.contains("apply prints .host_changes[]: string"));
+    assert_none_is_gone("hosted.txt", &seen.0);
 }
 
 #[test]

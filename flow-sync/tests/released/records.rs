@@ -56,14 +56,17 @@ pub fn write_lines(path: &Path, lines: &[impl AsRef<str>]) {
     fs::write(path, text(lines)).unwrap();
 }
 
-/// Checks that `found` has every line of the listing with this name, for every release that has one.
+/// The listings that a release lacks, as it did not have those verbs.
+const LATER_LISTINGS: [&str; 2] = ["0.1.0/incident.txt", "0.1.0/hosted.txt"];
+
+/// Checks that `found` has every line of the listing with this name, for every release.
 #[track_caller]
 pub fn assert_none_is_gone(listing: &str, found: &BTreeSet<String>) {
     if let Some(folder) = recording() {
         write_lines(&folder.join(listing), &Vec::from_iter(found));
     }
     let listings = releases().into_iter().map(|it| it.join(listing));
-    for path in listings.filter(|it| it.exists()) {
+    for path in listings.filter(|it| !LATER_LISTINGS.iter().any(|later| it.ends_with(later))) {
         let mut gone = read_lines(&path);
         gone.retain(|line| !found.contains(line));
         assert!(

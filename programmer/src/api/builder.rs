@@ -151,6 +151,12 @@ impl Builder {
         self
     }
 
+    /// Writes each flow in the version that its dump shows it to be from, as a guard does.
+    pub(crate) fn restoring_dumps(mut self) -> Self {
+        self.config.restores_dumps = true;
+        self
+    }
+
     /// Lets an empty desired state delete what is owned. Otherwise that is [`Error::Empty`].
     pub fn allow_empty(mut self, allow: bool) -> Self {
         self.config.allow_empty = allow;

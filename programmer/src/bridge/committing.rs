@@ -27,6 +27,8 @@ const STEPS_PREPARED_AT_ONCE: usize = 256;
 #[derive(Debug)]
 struct Rendering {
     strips_importance: bool,
+    /// Only another program's flows can be from an older version.
+    has_old_forms: bool,
     /// By step: what goes in place of a flow that only OpenFlow 1.0 can write.
     stand_ins: BTreeMap<usize, Flow>,
     /// The steps whose flows an older version wrote, or the switch misreports.
@@ -38,11 +40,11 @@ struct Rendering {
 }
 
 impl Rendering {
-    /// Looks at the steps before `end`. Only another program's flows can be from an older version.
+    /// Looks at the steps before `end`.
     fn prepare(&mut self, plan: &Plan, end: usize, ledger: &Ledger) {
         let steps = self.prepared..end;
         self.prepared = self.prepared.max(end);
-        if !ledger.comparison().policy.yields() {
+        if !self.has_old_forms {
             return;
         }
         for step in steps {
@@ -105,6 +107,7 @@ impl Committing {
         narrowing::strip_groups(&mut plan, cx);
         let rendering = Rendering {
             strips_importance: narrowing::strips_importance(cx),
+            has_old_forms: cx.config.policy.yields() || cx.config.restores_dumps,
             stand_ins: BTreeMap::new(),
             unusual: Vec::new(),
             prepared: 0,

@@ -20,6 +20,8 @@ pub(crate) struct Config {
     pub(crate) versions: Versions,
     /// Whether further connections can be made, which they cannot if the switch is the one that calls.
     pub(crate) has_sides: bool,
+    /// Whether the desired flows come from dumps, and so may be of a form that only an older version has.
+    pub(crate) restores_dumps: bool,
     pub(crate) policy: Policy,
     pub(crate) allow_empty: bool,
     pub(crate) max_deletes: Option<usize>,
@@ -55,6 +57,7 @@ impl Default for Config {
             leaves_rows: false,
             versions: Versions::all(),
             has_sides: false,
+            restores_dumps: false,
             policy: Policy::Own(Ownership::default()),
             allow_empty: false,
             max_deletes: None,

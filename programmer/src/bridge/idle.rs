@@ -47,8 +47,8 @@ pub(super) fn take_in_changes(cx: &mut Context<'_>) -> Numbering {
 
 pub(super) fn next_step(numbering: Numbering, cx: &mut Context<'_>) -> Result<Step, Fault> {
     let is_thorough = cx.schedule.rereads().thorough_reads() > 0;
-    (cx.connection)
-        .watch_instructions(cx.source.is_some() || is_thorough || cx.controls.dump_requested)?;
+    let restores = cx.source.is_some() || cx.config.restores_dumps;
+    (cx.connection).watch_instructions(restores || is_thorough || cx.controls.dump_requested)?;
     if let Some(respelling) = Respelling::start(cx)? {
         let state = SyncState::Respelling(Box::new(respelling));
         return Ok(Step::Enter(

@@ -28,7 +28,7 @@
 //!    └── from any state, when the connection is lost
 //! ```
 //!
-//! After a guard's restore, `Idle` may also lead to `Respelling` and back.
+//! After a guard's restore or a rollback, `Idle` may also lead to `Respelling` and back.
 
 mod actual;
 mod ahead;

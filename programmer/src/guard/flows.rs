@@ -392,6 +392,14 @@ impl FlowMirror {
         }
     }
 
+    /// Forgets the lost flows that use no absent port.
+    pub(super) fn forget_restorable(&mut self, tx: &mut Txn<'_>, unsaved: &mut Unsaved) {
+        let ports = tx.view().ports().clone();
+        self.forget_lost_where(tx, unsaved, |_, flow, _| {
+            (flow.port_names()).all(|label| ports.resolve(label).is_some())
+        });
+    }
+
     /// Forgets the lost flows that use an absent port.
     pub(super) fn forget_portless(&mut self, tx: &mut Txn<'_>, unsaved: &mut Unsaved) {
         let ports = tx.view().ports().clone();

@@ -191,9 +191,9 @@ impl Mirror {
         self.settings.forget_lost();
     }
 
-    /// What is on the switch now is all that is meant to be there.
+    /// What is on the switch now is all that is meant to be there, but for the flows of absent ports.
     pub(super) fn confirm_all(&mut self, tx: &mut Txn<'_>) {
-        self.flows.forget_lost(tx, &mut self.unsaved);
+        self.flows.forget_restorable(tx, &mut self.unsaved);
         self.resources.forget_lost(tx, &mut self.unsaved);
         self.flows.confirm_all(&mut self.unsaved);
     }

@@ -16,16 +16,10 @@ use crate::model::{Contents, Element, FlowMap, Held, HoldKind, Place, Resource, 
 use crate::store::{Item, KnownPort, Snapshot, contents_of};
 use crate::vswitch::vacant_number;
 
-/// What a guard with these settings would remember of the bridge. A rollback leaves the rest alone.
-pub(crate) fn guarded_part(settings: &Guard, found: &Inspection) -> Contents {
-    let skipped = Skipped::new(
-        settings,
-        found
-            .ports
-            .shared_name(PortNo::LOCAL)
-            .as_deref()
-            .unwrap_or_default(),
-    );
+/// What each of these guards would remember of the bridge. A rollback leaves the rest alone.
+pub(crate) fn guarded_part(guards: &[Guard], found: &Inspection) -> Contents {
+    let bridge = found.ports.shared_name(PortNo::LOCAL).unwrap_or_default();
+    let skipped = Vec::from_iter(guards.iter().map(|it| Skipped::new(it, &bridge)));
     let mut learners: Learners<usize> = Learners::default();
     for (at, flow) in found.flows.iter().enumerate() {
         learners.add(flow.view(), || at);
@@ -34,15 +28,15 @@ pub(crate) fn guarded_part(settings: &Guard, found: &Inspection) -> Contents {
         let flow = flow.view();
         !has_timeout(flow)
             && !learners.any(flow, |&at| found.flows[at].view().could_have_learned(flow))
-            && !skipped.contains(flow, || found.flows.iter().map(Flow::view))
+            && !(skipped.iter()).any(|it| it.contains(flow, || found.flows.iter().map(Flow::view)))
     };
     let flows: Contents = found.flows.iter().filter(is_guarded).cloned().collect();
     let resources = found.resources.values().filter(|it| !it.is_unread());
     flows.with_resources(resources.cloned())
 }
 
-/// The revision with the names that its ports have now. Also returns what drops its packets
-/// instead, as it has a port's old number in a register. With `only_missing`, it leaves out
+/// The revision with the names that its ports have now. Also returns the flows that are replaced by
+/// a drop, because a register holds a port's old number. With `only_missing`, it leaves out
 /// whatever has its place taken on the bridge.
 pub(crate) fn rebind(
     revision: &Snapshot,
@@ -63,8 +57,8 @@ pub(crate) fn rebind(
             Some(port.name.clone())
         }
         (Some(_), _) => None,
-        (None, Some(port)) => Some(format!("gone:{}", port.name).into()),
-        (None, None) => Some(format!("vacant:{}", vacant_number(label)?.get()).into()),
+        (None, Some(port)) => Some(format!("{}-gone", port.name).into()),
+        (None, None) => Some(format!("vacant-{}", vacant_number(label)?.get()).into()),
     };
 
     let items = || revision.records.values().map(|it| &it.item);

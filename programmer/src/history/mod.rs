@@ -145,13 +145,27 @@ impl History {
         (all.rfind(|it| it.source == revision.0.source)).map_or(revision, Revision)
     }
 
-    /// The revision that was in force then, or the first if it is later, among those that have
-    /// the same view of the bridge as the latest.
+    /// The revision that was in force at `time`, from the latest revision's source if that has one.
+    /// If all are later, it is that source's first.
     pub fn in_force_at(&self, time: SystemTime) -> Result<Revision<'_>, HistoryError> {
         let latest = self.latest()?;
         let like = || (self.rows.revisions.iter()).filter(|it| it.source == latest.0.source);
-        let found = like().rfind(|it| it.time <= time).or_else(|| like().next());
+        let found = (like().rfind(|it| it.time <= time))
+            .or_else(|| self.rows.revisions.iter().rfind(|it| it.time <= time))
+            .or_else(|| like().next());
         Ok(found.map_or(latest, Revision))
+    }
+
+    /// How many revisions after `from` no diff of its source can show. A guard sees what others do.
+    pub fn unseen_since(&self, from: Revision<'_>) -> usize {
+        let seen = match from.is_from_guard() {
+            true => self.latest_like(from).number(),
+            false => from.number(),
+        };
+        let later = self.rows.revisions.iter().filter(|it| it.number > seen);
+        later
+            .filter(|it| it.source != from.0.source && it.cause != "restore")
+            .count()
     }
 
     /// Finds a revision, or says which there are.
@@ -244,7 +258,10 @@ impl History {
     pub fn rollback(&self, revision: Revision<'_>) -> Result<Rollback, HistoryError> {
         let (dir, row) = (self.dir.clone(), revision.0);
         match row.source {
-            Source::Guard => Rollback::of_guard(dir, row, self.snapshot(revision)?),
+            Source::Guard => {
+                let rows = [row, self.latest_like(revision).0];
+                Rollback::of_guard(dir, rows, self.snapshot(revision)?)
+            }
             Source::Files(cookies) => {
                 let contents = self.installed(revision)?;
                 Ok(Rollback::of_files(dir, row.number, cookies, contents))
@@ -341,8 +358,8 @@ impl History {
 
     fn damage(&self, version: &Version) -> HistoryError {
         HistoryError(format!(
-            "the history of {:?} in {:?} is damaged in what revision {} added; \
-             remove its file to start a new one",
+            "the history of {:?} in {:?} is damaged in what revision {} added; later ones \
+             are whole once its daemon has restarted, or remove the file to start anew",
             self.bridge, self.dir, version.born
         ))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{HistoryError, Mark};
-use crate::api::{Builder, Programmer};
+use crate::api::{Builder, Programmer, Revision};
 use crate::guard::{Guard, guarded_part, rebind};
 use crate::model::{Contents, CookieRange, Error, Forget, Report, State};
 use crate::store::Snapshot;
@@ -57,8 +57,8 @@ pub struct Rollback {
 
 #[derive(Debug)]
 enum Target {
-    /// It replaces all that such a guard would remember.
-    Guarded(Guard, Box<Snapshot>),
+    /// It replaces all that the guard would remember both as it was set up then, and as it is now.
+    Guarded(Box<[Guard; 2]>, Box<Snapshot>),
     /// It replaces what the state folder says these files installed.
     Installed(Option<CookieRange>, Contents),
 }
@@ -66,7 +66,7 @@ enum Target {
 impl Rollback {
     pub(super) fn of_guard(
         dir: PathBuf,
-        row: &RevisionRow,
+        [row, latest]: [&RevisionRow; 2],
         snapshot: Snapshot,
     ) -> Result<Self, HistoryError> {
         let number = row.number;
@@ -80,12 +80,14 @@ impl Rollback {
                 "has no flows, and a guard takes an empty bridge for a loss; choose another",
             ));
         }
-        let guard = Guard::with_exceptions(&row.settings);
-        let guard = guard.ok_or_else(|| refuse("is damaged; choose another"))?;
+        let guards = [row, latest].map(|it| Guard::with_exceptions(&it.settings));
+        let [Some(then), Some(now)] = guards else {
+            return Err(refuse("is damaged; choose another"));
+        };
         Ok(Self::new(
             dir,
             number,
-            Target::Guarded(guard, Box::new(snapshot)),
+            Target::Guarded(Box::new([then, now]), Box::new(snapshot)),
         ))
     }
 
@@ -132,7 +134,7 @@ impl Rollback {
     pub fn configure(&self, builder: Builder) -> Builder {
         let builder = keeping_all(builder).allow_empty(true);
         match self.target {
-            Target::Guarded(..) => builder,
+            Target::Guarded(..) => builder.restoring_dumps(),
             Target::Installed(None, _) => builder.state_dir(&self.dir),
             Target::Installed(Some(cookies), _) => builder.state_dir(&self.dir).owner(cookies),
         }
@@ -141,20 +143,20 @@ impl Rollback {
     /// Sets up a guard that only saves what it sees, if the revision is a guard's. It takes the
     /// place of one that is not running, whose snapshot would otherwise undo the rollback.
     pub fn configure_guard(&self, builder: Builder) -> Option<Builder> {
-        let Target::Guarded(guard, _) = &self.target else {
+        let Target::Guarded(guards, _) = &self.target else {
             return None;
         };
-        let guard = guard.clone().state_dir(&self.dir);
+        let guard = guards[1].clone().state_dir(&self.dir);
         Some(keeping_all(builder).guard(guard).observe(true))
     }
 
     /// Sends it in one bundle.
     pub async fn run(self, bridge: &Programmer) -> Result<Report, Error> {
         let (contents, holds) = match self.target {
-            Target::Guarded(guard, snapshot) => {
+            Target::Guarded(guards, snapshot) => {
                 let found = bridge.inspect().await?;
                 if !self.only_adds {
-                    bridge.take_over(guarded_part(&guard, &found)).await?;
+                    bridge.take_over(guarded_part(&*guards, &found)).await?;
                 }
                 rebind(&snapshot, &found, &self.scope, self.only_adds)
             }
@@ -166,13 +168,27 @@ impl Rollback {
         };
         let mut transaction = bridge.transaction();
         transaction.all_or_nothing().replace(&self.scope, contents);
-        let revision = transaction.submit()?;
-        bridge.start();
-        let mut report = Arc::unwrap_or_clone(revision.settled().await?);
+        let mut report = put_back(bridge, transaction.submit()?).await?;
         report.counts.held += holds.len();
         report.holds.extend(holds);
         Ok(report)
     }
+}
+
+/// Starts the programmer, and waits until each flow also has the form that it was first written in.
+pub(super) async fn put_back(bridge: &Programmer, revision: Revision) -> Result<Report, Error> {
+    bridge.start();
+    let mut report = Arc::unwrap_or_clone(revision.settled().await?);
+    // The bundle is in force, so the loss of the switch from here on is no error.
+    while let Ok(status) = bridge.status().await {
+        if status.state() != State::Busy {
+            if status.held() > report.held() {
+                (report.counts.held, report.holds) = (status.held(), status.holds().to_vec());
+            }
+            break;
+        }
+    }
+    Ok(report)
 }
 
 /// The daemon may have been told to keep more than the default.

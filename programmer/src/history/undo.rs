@@ -5,7 +5,8 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 use ofproto::Cookie;
 
-use crate::api::Programmer;
+use super::rollback::put_back;
+use crate::api::{Builder, Programmer};
 use crate::bridge::Inspection;
 use crate::model::{Change, Error, Report, Subject, describe};
 use crate::store::{Item, SavedState, StoredState, contents_of};
@@ -29,9 +30,19 @@ impl Undo {
         Ok(Self { before, installed })
     }
 
-    /// Undoes what `report` lists, in one bundle. `bridge` is a new programmer that owns nothing and
-    /// allows an empty state. After an error, this can be tried again with another.
-    pub async fn run(&self, bridge: &Programmer, report: &Report) -> Result<Arc<Report>, Error> {
+    /// Whether the bridge had no flows. A guard takes a return to that for a loss.
+    pub fn empties_bridge(&self) -> bool {
+        self.before.flows.is_empty()
+    }
+
+    /// Sets up a programmer that owns nothing for [`run`](Self::run).
+    pub fn configure(&self, builder: Builder) -> Builder {
+        builder.allow_empty(true).restoring_dumps()
+    }
+
+    /// Undoes what `report` lists, in one bundle. After an error, this can be tried again with
+    /// another programmer.
+    pub async fn run(&self, bridge: &Programmer, report: &Report) -> Result<Report, Error> {
         let now = bridge.inspect().await?;
         let side = |text: fn(&Change) -> Option<&str>| -> HashSet<&str> {
             report.changes().iter().filter_map(text).collect()
@@ -59,9 +70,7 @@ impl Undo {
         let mut transaction = bridge.transaction();
         // One flow that cannot go back must not keep the rest of the change in force.
         transaction.hold_refused().replace("the undo", wanted);
-        let revision = transaction.submit()?;
-        bridge.start();
-        revision.settled().await
+        put_back(bridge, transaction.submit()?).await
     }
 
     /// Puts the state folder back as it was. The first programmer's driver must have ended.

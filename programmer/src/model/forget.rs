@@ -10,7 +10,7 @@ pub enum Forget {
     Unconfirmed,
     /// Everything. It starts again from what the bridge holds.
     All,
-    /// After a rollback: all that is lost, and that any flow is unconfirmed.
+    /// For a rollback. It drops the lost flows that wait for no port, and marks the rest as confirmed.
     #[doc(hidden)]
     Doubts,
 }

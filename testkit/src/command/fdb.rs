@@ -1,7 +1,5 @@
 //! A fleet's database, with `vtep-ctl` as its witness.
 
-use std::fs;
-
 use ovs_sandbox::{Cluster, wait_until};
 use serde_json::{Value, json};
 
@@ -82,33 +80,6 @@ impl Fdb {
     pub fn wait_for_rows(&self, network: &str, expected: &[&str]) {
         let _ = wait_until("the rows", || self.rows(network) == expected);
         assert_eq!(self.rows(network), expected);
-    }
-
-    /// Brings every server back with an empty database, as a new cluster.
-    pub fn wipe(&self) {
-        let servers = 0..self.cluster.remotes().len();
-        let raft = |it| format!("unix:{}/raft.sock", self.cluster.server(it).dir().display());
-        // Some may be down already.
-        servers.clone().for_each(|it| drop(self.cluster.kill(it)));
-        for number in servers {
-            let server = self.cluster.server(number);
-            fs::remove_file(server.dir().join("conf.db")).unwrap();
-            let mut tool = server.command("ovsdb-tool");
-            tool.current_dir(server.dir());
-            match number {
-                0 => tool.args(["create-cluster", "conf.db", SCHEMA, &raft(0)]),
-                _ => tool.args([
-                    "join-cluster",
-                    "conf.db",
-                    "hardware_vtep",
-                    &raft(number),
-                    &raft(0),
-                ]),
-            };
-            assert!(tool.status().unwrap().success());
-            self.cluster.launch(number).unwrap();
-            self.cluster.joined(number).unwrap();
-        }
     }
 
     pub fn overlay(&self, host: u8) -> Value {

@@ -1,8 +1,9 @@
 //! `flow-sync run`, `guard` or `host`, watched from outside.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Lines};
-use std::process::{Child, ChildStderr, Stdio};
+use std::io::{self, BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,7 @@ const REST: Duration = Duration::from_millis(100);
 
 pub struct Running {
     child: Child,
-    log: Lines<BufReader<ChildStderr>>,
+    log: Receiver<io::Result<String>>,
 }
 
 impl Running {
@@ -51,8 +52,16 @@ impl Running {
     }
 
     fn spawn(arena: &Arena, args: &[&str]) -> Result<Self> {
-        let mut child = arena.flow_sync(args).stderr(Stdio::piped()).spawn()?;
-        let log = BufReader::new(child.stderr.take().context("no log")?).lines();
+        Self::of(&mut arena.flow_sync(args))
+    }
+
+    /// Returns once the daemon says that a bridge is in sync.
+    pub fn of(command: &mut Command) -> Result<Self> {
+        let mut child = command.stderr(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(child.stderr.take().context("no log")?).lines();
+        // A daemon whose log nobody reads would block on it.
+        let (sender, log) = mpsc::channel();
+        thread::spawn(move || lines.try_for_each(|it| sender.send(it)));
         let mut running = Self { child, log };
         running.wait_for("in sync")?;
         Ok(running)
@@ -94,7 +103,7 @@ impl Running {
     /// Fails if the connection or a bundle was lost on the way, which a benchmark must not hide.
     pub fn wait_for(&mut self, needle: &str) -> Result<()> {
         let mut losses = 0;
-        for line in &mut self.log {
+        for line in &self.log {
             let line = line?;
             losses += usize::from(line.contains("lost the switch"));
             if line.contains(needle) {
@@ -104,6 +113,11 @@ impl Running {
             }
         }
         bail!("flow-sync has ended")
+    }
+
+    /// Passes over what it has logged so far.
+    pub fn skip_log(&mut self) {
+        self.log.try_iter().for_each(drop);
     }
 
     /// The processor time of all its threads, including those that have ended.

@@ -11,6 +11,7 @@ mod floor;
 mod growth;
 mod guard;
 mod history;
+mod hosts;
 mod large;
 mod measure;
 mod owner;
@@ -47,6 +48,8 @@ enum Part {
     Growth,
     /// One MAC in a fleet's database, among few and among many
     Fleet,
+    /// 200 hosts that publish and follow 20,000 MACs
+    Hosts,
     /// Questions to a long history, and lint
     History,
     /// Ten times the workload
@@ -122,6 +125,7 @@ fn main() -> Result<()> {
             Part::Reload => reload::measure(&setup),
             Part::Growth => growth::measure(&setup),
             Part::Fleet => fleet::measure(&setup),
+            Part::Hosts => hosts::measure(&setup),
             Part::History => history::measure(&setup),
             Part::Large => large::measure(&setup),
         }?;

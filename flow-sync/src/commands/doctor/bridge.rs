@@ -2,7 +2,8 @@
 
 use ofproto::Version;
 
-use super::contents::{Contents, is_default_normal};
+use super::contents::{Contents, is_default_normal, needs_1_0};
+use super::protection::STATE_DIR;
 use super::rows::TableLimit;
 use super::{Case, Unread, listed, protection};
 use crate::output::{Finding, counted};
@@ -68,13 +69,22 @@ fn standalone(case: &Case<'_>, contents: &Contents) -> Option<Finding> {
     let mut fix = case.shell.vsctl(["set-fail-mode", &bridge.name, "secure"]);
     // No daemon restores the switch's own flow.
     let is_restored = !has_normal && protection::is_kept(case, contents);
-    if !bridge.has_controller && count > 0 && !is_restored {
+    let loses_flows = !bridge.has_controller && count > 0 && !is_restored;
+    if loses_flows && contents.flows().any(needs_1_0) {
+        message += "; a change of the mode flushes the bridge, and no file can hold some of its \
+                    flows, so start a guard first, and then set the mode to secure";
+        let guard = format!("{} --state-dir {STATE_DIR}", case.command("guard"));
+        fix = case.shell.flow_sync(&guard);
+    } else if loses_flows {
         message += "; a change of the mode flushes the bridge, so the fix puts the flows back";
         let (dump, apply) = (
             case.command("flow-sync dump"),
             case.command("flow-sync apply"),
         );
-        fix = format!("flows=$({dump}) && {fix} && printf '%s\\n' \"$flows\" | {apply} -");
+        let print = "printf '%s\\n' \"$flows\"";
+        fix = format!(
+            "flows=$({dump}) && {print} | flow-sync check - && {fix} && {print} | {apply} -"
+        );
     }
     Some(case.finding("standalone", message, fix))
 }

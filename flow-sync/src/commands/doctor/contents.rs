@@ -204,3 +204,8 @@ async fn groups_by_dump(bridge: &Programmer) -> Result<(Vec<Group>, usize)> {
     }
     Ok((groups, unread))
 }
+
+/// Whether only OpenFlow 1.0 can write it, so that it would not come back the same from a dump.
+pub(super) fn needs_1_0(flow: FlowView<'_>) -> bool {
+    flow.stand_in().is_some()
+}

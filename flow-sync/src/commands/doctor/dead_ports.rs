@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flow_programmer::ProblemKind;
 use ofproto::action::{Action, Instruction};
-use ofproto::field::{IN_PORT, IN_PORT_OXM};
+use ofproto::field::{IN_PORT, IN_PORT_OXM, Subfield};
 use ofproto::message::GroupType;
 use ofproto::{FlowView, Group, Port, PortNo, Version};
 
 use super::Case;
-use super::contents::{Contents, has_timeout};
+use super::contents::{Contents, has_timeout, needs_1_0};
 use crate::output::{Finding, counted};
 
 /// The most numbers that get a finding of their own. One more finding counts the rest.
@@ -35,6 +36,11 @@ struct Named {
     outputs: Vec<PortNo>,
     /// The numbers that they give a packet as its input port.
     inputs: Vec<PortNo>,
+    /// Whether they work out an input port, which may then be any number.
+    computes_input: bool,
+    computes_output: bool,
+    /// Whether they send the packet on in another way than to a port by its number.
+    forwards_otherwise: bool,
 }
 
 pub(super) fn check(case: &Case<'_>, contents: &Contents) -> Vec<Finding> {
@@ -49,7 +55,11 @@ pub(super) fn check(case: &Case<'_>, contents: &Contents) -> Vec<Finding> {
     {
         return Vec::new();
     }
-    let made_up = made_up_inputs(contents);
+    let (made_up, computes_input) = made_up_inputs(contents);
+    // A port that has only been renumbered should get its number back, and not lose its flows.
+    let statuses = case.daemons.iter().filter_map(|it| it.status.as_ref().ok());
+    let is_renumbered =
+        (statuses.flat_map(|it| &it.problems)).any(|it| it.kind == ProblemKind::StalePort.as_str());
     let mut users: BTreeMap<PortNo, Users> = BTreeMap::new();
     for flow in contents.flows() {
         let dead = BTreeSet::from_iter(flow.ports().filter(is_dead));
@@ -62,6 +72,7 @@ pub(super) fn check(case: &Case<'_>, contents: &Contents) -> Vec<Finding> {
             if !made_up.contains(&port) || outputs.contains(&port) {
                 let users = users.entry(port).or_default();
                 users.add_flow(flow, port, &outputs, made_up.contains(&port));
+                users.has_other_use |= is_renumbered || computes_input && users.is_matched;
             }
         }
     }
@@ -84,11 +95,24 @@ pub(super) fn check(case: &Case<'_>, contents: &Contents) -> Vec<Finding> {
 }
 
 /// A pipeline may give packets an input port that does not exist, to match on it or to send them
-/// back where they came from.
-fn made_up_inputs(contents: &Contents) -> BTreeSet<PortNo> {
+/// back where they came from. Also returns whether it works out any such number.
+fn made_up_inputs(contents: &Contents) -> (BTreeSet<PortNo>, bool) {
     let in_flows = contents.flows().map(Named::in_flow);
     let all = in_flows.chain(contents.groups.iter().map(Named::in_group));
-    all.flat_map(|it| it.inputs).collect()
+    let (mut inputs, mut computes_input) = (BTreeSet::new(), false);
+    for named in all {
+        inputs.extend(named.inputs);
+        computes_input |= named.computes_input;
+    }
+    (inputs, computes_input)
+}
+
+/// Whether any flow or group may send to a port that it does not name.
+pub(super) fn has_unnamed_outputs(contents: &Contents) -> bool {
+    let in_flows = contents.flows().map(Named::in_flow);
+    let mut all = in_flows.chain(contents.groups.iter().map(Named::in_group));
+    let broad = [PortNo::NORMAL, PortNo::FLOOD, PortNo::ALL];
+    all.any(|it| it.computes_output || it.outputs.iter().any(|port| broad.contains(port)))
 }
 
 fn count(ports: impl Iterator<Item = PortNo>, port: PortNo) -> usize {
@@ -108,7 +132,7 @@ impl Users {
         }
         let outputs = count(outputs.iter().copied(), port);
         self.is_output |= outputs > 0;
-        self.has_other_use |= !is_made_up && count(flow.ports(), port) > outputs;
+        self.has_other_use |= !is_made_up && count(flow.ports(), port) > outputs || needs_1_0(flow);
     }
 
     fn add_group(&mut self, case: &Case<'_>, group: &Group, port: PortNo) {
@@ -125,7 +149,9 @@ impl Users {
             named.add(bucket.actions());
             let outputs = count(named.outputs.iter().copied(), port);
             let is_watched = bucket.watch_port() == port;
-            if may_remove && (is_watched || outputs > 0 && outputs == named.outputs.len()) {
+            let only_drops =
+                outputs > 0 && outputs == named.outputs.len() && !named.forwards_otherwise;
+            if may_remove && (is_watched || only_drops) {
                 self.buckets
                     .push((group.id(), bucket.id().unwrap_or(place)));
                 understood += usize::from(is_watched);
@@ -213,7 +239,18 @@ impl Named {
             Some(Port::Number(number)) => Some(number),
             _ => None,
         };
+        let is_input = |it: Subfield| [*IN_PORT, *IN_PORT_OXM].contains(&it.field());
         for action in actions {
+            self.forwards_otherwise |= !matches!(
+                action,
+                Action::Output(_)
+                    | Action::SetField(_)
+                    | Action::Load(_)
+                    | Action::Move(_)
+                    | Action::PushVlan(_)
+                    | Action::PopVlan(_)
+                    | Action::DecTtl(_)
+            );
             match action {
                 Action::Output(it) => self.outputs.extend(number(Some(it.port()))),
                 Action::Resubmit(it) => self.inputs.extend(number(it.port())),
@@ -221,7 +258,10 @@ impl Named {
                     let value = <[u8; 2]>::try_from(&**it.value()).map(u16::from_be_bytes);
                     self.inputs.extend(value.map(PortNo::from_u16));
                 }
-                Action::Load(it) if [*IN_PORT, *IN_PORT_OXM].contains(&it.target().field()) => {
+                Action::Move(it) => self.computes_input |= is_input(it.target()),
+                Action::Pop(it) => self.computes_input |= is_input(it.subfield()),
+                Action::OutputField(_) => self.computes_output = true,
+                Action::Load(it) if is_input(it.target()) => {
                     self.inputs
                         .extend(u16::try_from(it.value()).map(PortNo::from_u16));
                 }

@@ -17,7 +17,7 @@ const UNGUARDED: &str = "unguarded";
 const OUT_OF_SYNC: &str = "out_of_sync";
 const NOT_SAVING: &str = ProblemKind::NotSaving.as_str();
 /// The folder that the packaged units use.
-const STATE_DIR: &str = "/var/lib/flow-sync";
+pub(super) const STATE_DIR: &str = "/var/lib/flow-sync";
 
 /// The kinds of a daemon's problems that are passed on under their own names.
 const PASSED_ON: [&str; 8] = [

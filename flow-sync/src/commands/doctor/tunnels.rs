@@ -6,6 +6,7 @@ use ofproto::field::{IN_PORT, IN_PORT_OXM};
 use ofproto::{FlowView, PortNo};
 
 use super::contents::Contents;
+use super::dead_ports::has_unnamed_outputs;
 use super::rows::Interface;
 use super::{Case, listed, ports};
 use crate::output::{Finding, counted};
@@ -27,6 +28,11 @@ pub(super) fn check(case: &Case<'_>, contents: &Contents) -> Option<Finding> {
     let (advice, fix) = match unused.first()? {
         it if it.is_ovn_tunnel => restart("ovn-controller"),
         it if is_neutron_tunnel(it) => restart("neutron-openvswitch-agent"),
+        // Packets may still leave by it.
+        _ if has_unnamed_outputs(contents) => (
+            "have the owner write the flows again",
+            case.command("flow-sync dump"),
+        ),
         _ => {
             let removals = unused
                 .iter()

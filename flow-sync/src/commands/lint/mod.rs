@@ -18,7 +18,7 @@ mod shadowed;
 mod table;
 mod undefined;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use flow_programmer::overlay::DEFAULT_COOKIE;
 
 use super::Outcome;
@@ -40,6 +40,13 @@ pub fn lint(args: &Lint, json: bool) -> Result<Outcome> {
     let (inputs, details): (Vec<_>, Vec<_>) = loaded.into_iter().unzip();
     for (file, (input, details)) in inputs.iter().zip(&details).enumerate() {
         allowed.add_directives(file, &input.name, &details.directives)?;
+    }
+    if args.files.paths.iter().any(|it| input::is_stdin(it))
+        && inputs.iter().all(|it| it.end.bytes == 0)
+    {
+        bail!(
+            "standard input is empty, so nothing was checked; see whether the command before this one failed"
+        );
     }
     let mut warnings = input::warnings(&inputs);
     let scopes = (inputs.iter()).map(|it| (it.name.as_str(), it.contents.clone()));

@@ -1,19 +1,19 @@
 //! `apply --confirm`: a change stands only if the operator can still be heard after it.
 
 use std::io::{self, BufRead, Read, Write};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use flow_programmer::history::Undo;
+use flow_programmer::history::{Stage, Undo};
 use flow_programmer::{Builder, Programmer, Report};
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::control::{DaemonSocket, DaemonStatus, Reply, Request, SocketDir, ask_within};
 use crate::output;
-use crate::runtime::drive;
+use crate::runtime::{block_on, drive};
 
 /// Each would end or stop the process with the change in force.
 const SIGNALS: [Signal; 7] = [
@@ -26,6 +26,8 @@ const SIGNALS: [Signal; 7] = [
     Signal::TTOU,
 ];
 const LONGEST_ANSWER: u64 = 4096;
+/// A guard that has stalled must not keep the operator locked out.
+const GUARD_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// Why the change is undone, unless it is confirmed.
@@ -63,25 +65,62 @@ impl Trial {
     /// Returns what falls short.
     pub(super) fn undo(
         self,
+        bridge: &str,
         change: &Report,
         builder: &Builder,
         timeout: Duration,
     ) -> Result<Vec<String>> {
-        let attempt = || -> Result<Arc<Report>> {
-            let (bridge, driver) = builder.clone().allow_empty(true).build()?;
+        let attempt = || -> Result<Report> {
+            let (bridge, driver) = self.undo.configure(builder.clone()).build()?;
             drive(driver, async { Ok(self.undo.run(&bridge, change).await?) })
+        };
+        let guards = match self.undo.empties_bridge() {
+            true => block_on(pause_guards(bridge)).unwrap_or_default(),
+            false => Vec::new(),
         };
         let (began, mut result) = (Instant::now(), attempt());
         while result.is_err() && began.elapsed() < timeout {
             thread::sleep(RETRY_PAUSE);
             result = attempt();
         }
+        let untold = block_on(resume_guards(guards, result.is_ok())).err();
+        let untold = untold.map(|it| format!("a guard may put the change back: {it:#}"));
         let report = result.context("the change was not confirmed, but could not be undone")?;
         let held =
             (report.holds().iter()).map(|it| format!("not undone: {}: {}", it.text(), it.reason()));
         let unsaved = self.undo.finish().err().map(|it| it.to_string());
-        Ok(output::first_warnings(held.chain(unsaved)))
+        Ok(output::first_warnings(held.chain(unsaved).chain(untold)))
     }
+}
+
+/// Returns each guard, and whether it was running until now.
+async fn pause_guards(bridge: &str) -> Result<Vec<(DaemonSocket, bool)>> {
+    let mut guards = Vec::new();
+    for socket in SocketDir::of(bridge)?
+        .sockets()?
+        .into_iter()
+        .filter(|it| !it.1.has_files())
+    {
+        let restores = ask_within(socket.clone(), Request::WillRestore, GUARD_TIMEOUT).await;
+        let _ = ask_within::<DaemonStatus>(socket.clone(), Request::Pause, GUARD_TIMEOUT).await;
+        guards.push((socket, !matches!(restores, Ok(Some(false)))));
+    }
+    Ok(guards)
+}
+
+async fn resume_guards(guards: Vec<(DaemonSocket, bool)>, is_undone: bool) -> Result<()> {
+    let stage = if is_undone { Stage::Done } else { Stage::End };
+    let mut result = Ok(());
+    for (socket, was_running) in guards {
+        let told =
+            ask_within::<Reply<()>>(socket.clone(), Request::Rollback(stage), GUARD_TIMEOUT).await;
+        result = result.and(told.and_then(|it| Ok(it.unwrap_or(Ok(()))?)));
+        if was_running {
+            let resumed = ask_within::<DaemonStatus>(socket, Request::Resume, GUARD_TIMEOUT).await;
+            result = result.and(resumed.map(drop));
+        }
+    }
+    result
 }
 
 /// The listeners have a thread of their own, as they must outlast the runtime of the sync.

@@ -80,9 +80,14 @@ pub fn apply(flags: &Apply, json: bool) -> Result<Outcome> {
         };
         if let Err(reason) = answer {
             let builder = builder.give_up_after(args.wait.timeout);
-            let shortfalls = trial.undo(&report, &builder, args.wait.timeout)?;
+            let shortfalls = trial.undo(bridge, &report, &builder, args.wait.timeout)?;
             let _ = writeln!(io::stderr());
-            output::note(&format!("undid the change, as {reason}"));
+            let extent = if shortfalls.is_empty() {
+                ""
+            } else {
+                " in part"
+            };
+            output::note(&format!("undid the change{extent}, as {reason}"));
             output::warn(&shortfalls);
             findings.warnings.extend(shortfalls);
             findings.falls_short = true;

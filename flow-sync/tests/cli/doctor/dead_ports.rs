@@ -90,3 +90,41 @@ fn made_up_input_ports_and_flows_that_were_learned_are_no_fault() {
     let [_, dead] = expect(&lab, ["unguarded", "dead_port"]);
     dead.says("number 100, which is used by 1 flow,");
 }
+
+#[test]
+fn no_fix_takes_away_what_still_works() {
+    let lab = Lab::new();
+    lab.ofctl("add-group br0 group_id=1,type=all,bucket=output:9,resubmit(,5)");
+    lab.add_flows(&[
+        "in_port=1,actions=move:reg0[0..15]->in_port[],resubmit(,1)",
+        "table=1,in_port=100,actions=group:1",
+    ]);
+    lab.add_flow_over(
+        "OpenFlow10",
+        "in_port=2,actions=mod_vlan_vid:5,output:1,output:55",
+    );
+    lab.add_tunnel("br0", "flooded", 11);
+    lab.add_flows(&["in_port=3,actions=flood"]);
+    let harmful = ["remove-buckets", "del-flows", "del-port", "output:55"];
+    let found = super::doctor(&lab, "");
+    assert_eq!(
+        found.iter().filter(|it| it.kind != "unguarded").count(),
+        4,
+        "{found:#?}"
+    );
+    assert!(
+        found
+            .iter()
+            .all(|it| !harmful.iter().any(|word| it.fix.contains(word))),
+        "{found:#?}"
+    );
+
+    lab.vsctl("set-fail-mode br0 standalone");
+    lab.add_flow_over(
+        "OpenFlow10",
+        "in_port=2,actions=mod_nw_src:192.0.2.1,output:1",
+    );
+    let found = super::doctor(&lab, "");
+    found[0].says("start a guard first");
+    assert!(found[0].fix.starts_with("flow-sync guard br0"));
+}

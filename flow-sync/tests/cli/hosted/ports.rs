@@ -16,7 +16,8 @@ fn a_port_hears_and_reaches_only_its_own_network_even_before_it_is_seen() {
         (4, "red"),
         (5, "bleu"),
     ]
-    .into_iter().for_each(|(vm, it)| node.add_vm(vm, it));
+    .into_iter()
+    .for_each(|(vm, it)| node.add_vm(vm, it));
     node.add_port("plain", "-- set port plain tag=1");
     node.wait_for_exits("vm1", BROADCAST, &["vm2", "vm3"]);
     node.wait_for_status("port \"vm5\": it passes nothing, as the file has no network \"bleu\" (did you mean \"blue\"?)");

@@ -191,7 +191,7 @@ fn hosts_publish_and_follow_through_a_relay() {
     let mut server = near.lab.ovs.command("ovsdb-server");
     server.arg(format!("--remote=punix:{}", socket.display()));
     server.arg(format!("relay:hardware_vtep:{}", fdb.servers()));
-    let _relay = near.lab.spawn_command(&mut server);
+    let relay = near.lab.spawn_command(&mut server);
     wait_until("the relay", || socket.exists()).unwrap();
     let far = Node::running(&file(11, Some(format!("unix:{}", socket.display()))));
     near.add_vm(1, "blue");
@@ -200,7 +200,10 @@ fn hosts_publish_and_follow_through_a_relay() {
     far.wait_for_exits("vm2", &vm_mac(1), &["1001@10"]);
 
     near.daemon = None;
-    fdb.wipe();
+    fdb.cluster.wipe().unwrap();
+    // A relay takes a new cluster for one that is behind, until it is restarted.
+    drop(relay);
+    let _relay = near.lab.spawn_command(&mut server);
     fdb.wait_for_rows("blue", &["flood@11", "vm2@11"]);
     assert_eq!(far.sends("vm2", &vm_mac(1)), ["1001@10"]);
 }

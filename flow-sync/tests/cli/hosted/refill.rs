@@ -1,5 +1,6 @@
 //! A fleet's database that comes back empty.
 
+use ovs_sandbox::wait_until;
 use testkit::command::fdb::Fdb;
 use testkit::command::overlay::vm_mac;
 
@@ -31,9 +32,12 @@ fn a_slow_hosts_macs_stay_until_it_has_published_them_again() {
     let [mut one, mut two, mut slow] = fleet(&fdb, 3600);
     let follower = fdb.host(13);
     let _daemon = follower.run("overlay.json");
-    follower.wait_for_hosts(&[10, 11, 12]);
+    wait_until("the follower", || {
+        follower.named_flows().concat().contains(&vm_mac(3))
+    })
+    .unwrap();
     slow.daemon = None;
-    fdb.wipe();
+    fdb.cluster.wipe().unwrap();
     fdb.wait_for_rows("blue", &["flood@10", "flood@11", "vm1@10", "vm2@11"]);
 
     // What comes and goes meanwhile is followed at once.
@@ -70,7 +74,7 @@ fn a_host_that_never_returns_is_dropped_when_the_time_is_up() {
     let fdb = Fdb::empty(1);
     let [one, _two, gone] = fleet(&fdb, 1);
     drop(gone);
-    fdb.wipe();
+    fdb.cluster.wipe().unwrap();
     one.wait_for_exits("vm1", &vm_mac(3), &["1001@11"]);
     one.wait_for_health();
 }

@@ -8,7 +8,7 @@ use testkit::command::guard::{GROUP, METER, METERED, many_flows};
 use testkit::command::overlay::overlay_to;
 use testkit::command::{BASE, DIVERTED, DROP, EXTRA, FOREIGN, Lab, Process, base_and};
 
-use super::{on_state, summary};
+use super::{add_legacy_flows, legacy_state, on_state, summary};
 
 /// Applies a change, and waits for the question.
 fn ask(lab: &Lab, args: &str) -> Process {
@@ -99,7 +99,7 @@ fn tunnel_ports_go_back_too() {
 fn the_undo_waits_for_a_switch_that_is_away() {
     let lab = Lab::new();
     lab.add_flows(&[DIVERTED]);
-    let mut apply = ask(&lab, "main.flows");
+    let mut apply = ask(&lab, "main.flows --timeout 100s");
     lab.ovs.kill(Daemon::Switch).unwrap();
     apply.feed("no\n");
     lab.ovs.launch(Daemon::Switch).unwrap();
@@ -111,4 +111,36 @@ fn the_undo_waits_for_a_switch_that_is_away() {
 fn the_flows_cannot_come_from_standard_input() {
     let lab = Lab::new();
     (lab.flow_sync("apply br0 - --confirm 5")).fails_with("put the flows in a file");
+}
+
+#[test]
+fn flows_that_only_openflow_1_0_can_write_come_back_as_they_were() {
+    let lab = Lab::new();
+    add_legacy_flows(&lab);
+    let before = legacy_state(&lab);
+    assert!(before.1);
+    lab.write(
+        "cut.flows",
+        &["in_port=1,actions=drop", "in_port=2,actions=drop"],
+    );
+    for flags in ["", "--exclusive"] {
+        let apply = ask(&lab, &format!("cut.flows {flags}")).finish();
+        apply.exits(1).says("undid the change, as");
+        assert_eq!(legacy_state(&lab), before);
+    }
+}
+
+#[test]
+fn a_guard_does_not_take_the_undo_for_a_loss() {
+    let lab = Lab::new();
+    let _guard = lab.guard("");
+    let apply = ask(&lab, "main.flows");
+    lab.wait_for_save();
+    apply.finish().exits(1);
+    let status = lab.flow_sync("status br0 --json").json()["daemons"][0].take();
+    assert!(
+        status["paused"] == false && status["desired"] == 0,
+        "{status:#}"
+    );
+    assert_eq!(lab.flows(), [""; 0]);
 }

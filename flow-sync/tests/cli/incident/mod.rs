@@ -34,6 +34,11 @@ fn summary(lab: &Lab, args: &str) -> Vec<String> {
     revisions(lab, args).iter().map(line).collect()
 }
 
+#[track_caller]
+fn wait_for_revisions(lab: &Lab, count: usize) {
+    wait_until("the revisions", || revisions(lab, "").len() >= count).unwrap();
+}
+
 /// Waits until the latest revision has what the bridge has now, and returns its number.
 #[track_caller]
 fn recorded(lab: &Lab) -> u64 {
@@ -62,4 +67,21 @@ fn reboot(lab: &Lab) {
         bytes[at] = b'x';
     }
     fs::write(lab.path(HISTORY), bytes).unwrap();
+}
+
+fn add_legacy_flows(lab: &Lab) {
+    for flow in [
+        "in_port=1,actions=strip_vlan,output:2",
+        "in_port=2,actions=mod_vlan_vid:5,output:1",
+        "in_port=3,actions=mod_nw_src:192.0.2.1,output:1",
+    ] {
+        lab.add_flow_over("OpenFlow10", flow);
+    }
+}
+
+/// The flows, and whether a packet's tag is replaced, which no dump shows.
+fn legacy_state(lab: &Lab) -> (Vec<String>, bool) {
+    let trace = lab.ovs.trace("br0", "in_port=2,dl_vlan=7").unwrap();
+    let replaces_tag = trace.to_string().contains("pop_vlan,push_vlan(vid=5");
+    (lab.flows_in("OpenFlow10"), replaces_tag)
 }

@@ -5,7 +5,9 @@ use testkit::command::guard::{METERED, add_group_and_meter, guarded, stop};
 use testkit::command::overlay::overlay_to;
 use testkit::command::{BASE, CANARY, DIVERTED, DROP, EXTRA, FOREIGN, Lab, base_and};
 
-use super::{on_state, reboot, recorded, summary};
+use super::{
+    add_legacy_flows, legacy_state, on_state, reboot, recorded, summary, wait_for_revisions,
+};
 
 #[test]
 fn it_brings_back_all_that_a_guard_saw_and_the_guard_keeps_it() {
@@ -95,7 +97,7 @@ fn ports_are_bound_by_what_they_are() {
     lab.vsctl("set interface vm2 external_ids:iface-id=tenant-b");
 
     let rollback = on_state(&lab, "rollback", "--to 1");
-    rollback.exits(1).says("\"gone:vm2\" is not on the bridge");
+    rollback.exits(1).says("\"vm2-gone\" is not on the bridge");
     rollback.says("port number 3 in a register").says("2 held");
     let mut flows = lab.named_flows();
     flows.retain(|it| it != DROP && it != register[1]);
@@ -159,6 +161,7 @@ fn a_revision_of_another_boot_needs_force() {
 fn beside_run_it_is_refused_with_the_way_to_the_old_files() {
     let lab = Lab::new();
     let _daemon = lab.run("main.flows --state-dir state");
+    wait_for_revisions(&lab, 1);
     lab.write("main.flows", &[DROP, CANARY]);
     lab.flow_sync("reload br0").exits(0);
     let refusal = on_state(&lab, "rollback", "--to 1");
@@ -184,4 +187,40 @@ fn after_apply_it_touches_only_what_the_files_had() {
     assert_eq!((lab.named_flows(), lab.tunnels()), (flows, tunnels));
     assert!(summary(&lab, "")[2].starts_with("rollback"));
     on_state(&lab, "diff", "--since 1").exits(0);
+}
+
+#[test]
+fn flows_that_only_openflow_1_0_can_write_come_back_as_they_were() {
+    let lab = Lab::new();
+    add_legacy_flows(&lab);
+    let before = legacy_state(&lab);
+    let _guard = lab.guard("");
+    let good = recorded(&lab);
+    lab.replace_flows(&[DROP]);
+    on_state(&lab, "rollback", &format!("--to {good}")).exits(0);
+    assert_eq!(legacy_state(&lab), before);
+    lab.flow_sync("status br0").exits(0);
+    lab.crash();
+    wait_until("the restore", || legacy_state(&lab) == before).unwrap();
+}
+
+#[test]
+fn the_guard_still_waits_for_an_absent_port_and_keeps_its_newly_skipped_table() {
+    let (lab, guard) = guarded("");
+    lab.add_flows(&["priority=8,in_port=vm3,actions=drop"]);
+    let good = recorded(&lab);
+    lab.wait_for_save();
+    stop(guard);
+    let _guard = lab.guard("--skip-table 7");
+    lab.crash_and("del-port vm3");
+    lab.wait_for_flows(&BASE);
+    lab.add_flows(&[EXTRA, "table=7, actions=drop"]);
+    let latest = || on_state(&lab, "history", &format!("--since {good}")).stdout;
+    wait_until("a revision", || latest().contains("owner")).unwrap();
+    (on_state(&lab, "rollback", &format!("--to {good}")).exits(1)).says("roll back again");
+    lab.add_port("vm3", 3);
+    lab.wait_for_flows(&base_and(&[
+        "priority=8,in_port=3 actions=drop",
+        "table=7, actions=drop",
+    ]));
 }

@@ -76,7 +76,14 @@ mod tests {
             Subject::Mac(host, mac, address),
         ];
         let ids = subjects.map(|it| it.row_id(0xab_cdef, 1_800_000_000_000));
-        assert_eq!(ids.map(|it| it.to_string()), ["", "", ""]);
+        assert_eq!(
+            ids.map(|it| it.to_string()),
+            [
+                "01a3185c-5000-80ab-80cd-eff36cbed3cb",
+                "01a3185c-5000-80ab-80cd-ef021ae904ab",
+                "01a3185c-5000-80ab-80cd-ef935a6c504d"
+            ]
+        );
         for (subject, id) in subjects.into_iter().zip(ids) {
             assert_eq!(subject.stamp_in(id), Some(1_800_000_000_000));
             assert_eq!(Subject::Mac(other, mac, address).stamp_in(id), None);

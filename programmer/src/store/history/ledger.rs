@@ -9,7 +9,7 @@ use bytes::BytesMut;
 use hashbrown::HashMap;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
-use super::entry::{Digest, Entry};
+use super::entry::{Digest, Entry, digest};
 use super::file::{millis, open_for_writing};
 use super::recorder::Kind;
 use super::thinning::{Rank, thin_by_age, thin_by_size};
@@ -58,17 +58,17 @@ impl Ledger {
     pub(super) fn open(path: PathBuf, source: Source) -> Result<Self, Problem> {
         let connection = open_for_writing(&path)?;
         let slots: HashMap<Digest, Slot> = connection
-            .prepare(
-                "SELECT digest, rowid, substr(entry, 1, 1) FROM versions
-                 WHERE died IS NULL AND source = ?",
-            )?
+            .prepare("SELECT digest, rowid, entry FROM versions WHERE died IS NULL AND source = ?")?
             .query_map([source.to_string()], |it| {
+                let (noted, row, entry): (Digest, i64, _) =
+                    (it.get(0)?, it.get(1)?, it.get_ref(2)?.as_bytes()?);
                 let slot = Slot {
-                    row: it.get(1)?,
+                    row,
                     count: 0,
-                    is_port: Entry::is_port(it.get_ref(2)?.as_bytes()?),
+                    is_port: Entry::is_port(entry),
                 };
-                Ok((it.get(0)?, slot))
+                // No entry has the key of a damaged row, so that row ends and is written anew.
+                Ok((if digest(entry) == noted { noted } else { row }, slot))
             })?
             .collect::<Result<_, _>>()?;
         Ok(Self {

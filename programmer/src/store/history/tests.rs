@@ -153,3 +153,40 @@ fn describe(dir: &Path) -> String {
     });
     text.collect()
 }
+
+#[test]
+fn another_sources_size_costs_no_revision() {
+    let mut scene = Scene::new(Limits {
+        bytes: 100 << 10,
+        ..Limits::default()
+    });
+    let path = scene.dir.path().join("br0.history");
+    let large = Ledger::open(path, Source::Files("0x5".parse().ok())).unwrap();
+    let small = std::mem::replace(&mut scene.ledger, large);
+    scene.toggle(1000..4000, Kind::Change, HOUR);
+    scene.ledger = small;
+    for flow in 1..=5 {
+        scene.toggle([flow], Kind::Change, HOUR);
+    }
+    let history = History::read(scene.dir.path(), "br0").unwrap();
+    assert!(history.find(Point::Number(2)).is_ok());
+}
+
+#[test]
+fn a_damaged_entry_is_written_anew() {
+    let mut scene = Scene::new(Limits::default());
+    scene.toggle([1, 2], Kind::Change, HOUR);
+    let path = scene.dir.path().join("br0.history");
+    let spoil = "UPDATE versions SET entry = substr(entry, 1, 20) WHERE rowid = 1";
+    (rusqlite::Connection::open(&path)
+        .unwrap()
+        .execute(spoil, ()))
+    .unwrap();
+    scene.ledger = Ledger::open(path, Source::Files(None)).unwrap();
+    let flows = std::mem::take(&mut scene.flows);
+    scene.toggle(flows, Kind::Change, HOUR);
+    let history = History::read(scene.dir.path(), "br0").unwrap();
+    let text = |number| history.text(history.find(Point::Number(number)).unwrap());
+    assert!(text(1).is_err());
+    assert_eq!(text(2).unwrap().lines().count(), 2);
+}

@@ -69,10 +69,14 @@ pub(super) fn thin_by_size(
     bytes: u64,
 ) -> Result<(), Problem> {
     let exceeds = |percent: u64| -> Result<bool, Problem> {
-        let count: u64 =
-            connection.query_row("SELECT count(*) FROM revisions", (), |row| row.get(0))?;
-        let size = size_of_pages(connection, "page_count - freelist_count")?;
-        Ok(size > bytes / 100 * percent || count > MOST_REVISIONS / 100 * percent)
+        let count = "SELECT count(*) FROM revisions WHERE source = ?";
+        let count: u64 = connection.query_row(count, [source], |row| row.get(0))?;
+        let (size, limit) = (
+            size_of_pages(connection, "page_count - freelist_count")?,
+            bytes / 100 * percent,
+        );
+        Ok(count > MOST_REVISIONS / 100 * percent
+            || size > limit && size as f64 * share(connection, source)? > limit as f64)
     };
     if !exceeds(100)? {
         return Ok(());
@@ -95,6 +99,13 @@ pub(super) fn thin_by_size(
         }
     }
     Ok(())
+}
+
+/// How much of the file is this source's. Finding out takes a pass over it.
+fn share(connection: &Connection, source: &str) -> Result<f64, Problem> {
+    let query =
+        "SELECT total(length(entry) * (source = ?)) / max(total(length(entry)), 1) FROM versions";
+    Ok(connection.query_row(query, [source], |row| row.get(0))?)
 }
 
 fn delete_unused_versions(connection: &Connection, source: &str) -> Result<usize, Problem> {
