@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use flow_programmer::overlay::host::{Host, Layout, Site};
-use flow_programmer::{Builder, Driver, Programmer, Tls};
+use flow_programmer::{Builder, Driver, Programmer, SwitchDatabase, Tls};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tracing::error;
@@ -59,7 +59,7 @@ impl Hosting {
     ) -> Self {
         let site = switch.named_bridge(tls).map(|database| Site {
             tunnel_bridge: switch.bridge.clone(),
-            database,
+            database: SwitchDatabase::new(database),
             cookie: ownership.overlay_cookie(),
             observes,
             paused: watch::channel(false).1,
@@ -172,7 +172,10 @@ impl Hosting {
         }
         let site = self.site.as_ref().map_err(|why| anyhow!("{why}"))?;
         let builder = self.switch.sibling(name).builder(self.tls.as_ref());
-        let builder = builder.owner(site.cookie).observe(site.observes);
+        let builder = builder
+            .shared_database(&site.database)
+            .owner(site.cookie)
+            .observe(site.observes);
         let (bridge, task) = match &self.parent {
             Some(parent) => parent.start_daemon(name, builder, site.observes).await?,
             None => {

@@ -31,8 +31,8 @@ impl SwitchDatabase {
     /// Runs the connection until the future is dropped, and reports each change of the bridges
     /// or of the connection.
     pub async fn follow(&self, mut report: impl FnMut(&BridgeList)) -> Infallible {
-        let mut host = Host::new(&self.replica, Some(self.remote.clone()));
-        let (mut states, mut list) = (host.watch_database(), BridgeList::default());
+        let mut host = self.host();
+        let (mut states, mut list) = (host.vswitch().watch(), BridgeList::default());
         states.mark_changed();
         let reporting = async {
             while states.changed().await.is_ok() {
@@ -55,6 +55,11 @@ impl SwitchDatabase {
         // A host with no bridges has none that could give up.
         tokio::join!(host.run(), reporting);
         pending().await
+    }
+
+    /// A host with no bridges. It keeps the connection open while it runs.
+    pub(crate) fn host(&self) -> Host {
+        Host::new(&self.replica, Some(self.remote.clone()))
     }
 }
 

@@ -109,10 +109,20 @@ impl BridgeTask {
                 moved = socket.activity(now) => activity = moved,
                 () = first_side.activity(now) => {}
                 () = second_side.activity(now) => {}
-                mail = self.mailbox.receive(&self.bridge) => self.mailbox.open(mail, &mut self.bridge),
+                // An agent that shares the replica changes its flows as its ports come and go.
+                // Whichever arrives first, the two are planned together.
+                mail = self.mailbox.receive(&self.bridge) => {
+                    self.mailbox.open(mail, &mut self.bridge);
+                    if database.has_changed().unwrap_or_default() {
+                        let state = database.borrow_and_update().clone();
+                        self.follow_database(state)?;
+                    }
+                }
                 Ok(()) = database.changed() => {
+                    tokio::task::yield_now().await;
                     let state = database.borrow_and_update().clone();
                     self.follow_database(state)?;
+                    self.mailbox.obey_waiting(&mut self.bridge);
                 }
                 result = &mut transacting => {
                     transacting = Box::pin(pending());

@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::task::Poll;
 
-use super::database::{Vswitch, VswitchState};
+use super::database::Vswitch;
 use super::{BridgeTask, Remote};
 use crate::model::Error;
 
@@ -44,8 +44,8 @@ impl Host {
         }
     }
 
-    pub(crate) fn watch_database(&self) -> tokio::sync::watch::Receiver<VswitchState> {
-        self.replica.vswitch.watch()
+    pub(crate) fn vswitch(&self) -> Vswitch {
+        self.replica.vswitch.clone()
     }
 
     pub(crate) fn add(&mut self, task: BridgeTask) -> BridgeKey {

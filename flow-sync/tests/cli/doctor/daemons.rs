@@ -138,6 +138,8 @@ fn a_problem_that_only_a_guard_can_know_of_is_passed_on() {
     lab.vsctl("set interface vm2 ofport_request=20");
     let [stale, dead] = wait_for(&lab, ["stale_port", "dead_port"]);
     stale.says(r#"port "vm2" is now number 20"#);
-    dead.mend(&lab);
+    // The flow is still wanted, so the fix only shows it.
+    assert_eq!(dead.fix, "flow-sync dump br0 | grep -w 2");
+    lab.vsctl("set interface vm2 ofport_request=2");
     wait_for(&lab, []);
 }

@@ -20,9 +20,9 @@ use tokio::sync::watch;
 use super::fleet::{DEFAULT_WAIT, Refills};
 pub use super::fleet::{Offer, Published, Publisher};
 use super::{Network, Overlay, Settings};
-use crate::io::database::{Vswitch, VswitchState};
+use crate::io::database::VswitchState;
 pub use crate::vswitch::NETWORKS_KEY;
-use crate::{Error, Programmer, Remote, State};
+use crate::{Error, Programmer, Remote, State, SwitchDatabase};
 use driver::{Driver, Progress};
 pub use members::NETWORK_KEY;
 pub use record::Record;
@@ -111,8 +111,8 @@ struct Order {
 pub struct Site {
     /// The name of the tunnel bridge.
     pub tunnel_bridge: String,
-    /// The switch's database.
-    pub database: Remote,
+    /// The integration bridge's programmer has to share it, or its flows could be ahead of its ports.
+    pub database: SwitchDatabase,
     /// The overlay's cookie.
     pub cookie: Cookie,
     /// Whether to write nothing.
@@ -132,7 +132,8 @@ pub struct Host {
 impl Host {
     /// The future does the work, until every clone of the host is dropped.
     pub fn new(site: Site) -> (Self, impl Future<Output = ()> + Send) {
-        let (vswitch, connection) = Vswitch::new(site.database.clone());
+        let mut connection = site.database.host();
+        let vswitch = connection.vswitch();
         let (orders, ordered) = watch::channel(None);
         let (report, progress) = watch::channel(Progress::default());
         let host = Self {
@@ -143,7 +144,7 @@ impl Host {
         let driver = Driver::new(site, vswitch, report.clone());
         let work = async move {
             tokio::select! {
-                () = connection => {}
+                _ = connection.run() => {}
                 _ = driver.run(ordered) => {}
                 () = report.closed() => {}
             }
