@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [test-kernel, test-neutron]
+        script: [test-kernel, test-neutron, test --test guard -- --ignored]
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     container:

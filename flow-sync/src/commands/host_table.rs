@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 
 use super::Outcome;
 use crate::control::{
-    self, DaemonStatus, HostStatus, HostedBridge, Request, Role, SocketDir, Standing,
+    self, DaemonStatus, HostStatus, HostedBridge, Owner, Request, Role, SocketDir, Standing,
 };
 use crate::output::{self, one_line};
 use crate::{hold, runtime};
@@ -163,7 +163,11 @@ fn write_table(out: &mut dyn Write, bridges: &[Bridge], problem: Option<&str>) -
             .errors
             .iter()
             .for_each(|it| remark(&name, it.clone()));
-        if bridge.standing == Some(Standing::LeftToDaemon) && !bridge.daemons.is_empty() {
+        // An overlay's integration bridge is kept along with its tunnel bridge.
+        let overlay = Role::new(Owner::Overlay, false).to_string();
+        if bridge.standing == Some(Standing::LeftToDaemon)
+            && bridge.daemons.iter().any(|it| it.command != overlay)
+        {
             remark(
                 &name,
                 "left to a daemon of its own, so the host restores nothing there".to_owned(),

@@ -4,18 +4,22 @@
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use flow_programmer::overlay::host::{Host, Layout, Site};
 use flow_programmer::{Builder, Driver, Programmer, SwitchDatabase, Tls};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 use tracing::error;
 
 use crate::control::{Owner, Role};
 use crate::daemon::{self, Daemon, Server};
 use crate::input::Fleets;
 use crate::{cli, failure};
+
+const SWITCH_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What the daemon of the tunnel bridge lends to that of the integration bridge.
 struct Parent {
@@ -127,18 +131,29 @@ impl Hosting {
         })
     }
 
-    /// Waits until the files can go to the tunnel bridge. Earlier files keep the host until their
-    /// successors' fdb has answered; with none, the host's own ports need not wait for that.
+    /// Waits until the files can go to the tunnel bridge.
     pub(super) async fn fill(&mut self, fleets: &mut Fleets) -> Result<()> {
         self.lay_out(fleets).await?;
+        // The first files set up the host at once, so that its own ports do not wait for the fdb.
         if !self.is_in_force
             && let Some(host) = self.steer(fleets).await?
         {
-            // Otherwise a new network would first be reported as missing.
             host.published().await;
         }
         fleets.update().await?;
-        self.wire(fleets).await.map(drop)
+        self.wire(fleets).await?;
+        if fleets.hosted().is_none() || self.site.as_ref().is_ok_and(|it| it.observes) {
+            return Ok(());
+        }
+        // The host makes the logical switches of new networks, which are otherwise reported as lost.
+        let made = async {
+            while !fleets.missing_networks().is_empty() {
+                fleets.changed().await?;
+                fleets.update().await?;
+            }
+            Ok(())
+        };
+        timeout(SWITCH_PATIENCE, made).await.unwrap_or(Ok(()))
     }
 
     /// Has the host follow the files that the tunnel bridge has, and lets it be if they have none.
@@ -156,6 +171,8 @@ impl Hosting {
         else {
             return Ok(None);
         };
+        // A reload starts a daemon again that has failed.
+        (self.integration).take_if(|it| it.task.is_finished() && !hosted.is_in_force);
         let bridge = self.programmer(&layout).await?;
         host.steer(
             &layout,

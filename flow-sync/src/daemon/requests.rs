@@ -15,6 +15,7 @@ use crate::output::counted;
 
 /// A reload that has taken this long is checked for a reason why it cannot end.
 const RELOAD_CHECK: Duration = Duration::from_secs(1);
+const HOST_TIMEOUT: Duration = Duration::from_secs(15);
 const SAVE_TIMEOUT: Duration = Duration::from_secs(10);
 const ROLLBACK_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -86,6 +87,9 @@ pub async fn reload(daemon: &Daemon) -> Result<Reloaded> {
         reloaded.falls_short = true;
         (reloaded.report.warnings)
             .push("nothing was changed, as the daemon has --observe".to_owned());
+    }
+    if let Some(host) = daemon.host() {
+        let _ = timeout(HOST_TIMEOUT, host.settled()).await;
     }
     // A failure to save is among the problems.
     let _ = timeout(RELOAD_CHECK, daemon.bridge().mark_history(Mark::Revision)).await;

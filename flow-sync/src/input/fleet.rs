@@ -65,6 +65,9 @@ impl Fleets {
             file.servers = secured(&input.name, &file.servers, tls)?;
             if !file.servers.is_empty() {
                 known.iter().for_each(|it| file.overlay.recall(it));
+                if let Some(same) = earlier.0.iter().find(|it| it.scope == input.name) {
+                    file.overlay.succeed(&same.file.overlay);
+                }
             }
             let fits = |other: &FleetFile| {
                 let segments = file.overlay.vxlan_segments();

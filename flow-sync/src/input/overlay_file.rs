@@ -29,6 +29,10 @@ pub(super) fn format_of(path: &Path, head: &[u8]) -> Option<Format> {
         return (!members.trim_start().starts_with("class")).then_some(OverlayFile::from_json);
     }
     let key = start.trim_start_matches(['[', '"', '\'', ' ']);
+    // This is also how a shell's prompt may start.
+    if key.starts_with("host:") {
+        return None;
+    }
     let key = key
         .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
         .next()?;

@@ -9,6 +9,7 @@ use crate::busy_owner::{BusyOwner, read};
 
 /// An overloaded machine can cause a pause too, so this asks only for one long stretch without.
 #[test]
+#[ignore = "needs a core for the guard; the nightly workflow runs it by itself"]
 fn the_guards_own_reads_do_not_keep_pausing_the_monitor() {
     const STRETCH: usize = 10_000;
     let lab = Arc::new(Lab::new());

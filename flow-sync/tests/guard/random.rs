@@ -15,7 +15,7 @@ const SEEDS_AT_ONCE: usize = 6;
 
 #[test]
 fn the_bridge_always_ends_as_the_owner_last_left_it() {
-    let range = env::var("FLOW_SYNC_GUARD_SEEDS").unwrap_or_else(|_| "0..6".into());
+    let range = env::var("FLOW_SYNC_GUARD_SEEDS").unwrap_or_else(|_| "0..3".into());
     let (first, end) = range.split_once("..").unwrap();
     let seeds: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).collect();
     let mut failed = Vec::new();

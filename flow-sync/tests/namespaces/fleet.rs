@@ -1,5 +1,7 @@
 //! From three bare switches to a working network, with one file and one command for each.
 
+use std::net::TcpStream;
+
 use ovs_sandbox::{Daemon, wait_until};
 use testkit::command::Lab;
 use testkit::command::fdb::Fdb;
@@ -22,8 +24,19 @@ fn add_port(lab: &Lab, vm: u8) {
 fn assert_all_talk([one, two, three]: &[Vm; 3]) {
     for (from, to) in [(one, two), (two, three), (three, one)] {
         wait_for_ping(from, to);
-        assert_carries_data(&mut from.connect(to).unwrap());
+        assert_carries_data(&mut connect(from, to));
     }
+}
+
+#[track_caller]
+fn connect(from: &Vm, to: &Vm) -> [TcpStream; 2] {
+    let mut ends = None;
+    wait_until("a connection", || {
+        ends = from.connect(to).ok();
+        ends.is_some()
+    })
+    .unwrap();
+    ends.unwrap()
 }
 
 #[test]
@@ -60,7 +73,7 @@ fn traffic_outlasts_a_move_a_lost_leader_a_wiped_database_and_a_crash() {
         vm
     });
     assert_all_talk(&vms);
-    let mut connection = vms[0].connect(&vms[2]).unwrap();
+    let mut connection = connect(&vms[0], &vms[2]);
 
     let destination = hosts[1].0.path();
     run(

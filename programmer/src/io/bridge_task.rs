@@ -122,7 +122,7 @@ impl BridgeTask {
                     tokio::task::yield_now().await;
                     let state = database.borrow_and_update().clone();
                     self.follow_database(state)?;
-                    self.mailbox.obey_waiting(&mut self.bridge);
+                    self.mailbox.obey_if_room(&mut self.bridge);
                 }
                 result = &mut transacting => {
                     transacting = Box::pin(pending());

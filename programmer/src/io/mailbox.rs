@@ -155,6 +155,13 @@ impl Mailbox {
         }
     }
 
+    /// As [`Self::obey_waiting`], unless the bridge has enough to do already.
+    pub(super) fn obey_if_room(&mut self, bridge: &mut Bridge) {
+        if bridge.queued() < QUEUE_DEPTH {
+            self.obey_waiting(bridge);
+        }
+    }
+
     /// A subscription takes effect before whatever its maker did next.
     fn follow_subscriptions(&mut self, bridge: &mut Bridge) {
         while let Ok(change) = self.subscriptions.try_recv() {

@@ -270,6 +270,12 @@ impl Overlay {
         }
     }
 
+    /// Takes over the wait for a lost database from the overlay that this one replaces.
+    #[doc(hidden)]
+    pub fn succeed(&mut self, earlier: &Self) {
+        self.refills = earlier.refills.clone();
+    }
+
     /// Hands the bridge what has changed since the last call, as one transaction.
     ///
     /// The overlay uses the scopes whose names start with `overlay`, so a bridge takes one overlay.

@@ -34,13 +34,20 @@ impl Fdb {
     /// Runs `vtep-ctl` on the leader, and returns what it printed.
     #[track_caller]
     pub fn edit(&self, commands: &str) -> String {
-        let leader = self.cluster.leader().unwrap();
-        let mut vtep_ctl = self.cluster.server(leader).command("vtep-ctl");
-        vtep_ctl.args([
-            "--timeout=60",
-            &format!("--db={}", self.cluster.remotes()[leader]),
-        ]);
-        let output = vtep_ctl.args(commands.split_whitespace()).output().unwrap();
+        // It waits in vain if that server has just lost an election, and ends by a signal.
+        let attempt = |_| {
+            let leader = self.cluster.leader().unwrap();
+            let mut vtep_ctl = self.cluster.server(leader).command("vtep-ctl");
+            vtep_ctl.args([
+                "--timeout=20",
+                &format!("--db={}", self.cluster.remotes()[leader]),
+            ]);
+            vtep_ctl.args(commands.split_whitespace()).output().unwrap()
+        };
+        let output = (0..3)
+            .map(attempt)
+            .find(|it| it.status.code().is_some())
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     }

@@ -255,7 +255,8 @@ impl Keeper {
                 let has_files = settings.as_ref().is_some_and(Settings::has_files);
                 let reason = "the host's file gives it flows, and the switch has no such bridge; add \
                               the bridge, or correct its name";
-                error = has_files.then(|| error.unwrap_or_else(|| reason.to_owned()));
+                let also = error.map(|it| format!("; {it}")).unwrap_or_default();
+                error = has_files.then(|| format!("{reason}{also}"));
                 Standing::Absent
             }
         };

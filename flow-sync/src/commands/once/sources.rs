@@ -90,7 +90,7 @@ impl Sources {
             return Ok(());
         };
         let changes = timeout(self.patience, host.settled()).await.ok();
-        // What a `diff` has listed is bound to be wrong with the host as well.
+        // The changes that a `diff` lists would be repeated as problems.
         let is_listed =
             self.mode == Mode::Diff && changes.as_ref().is_some_and(|it| !it.is_empty());
         findings.falls_short |= changes.is_none();

@@ -212,7 +212,7 @@ impl Loader {
     fn status(&self) -> FilesStatus {
         let waiting = self.staged.as_ref().map(|it| &it.fleets);
         let unfilled = waiting.map(|_| match self.hosting.host() {
-            Some(_) => "they are waiting for the host's bridges or their fdb".to_owned(),
+            Some(_) => "the files are waiting for the host's bridges, or for their fdb".to_owned(),
             None => "they are waiting for their fdb".to_owned(),
         });
         let mut fleets = waiting.map(Fleets::connections).unwrap_or_default();

@@ -20,7 +20,8 @@ fn a_port_hears_and_reaches_only_its_own_network_even_before_it_is_seen() {
     .for_each(|(vm, it)| node.add_vm(vm, it));
     node.add_port("plain", "-- set port plain tag=1");
     node.wait_for_exits("vm1", BROADCAST, &["vm2", "vm3"]);
-    node.wait_for_status("port \"vm5\": it passes nothing, as the file has no network \"bleu\" (did you mean \"blue\"?)");
+    node.wait_for_status("port \"vm5\": it passes nothing, as the file that is in force has no network \"bleu\" (did you mean \"blue\"?)");
+    node.wait_for_status("port \"plain\": it passes nothing");
     node.wait_for_health();
     assert_eq!(
         [1, 4, 5].map(|it| node.get(&format!("port vm{it} tag"))),

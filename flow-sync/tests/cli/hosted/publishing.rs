@@ -102,6 +102,8 @@ fn the_newer_claim_wins_and_the_older_waits_its_turn() {
     old.wait_for_health();
     assert_eq!(uuids(&fdb), before);
 
+    old.lab.flow_sync("diff br-tun overlay.json").exits(0);
+
     // The move is called off, and then made again.
     new.lab.vsctl("del-port vm1");
     fdb.wait_for_rows("blue", &["flood@10", "vm1@10", "vm2@10"]);
@@ -174,7 +176,7 @@ fn a_malformed_port_is_reported_and_the_others_go_on() {
     let problems = node.wait_for_health().to_string();
     for needle in [
         "is not a MAC address",
-        "is a multicast MAC",
+        "is not a unicast MAC",
         "leave out the prefix length",
         "could not make it",
     ] {
@@ -206,4 +208,49 @@ fn hosts_publish_and_follow_through_a_relay() {
     let _relay = near.lab.spawn_command(&mut server);
     fdb.wait_for_rows("blue", &["flood@11", "vm2@11"]);
     assert_eq!(far.sends("vm2", &vm_mac(1)), ["1001@10"]);
+}
+
+#[test]
+fn a_reload_withdraws_a_network_only_once_it_is_accepted() {
+    let fdb = Fdb::start(1);
+    fdb.join("red", 11);
+    let mut file = file(10, Some(fdb.servers()));
+    let mut node = Node::bare(&file);
+    node.start("--max-deletes 0");
+    node.wait_for_health();
+    node.add_vm(1, "red");
+    node.wait_for_exits("vm1", BROADCAST, &["1002@11"]);
+    node.wait_for_health();
+    let before = uuids(&fdb);
+
+    file["networks"]["green"] = serde_json::json!({"network_type": "vxlan", "segment_id": 1003});
+    node.lab.write_overlay(&file);
+    node.lab.flow_sync("reload br-tun").exits(0);
+    file["networks"].as_object_mut().unwrap().remove("red");
+    node.lab.write_overlay(&file);
+    node.lab.flow_sync("reload br-tun").exits(2);
+    assert!(!node.daemon().log().contains("tag=[]"));
+    assert_eq!(uuids(&fdb), before);
+    assert_eq!(node.sends("vm1", BROADCAST), ["1002@11"]);
+
+    node.start("");
+    fdb.wait_for_rows("red", &["flood@11", "vm11@11"]);
+}
+
+#[test]
+fn an_edited_switch_does_not_block_publishing_and_a_twin_host_is_reported() {
+    let fdb = Fdb::empty(1);
+    let one = node(&fdb, 10);
+    one.add_vm(1, "blue");
+    fdb.wait_for_rows("blue", &["flood@10", "vm1@10"]);
+    fdb.edit("set Logical_Switch blue tunnel_key=1099");
+    fdb.wait_for_rows("blue-1001", &["flood@10", "vm1@10"]);
+
+    let mut twin = Node::bare(&file(10, Some(fdb.servers())));
+    twin.start("");
+    let logs = || one.daemon().log() + &twin.daemon().log();
+    wait_until("the report", || {
+        logs().contains("no other host or overlay has this local_ip")
+    })
+    .unwrap();
 }

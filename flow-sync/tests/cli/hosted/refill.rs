@@ -31,7 +31,7 @@ fn a_slow_hosts_macs_stay_until_it_has_published_them_again() {
     let fdb = Fdb::empty(1);
     let [mut one, mut two, mut slow] = fleet(&fdb, 3600);
     let follower = fdb.host(13);
-    let _daemon = follower.run("overlay.json");
+    let daemon = follower.run("overlay.json");
     wait_until("the follower", || {
         follower.named_flows().concat().contains(&vm_mac(3))
     })
@@ -46,6 +46,8 @@ fn a_slow_hosts_macs_stay_until_it_has_published_them_again() {
     two.lab.vsctl("del-port vm4");
     one.wait_for_exits("vm1", &vm_mac(4), &["1001@11", "1001@12"]);
     assert_eq!(one.sends("vm1", &vm_mac(3)), ["1001@12"]);
+    daemon.wait_for_mention("the database may have been lost");
+    follower.flow_sync("reload br0").exits(0);
     assert!(follower.tunnels().len() == 3 && follower.named_flows().concat().contains(&vm_mac(3)));
 
     // A restart in the meantime deletes nothing either, with a state folder or without.
@@ -55,10 +57,15 @@ fn a_slow_hosts_macs_stay_until_it_has_published_them_again() {
     for node in [&one, &two] {
         node.daemon()
             .wait_for_mention("the database may have been lost");
-        node.daemon().wait_for_mention("bridge=\"br-tun\"");
+        let is_sync = |line: &str| line.contains("unchanged") && line.contains("bridge=\"br-tun\"");
+        wait_until("the first sync", || {
+            node.daemon().log().lines().any(is_sync)
+        })
+        .unwrap();
     }
     one.wait_for_health();
     assert_eq!(one.sends("vm1", BROADCAST), ["1001@11", "1001@12"]);
+    assert_eq!(two.sends("vm2", BROADCAST), ["1001@10", "1001@12"]);
     assert_eq!(two.sends("vm2", &vm_mac(3)), ["1001@12"]);
 
     slow.start("");

@@ -38,7 +38,8 @@ fn anything_else_undoes_it_and_leaves_other_changes_alone() {
     let (before, legacy) = (lab.contents(), lab.flows_in("OpenFlow10"));
     lab.write("new.flows", &[DROP, DIVERTED, EXTRA, "group_id=2,type=all"]);
 
-    let ends: [(&str, &dyn Fn(&mut Process)); 4] = [
+    type End<'a> = (&'a str, &'a dyn Fn(&mut Process));
+    let ends: [End<'_>; 4] = [
         ("the answer was not yes", &|it| it.feed("y\n")),
         ("the input ended", &|_| {}),
         ("hung up", &|it| it.signal(Signal::HUP)),

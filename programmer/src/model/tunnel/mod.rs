@@ -160,7 +160,7 @@ impl TunnelOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tunnel {
     pub(crate) name: Arc<str>,
-    kind: TunnelType,
+    pub(crate) kind: TunnelType,
     pub(crate) local: IpAddr,
     pub(crate) remote: IpAddr,
     options: TunnelOptions,

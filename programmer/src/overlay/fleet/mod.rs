@@ -1,5 +1,6 @@
 //! One forwarding database for many hosts, which each of them pulls.
 
+mod attempts;
 mod contents;
 mod driver;
 mod publication;
@@ -110,7 +111,7 @@ impl Fleet {
             |it: &Option<FdbContents>| it.as_ref().is_some_and(|it| it.segments == segments);
         let contents = self.snapshot.wait_for(is_ready).await;
         if let Some(contents) = &*contents.map_err(|_| Error::Stopped)? {
-            let is_current = *self.status.borrow() == Status::Synced;
+            let is_current = *self.status.borrow_and_update() == Status::Synced;
             refill::review(overlay, &contents.switches, is_current, Instant::now());
             copy(contents, overlay);
         }
@@ -127,6 +128,7 @@ impl Fleet {
         tokio::select! {
             changed = self.snapshot.changed() => changed.map_err(|_| Error::Stopped),
             () = sleep_until(self.refill_ends) => Ok(()),
+            Ok(()) = self.status.changed(), if self.refill_ends.is_some() => Ok(()),
         }
     }
 

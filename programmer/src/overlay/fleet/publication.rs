@@ -59,6 +59,8 @@ pub(super) struct Publication {
     pub(super) transaction: Transaction,
     /// What the transaction does, as the lines of a diff.
     pub(super) changes: Vec<String>,
+    /// The MACs for which it inserts rows.
+    pub(super) inserted: Vec<Station>,
     /// The host's MACs that the database has behind another host, to stay.
     pub(super) lost: BTreeSet<Station>,
     /// What stands in the way that no host wrote.
@@ -262,6 +264,7 @@ impl<'a> Planner<'a> {
         }
         let change = format!("+ segment {segment}: {mac} behind {}", self.host);
         self.insert(UNICAST, uuid, row, change);
+        self.plan.inserted.push((segment, mac));
     }
 
     /// The row stays if `vtep-ctl` has just pointed it elsewhere.

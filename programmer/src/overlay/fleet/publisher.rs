@@ -3,24 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use ovsdb_proto::{Condition, Replica, TableMonitor};
 use tokio::sync::watch;
 use tracing::{debug, warn};
 
+use super::attempts::Attempts;
 use super::publication::{Offer, Planner, Publication, Station, locators_of, stations};
 use super::stamp::{self, Stamp};
 use super::vtep::{self, LOCATOR_SETS, LOCATORS, MULTICAST, SWITCHES, UNICAST};
 use crate::Remote;
 use crate::database::{Client, Status};
 use crate::io::database::bounded_session;
-use crate::model::Backoff;
+use crate::io::sleep_until;
 
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LONGEST_RETRY: Duration = Duration::from_secs(5);
-/// A race with another host, or the loss of a server, is no failure unless it keeps happening.
-const QUIET_FAILURES: u32 = 5;
 /// A claim is new for this many milliseconds.
 const NEW_FOR: Stamp = 5000;
 const MOST_CHANGES_KEPT: usize = 10_000;
@@ -47,9 +43,13 @@ pub struct Published {
 }
 
 impl Published {
-    /// The first of the changes so far. For an observer, those that are due.
+    /// The changes so far, up to a limit. For an observer, those that are due.
     pub fn changes(&self) -> &[String] {
         &self.changes
+    }
+
+    pub(in crate::overlay) fn is_settled(&self) -> bool {
+        self.offer.is_some()
     }
 
     /// Why the database does not take them.
@@ -146,32 +146,34 @@ struct Task {
 impl Task {
     async fn run(&mut self, mut offers: watch::Receiver<Option<Arc<Offer>>>) -> Option<()> {
         let mut updates = self.client.updates();
-        let (mut backoff, mut failures) = (Backoff::new(FIRST_RETRY, LONGEST_RETRY), 0);
+        let mut attempts = Attempts::new(Arc::default());
         loop {
             self.client.synced().await.then_some(())?;
             let offer = offers.wait_for(Option::is_some).await.ok()?.clone()?;
             updates.mark_unchanged();
+            if !attempts.are_for(&offer) {
+                attempts = Attempts::new(offer.clone());
+            }
             let result = match self.plan(&offer).await {
                 Ok(None) => continue,
                 Ok(Some(plan)) if self.observes || plan.transaction.is_empty() => {
-                    self.note_settled(offer, plan);
-                    (failures, _) = (0, backoff.reset());
+                    self.note_settled(offer, plan, attempts.rivalry());
                     tokio::select! {
                         changed = updates.changed() => changed.ok()?,
                         changed = offers.changed() => changed.ok()?,
+                        () = sleep_until(attempts.forgotten_at()) => {}
                     }
                     continue;
                 }
                 Ok(Some(plan)) => self.write(plan).await,
                 Err(error) => Err(error),
             };
-            if let Err(error) = result {
-                debug!("cannot publish: {error}");
-                failures += 1;
-                if failures > QUIET_FAILURES {
-                    self.note_failure(offer, error);
-                }
-                tokio::time::sleep(backoff.next_delay()).await;
+            let (pause, trouble) = attempts.note(result);
+            if let Some(error) = trouble {
+                self.note_failure(offer, error);
+            }
+            if let Some(pause) = pause {
+                tokio::time::sleep(pause).await;
             }
         }
     }
@@ -225,10 +227,18 @@ impl Task {
     }
 
     async fn write(&mut self, plan: Publication) -> Result<(), String> {
-        self.report
-            .send_modify(|it| it.offer = it.offer.take().filter(|_| it.error.is_some()));
-        let written = self.client.transact(plan.transaction).await;
-        written.map_err(|error| error.to_string())?;
+        // Until this is done, the database lacks some of the offer.
+        (self.report).send_if_modified(|it| it.error.is_none() && it.offer.take().is_some());
+        if let Err(error) = self.client.transact(plan.transaction).await {
+            let error = error.to_string();
+            // A row that somebody has edited may have kept the UUID, and a later time gives another.
+            if error.contains("duplicate uuid") {
+                for station in plan.inserted {
+                    self.stamps.entry(station).and_modify(|it| it.1 += 1);
+                }
+            }
+            return Err(error);
+        }
         plan.changes.iter().for_each(|it| debug!("FDB: {it}"));
         self.report.send_modify(|report| {
             let room = MOST_CHANGES_KEPT.saturating_sub(report.changes.len());
@@ -237,14 +247,18 @@ impl Task {
         Ok(())
     }
 
-    fn note_settled(&self, offer: Arc<Offer>, plan: Publication) {
+    fn note_settled(&self, offer: Arc<Offer>, plan: Publication, mut error: Option<String>) {
+        if !plan.changes.is_empty() {
+            error = Some("it only observes".to_owned());
+        }
         self.report.send_if_modified(|report| {
-            let error = (!plan.changes.is_empty()).then(|| "it only observes".to_owned());
             let is_news = report.offer.as_ref() != Some(&offer)
                 || (&report.error, &report.lost) != (&error, &plan.lost)
                 || report.conflicts != plan.conflicts;
-            (report.offer, report.error) = (Some(offer), error);
-            (report.lost, report.conflicts) = (plan.lost, plan.conflicts);
+            report.offer = Some(offer);
+            report.error = error;
+            report.lost = plan.lost;
+            report.conflicts = plan.conflicts;
             if self.observes {
                 report.changes = plan.changes;
             }
@@ -257,7 +271,8 @@ impl Task {
             if report.error.is_none() {
                 warn!("cannot publish this host's ports, and will keep trying: {error}");
             }
-            (report.offer, report.error) = (Some(offer), Some(error));
+            report.offer = Some(offer);
+            report.error = Some(error);
         });
     }
 }

@@ -29,6 +29,10 @@ pub(in crate::overlay) struct Refills {
     /// The segments that this overlay has read for itself.
     read: BTreeSet<u32>,
     running: BTreeMap<u32, Refill>,
+    /// The hosts to which the bridge had tunnels before this overlay.
+    pub(in crate::overlay) neighbours: Vec<IpAddr>,
+    /// Whether the database was out of reach at the last review.
+    was_away: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -55,13 +59,11 @@ impl Awaited {
 }
 
 impl Refills {
-    /// For an overlay whose bridge was last filled from these switches.
-    pub(in crate::overlay) fn after(switches: BTreeMap<u32, Uuid>, wait: Duration) -> Self {
-        Self {
-            wait: Some(wait),
-            switches,
-            ..Self::default()
-        }
+    /// Notes the switches from which the bridge was last filled, unless newer ones are known.
+    pub(in crate::overlay) fn resume(&mut self, mut switches: BTreeMap<u32, Uuid>, wait: Duration) {
+        switches.append(&mut self.switches);
+        self.switches = switches;
+        self.wait = Some(wait);
     }
 
     /// The switches that have all of the overlay's entries for their segments.
@@ -100,8 +102,8 @@ impl Refills {
     }
 }
 
-/// Begins and ends refills. Time runs out only if the database `is_current`, as the other hosts
-/// may not reach it either.
+/// Begins and ends refills. Their time starts again whenever the database is not `is_current`, as
+/// the other hosts may not reach it either.
 pub(super) fn review(
     overlay: &mut Overlay,
     switches: &BTreeMap<u32, Uuid>,
@@ -121,8 +123,9 @@ pub(super) fn review(
             begin(overlay, segment, is_first_reading, ends);
         }
     }
+    let was_away = std::mem::replace(&mut overlay.refills.was_away, !is_current);
     overlay.refills.running.retain(|segment, refill| {
-        if !is_current {
+        if was_away || !is_current {
             refill.ends = ends;
         } else if refill.ends <= now {
             info!("FDB: segment {segment} has had its time, so what it lacks is now deleted");
@@ -140,11 +143,20 @@ fn begin(overlay: &mut Overlay, segment: u32, is_first_reading: bool, ends: Inst
         return;
     };
     let floods = fdb.flood.iter().copied().map(Awaited::Flood);
-    let awaited = BTreeSet::from_iter(floods.chain(fdb.macs().map(Awaited::Mac)));
+    let id = fdb.id.clone();
+    let mut awaited = BTreeSet::from_iter(floods.chain(fdb.macs().map(Awaited::Mac)));
     let was_blind = (overlay.refills.running.remove(&segment)).is_some_and(|it| it.is_blind);
     let is_blind = was_blind || is_first_reading && awaited.is_empty();
     if awaited.is_empty() && !is_blind {
         return;
+    }
+    if is_blind {
+        // The old flood list was among these, and a host drops a segment that it does not have.
+        for host in overlay.refills.neighbours.clone() {
+            if overlay.add(&id, host, FdbEntry::Flood).is_ok() {
+                awaited.insert(Awaited::Flood(host));
+            }
+        }
     }
     warn!(
         "FDB: segment {segment} has a new Logical_Switch, so the database may have been lost; \

@@ -13,7 +13,7 @@ use twox_hash::XxHash3_128;
 
 /// The version of UUID whose layout is up to its maker. The server's own are of version 4.
 const CUSTOM_VERSION: usize = 8;
-/// The byte that has that version, and also the one that has the standard variant.
+/// In byte 6 of a UUID this says that version, and in byte 8 the standard variant.
 const MARKER: u8 = 0x80;
 
 /// Milliseconds since 1970. A UUID has room for 48 bits of it.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ofproto::Flow;
+use ovsdb_proto::TransactError;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
@@ -25,6 +26,8 @@ use crate::{Error, Report};
 const SCOPE: &str = "[host]";
 /// How often to look at the underlay's MTU.
 const MTU_INTERVAL: Duration = Duration::from_secs(5);
+/// The integration bridge does not wait longer than this for the fdb.
+const FDB_PATIENCE: Duration = Duration::from_secs(1);
 const USUAL_MTU: u16 = 1500;
 /// The least that Linux allows on an Ethernet device.
 const LEAST_MTU: u16 = 68;
@@ -34,12 +37,14 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const MOST_EDITS_AT_ONCE: u32 = 20;
 const MOST_CHANGES_KEPT: usize = 10_000;
 
-type Answer = Pin<Box<dyn Future<Output = Result<Arc<Report>, Error>> + Send>>;
+type Pending<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+/// The changes that an edit has made.
+type Written = Result<Vec<String>, TransactError>;
 
 /// How far the driver has got.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Progress {
-    /// That of the order which all this concerns.
+    /// The number of the order that it has looked at last.
     pub(super) serial: u64,
     pub(super) has_tunnel_bridge: bool,
     /// Whether the bridges are ready, or as ready as they can be made.
@@ -48,7 +53,7 @@ pub(super) struct Progress {
     pub(super) is_programmed: bool,
     pub(super) obstacles: Vec<String>,
     pub(super) bad_ports: Vec<String>,
-    /// The changes that are yet to be made, and the first of those that have been.
+    /// The changes that are yet to be made, and those that have been, up to a limit.
     pub(super) due: Vec<String>,
     done: Arc<Vec<String>>,
     pub(super) publisher: Option<Publisher>,
@@ -69,7 +74,9 @@ pub(super) struct Driver {
     publisher: Option<(Publisher, watch::Receiver<Published>)>,
     /// The flows that the integration bridge was last given, and its answer while that is awaited.
     flows: Vec<Flow>,
-    answer: Option<Answer>,
+    answer: Option<Pending<Result<Arc<Report>, Error>>>,
+    /// Until when the first flows wait to hear which MACs have moved away.
+    first_flows_at: Option<Instant>,
     /// The underlay's MTU if it is known, and when to look again.
     underlay: (Option<u16>, Instant),
     /// Why the last edit failed.
@@ -92,6 +99,7 @@ impl Driver {
             publisher: None,
             flows: Vec::new(),
             answer: None,
+            first_flows_at: None,
             underlay: (None, Instant::now()),
             refusal: None,
             retry_at: None,
@@ -104,6 +112,8 @@ impl Driver {
 
     pub(super) async fn run(mut self, mut orders: watch::Receiver<Option<Order>>) -> Option<()> {
         let (mut database, mut paused) = (self.vswitch.watch(), self.site.paused.clone());
+        // The flows keep following the ports while an edit is on its way.
+        let mut writing: Option<Pending<Written>> = None;
         loop {
             let order = orders.borrow_and_update().clone();
             let inventory = database.borrow_and_update().inventory.clone();
@@ -111,48 +121,70 @@ impl Driver {
             let mut wake_at = None;
             if let Some((order, inventory)) = order.zip(inventory) {
                 self.retry_at.take_if(|it| *it <= Instant::now());
-                let edits = self.review(&order, &inventory, is_paused);
+                let edits = self.review(&order, &inventory, is_paused, writing.is_some());
+                let may_write = !is_paused && !self.site.observes && self.retry_at.is_none();
                 if edits.transaction.is_empty() {
-                    (self.refusal, self.edits_in_a_row) = (None, 0);
+                    self.refusal = None;
+                    self.edits_in_a_row = 0;
                     self.backoff.reset();
-                } else if !is_paused && !self.site.observes && self.retry_at.is_none() {
-                    self.write(edits).await;
-                    continue;
+                } else if may_write && writing.is_none() {
+                    let vswitch = self.vswitch.clone();
+                    writing = Some(Box::pin(async move {
+                        let written = vswitch.transact(edits.transaction).await;
+                        written.map(|_| edits.changes)
+                    }));
                 }
-                wake_at = self.retry_at.or(Some(self.underlay.1));
+                let times = [self.retry_at, self.first_flows_at, Some(self.underlay.1)];
+                wake_at = times.into_iter().flatten().min();
             }
             tokio::select! {
                 changed = orders.changed() => changed.ok()?,
                 changed = database.changed() => changed.ok()?,
                 Ok(()) = paused.changed() => {}
                 () = outcome_changed(&mut self.publisher) => {}
-                answer = answered(&mut self.answer) => self.note_answer(answer),
+                answer = finish(&mut self.answer) => self.note_answer(answer),
+                written = finish(&mut writing) => self.note_written(written),
                 () = sleep_until(wake_at) => {}
             }
         }
     }
 
     /// Hands over the flows and the offer, reports, and returns what the database needs.
-    fn review(&mut self, order: &Order, inventory: &Inventory, is_paused: bool) -> Edits {
+    fn review(
+        &mut self,
+        order: &Order,
+        inventory: &Inventory,
+        is_paused: bool,
+        is_writing: bool,
+    ) -> Edits {
         let layout = &order.layout;
         self.adopt(layout);
         self.measure_underlay(layout);
         let mut edits = Edits::default();
         let mut wiring = wire(inventory, &self.site, layout, &mut edits);
+        if let Some(next) = &order.proposed
+            && next.overlay.patch_port != layout.overlay.patch_port
+            && edits.transaction.is_empty()
+        {
+            wiring.awaits_switch |= wire(inventory, &self.site, next, &mut edits).awaits_switch;
+        }
         let needs_wiring = !edits.transaction.is_empty();
 
         let absent = BridgeRecord::default();
         let found = inventory.bridge(layout.bridge());
         let (bridge, record) = (found.unwrap_or(&absent), Record::of(found));
         self.members = (self.members).read_again(bridge, &wiring.patch_name, layout, fleet::now());
-        let is_open = |network: Network| order.is_in_force || !record.contradicts(network);
+        let has_vlan = |network: Network| order.is_in_force || !record.contradicts(network);
+        let is_open = |network: Network| has_vlan(network) && !order.gives_away(network);
         if found.is_some() {
-            let open = layout.networks.iter().filter(|it| is_open(*it.1));
-            let sized = open.map(|(name, &it)| (name, it, self.mtu(it, layout, &record)));
+            let settled = layout.networks.iter().filter(|it| has_vlan(*it.1));
+            let sized = settled.map(|(name, &it)| (name, it, self.mtu(it, layout, &record)));
             let next = record.with(sized, &order.switches);
             edits::correct(bridge, &self.members.all, [&record, &next], &mut edits);
         }
         let published = self.publisher.as_mut().map(|it| it.1.borrow_and_update());
+        let has_heard = published.as_ref().is_none_or(|it| it.is_settled());
+        (self.first_flows_at).take_if(|it| has_heard || *it <= Instant::now());
         let (lost, conflicts) = published
             .map(|it| (it.lost.clone(), it.conflicts.clone()))
             .unwrap_or_default();
@@ -169,12 +201,18 @@ impl Driver {
         wiring
             .obstacles
             .extend(programmed.err().map(|it| it.to_string()));
-        if let Some((publisher, _)) = self.publisher.as_ref().filter(|_| !is_paused) {
-            publisher.offer(self.members.offer(layout));
+        if let Some((publisher, _)) = &self.publisher
+            && !is_paused
+        {
+            publisher.offer(
+                self.members
+                    .offer([layout].into_iter().chain(&order.proposed)),
+            );
         }
 
         let is_stuck = self.site.observes || self.refusal.is_some();
-        let is_closing = self.answer.is_some() && !layout.networks.values().all(|&it| is_open(it));
+        let is_answered = self.answer.is_none() && self.first_flows_at.is_none();
+        let is_closing = !is_answered && !layout.networks.values().all(|&it| is_open(it));
         let is_numbered = self
             .members
             .all
@@ -184,10 +222,10 @@ impl Driver {
             serial: order.serial,
             has_tunnel_bridge: inventory.bridge(&self.site.tunnel_bridge).is_some(),
             is_wired: is_stuck || !(needs_wiring || wiring.awaits_switch || is_closing),
-            is_programmed: (is_stuck || edits.transaction.is_empty())
-                && (found.is_none() || self.answer.is_none() && is_numbered),
+            is_programmed: (is_stuck || edits.transaction.is_empty() && !is_writing)
+                && (found.is_none() || is_answered && is_numbered),
             bad_ports: [&self.members.faults[..], &conflicts].concat(),
-            due: edits.changes.clone(),
+            due: [&edits.changes[..], &edits.later].concat(),
             done: self.done.clone(),
             publisher: self.publisher.as_ref().map(|it| it.0.clone()),
             obstacles: Vec::new(),
@@ -196,11 +234,14 @@ impl Driver {
         edits
     }
 
-    /// Starts anew with whatever the last layout had otherwise.
+    /// Takes up a new layout. It gets a new publisher if its servers or its address differ.
     fn adopt(&mut self, layout: &Arc<Layout>) {
         let earlier = self.layout.replace(layout.clone());
         if earlier.as_ref().is_some_and(|it| Arc::ptr_eq(it, layout)) {
             return;
+        }
+        if earlier.is_none() {
+            self.first_flows_at = Some(Instant::now() + FDB_PATIENCE);
         }
         // The bridge may have another programmer now.
         self.flows.clear();
@@ -240,7 +281,7 @@ impl Driver {
     }
 
     fn program(&mut self, order: &Order, flows: Vec<Flow>) -> Result<(), Error> {
-        if flows != self.flows {
+        if flows != self.flows && self.first_flows_at.is_none() {
             let mut transaction = order.integration.transaction();
             transaction.hold_refused().replace(SCOPE, flows.clone());
             self.answer = Some(Box::pin(transaction.submit()?.settled()));
@@ -251,7 +292,6 @@ impl Driver {
     }
 
     fn note_answer(&mut self, answer: Result<Arc<Report>, Error>) {
-        self.answer = None;
         if let Some((report, layout)) = answer
             .ok()
             .filter(|it| it.has_changes())
@@ -262,26 +302,18 @@ impl Driver {
         }
     }
 
-    async fn write(&mut self, edits: Edits) {
-        let written = self.vswitch.transact(edits.transaction).await;
+    fn note_written(&mut self, written: Written) {
         self.edits_in_a_row += 1;
         if written.is_err() || self.edits_in_a_row > MOST_EDITS_AT_ONCE {
             self.retry_at = Some(Instant::now() + self.backoff.next_delay());
         }
         match written {
-            Ok(_) => {
+            Ok(changes) => {
                 self.refusal = None;
-                // Of two bridges that are due, only the first was made.
-                let bridges = edits
-                    .changes
-                    .iter()
-                    .filter(|it| it.starts_with("+ bridge"))
-                    .count();
-                let count = edits.changes.len() - bridges.saturating_sub(1);
-                for change in &edits.changes[..count] {
+                for change in &changes {
                     info!(bridge = self.site.tunnel_bridge, "host: {change}");
                 }
-                self.note_done(edits.changes.into_iter().take(count));
+                self.note_done(changes);
             }
             // The first failure may be a race, or a lost connection.
             Err(error) if self.edits_in_a_row > 1 => {
@@ -311,13 +343,12 @@ impl Driver {
              set underlay_mtu in [host] if it is not 1500"
                 .to_owned()
         });
-        // The switch is given a moment to make a new bridge, so only a status says that it has not.
-        let obstacles = progress.obstacles.iter().filter(|_| !wiring.awaits_switch);
-        let warnings = obstacles
-            .chain(&progress.bad_ports)
-            .cloned()
-            .chain(unknown_mtu);
-        let warnings = BTreeSet::from_iter(warnings);
+        let mut warnings =
+            BTreeSet::from_iter(progress.bad_ports.iter().cloned().chain(unknown_mtu));
+        // The switch needs a moment to make a new bridge, so only a status says that it has not.
+        if !wiring.awaits_switch {
+            warnings.extend(progress.obstacles.iter().cloned());
+        }
         for warning in warnings.difference(&self.logged) {
             warn!(bridge = self.site.tunnel_bridge, "{warning}");
         }
@@ -326,11 +357,14 @@ impl Driver {
     }
 }
 
-async fn answered(answer: &mut Option<Answer>) -> Result<Arc<Report>, Error> {
-    match answer {
-        Some(answer) => answer.await,
-        None => pending().await,
-    }
+/// Waits for ever if there is no work. Cancelling it loses nothing.
+async fn finish<T>(slot: &mut Option<Pending<T>>) -> T {
+    let Some(work) = slot else {
+        return pending().await;
+    };
+    let result = work.await;
+    *slot = None;
+    result
 }
 
 async fn outcome_changed(publisher: &mut Option<(Publisher, watch::Receiver<Published>)>) {

@@ -22,7 +22,9 @@ pub(super) fn correct(
         set_mark(port, Some(member.mark()), edits);
         // A lower MTU that somebody else has asked for stays.
         let [old, new] = [before, after].map(|it| it.mtu(member.network).map(i64::from));
-        if let Some(mtu) = new.filter(|_| port.kind == "internal" && port.mtu != new)
+        if let Some(mtu) = new
+            && port.kind == "internal"
+            && port.mtu != new
             && port
                 .mtu
                 .is_none_or(|asked| asked > mtu || Some(asked) == old)

@@ -71,6 +71,12 @@ impl Members {
         let mut members = Self::default();
         for interface in bridge.interfaces.iter().filter(|it| *it.name != *patch) {
             let Some(name) = interface.external_ids.get(NETWORK_KEY) else {
+                if *interface.name != *bridge.name {
+                    let name = quoted(&interface.name);
+                    members.faults.push(format!(
+                        "port {name}: it passes nothing, as its interface has no external_ids:{NETWORK_KEY}"
+                    ));
+                }
                 continue;
             };
             let mut faults = Vec::new();
@@ -96,12 +102,30 @@ impl Members {
             let named = |fault| format!("port {}: {fault}", quoted(&interface.name));
             members.faults.extend(faults.into_iter().map(named));
         }
+        members.note_shared_macs();
         members
     }
 
-    pub(super) fn offer(&self, layout: &Layout) -> Offer {
+    fn note_shared_macs(&mut self) {
+        let winners = self.by_mac();
+        let outdone = |member: &Member| {
+            let winner = winners.get(&(member.network.local_vlan, member.mac?))?;
+            (winner.identity != member.identity && !member.has_failed()).then(|| {
+                let [name, other] = [member, winner].map(|it| quoted(&it.interface.name));
+                format!("port {name}: it gets no unicast, as port {other} has its {MAC_KEY} too")
+            })
+        };
+        let faults = Vec::from_iter(self.all.iter().filter_map(outdone));
+        self.faults.extend(faults);
+    }
+
+    /// It asks for the networks of all the `layouts`.
+    pub(super) fn offer<'a>(&self, layouts: impl Iterator<Item = &'a Arc<Layout>>) -> Offer {
         let (mut offer, is_shared) = (Offer::default(), |it: Network| it.kind == TunnelType::Vxlan);
-        for (name, network) in layout.networks.iter().filter(|it| is_shared(*it.1)) {
+        for (name, network) in layouts
+            .flat_map(|it| &it.networks)
+            .filter(|it| is_shared(*it.1))
+        {
             offer.add_network(network.segment_id, name);
         }
         for member in self
@@ -145,8 +169,13 @@ fn read(
         faults.push(format!("its {key} is ignored: {error}"));
     };
     let none: IpAddr = Ipv4Addr::UNSPECIFIED.into();
-    let unicast =
-        |text| parse_mac(text).and_then(|mac| FdbEntry::Mac(mac, none).checked().map(|_| mac));
+    let unicast = |text| {
+        let mac = parse_mac(text)?;
+        let checked = FdbEntry::Mac(mac, none).checked();
+        checked
+            .map(|_| mac)
+            .map_err(|_| OverlayError(format!("{mac} is not a unicast MAC")))
+    };
     let mac = value(MAC_KEY).and_then(|it| unicast(it).map_err(|it| skip(MAC_KEY, it)).ok());
     let address = value(ADDRESS_KEY)
         .and_then(|it| parse_address(it).map_err(|it| skip(ADDRESS_KEY, it)).ok());
@@ -192,7 +221,7 @@ fn noted_time(member: &Member) -> Option<Stamp> {
 fn unknown(name: &str, networks: &BTreeMap<String, Network>) -> String {
     let hint = suggest_name(name, networks.keys().map(String::as_str));
     format!(
-        "it passes nothing, as the file has no network {}{hint}; correct its {NETWORK_KEY}, or add the network",
+        "it passes nothing, as the file that is in force has no network {}{hint}; correct its {NETWORK_KEY}, or add the network",
         quoted(name)
     )
 }

@@ -17,21 +17,22 @@ use ofproto::Cookie;
 use ovsdb_proto::Uuid;
 use tokio::sync::watch;
 
-use super::fleet::{DEFAULT_WAIT, Refills};
+use super::fleet::DEFAULT_WAIT;
 pub use super::fleet::{Offer, Published, Publisher};
 use super::{Network, Overlay, Settings};
 use crate::io::database::VswitchState;
 pub use crate::vswitch::NETWORKS_KEY;
-use crate::{Error, Programmer, Remote, State, SwitchDatabase};
+use crate::vswitch::tunnel_of;
+use crate::{Error, Programmer, Remote, State, SwitchDatabase, TunnelType};
 use driver::{Driver, Progress};
 pub use members::NETWORK_KEY;
 pub use record::Record;
 
-/// The kinds of problem that a host can have.
+/// The kind of problem for bridges, tags or flows that are not as the file says.
 pub const HOST_SETUP: &str = "host_setup";
-/// The fleet's database lacks what the host has to tell it.
+/// The kind for a fleet's database that lacks what the host has to tell it.
 pub const NOT_PUBLISHED: &str = "not_published";
-/// One port's settings are wrong, and the others go on.
+/// The kind for one port's wrong settings. The other ports go on.
 pub const BAD_PORT: &str = "bad_port";
 
 /// The `[host]` table of an overlay file.
@@ -96,14 +97,24 @@ impl Layout {
 /// What the driver is to do.
 #[derive(Clone, Debug)]
 struct Order {
-    /// It counts the orders.
+    /// Each order has the next number.
     serial: u64,
     layout: Arc<Layout>,
+    /// Its successor, while the tunnel bridge may still refuse that. No port follows it yet.
+    proposed: Option<Arc<Layout>>,
     integration: Programmer,
     /// Whether the tunnel bridge has the layout's VLANs.
     is_in_force: bool,
     /// The logical switches from which that bridge was filled.
     switches: BTreeMap<u32, Uuid>,
+}
+
+impl Order {
+    /// Whether the tunnel bridge is about to take the network's VLAN for another segment's.
+    fn gives_away(&self, network: Network) -> bool {
+        let mut others = self.proposed.iter().flat_map(|it| it.networks.values());
+        others.any(|&it| it.local_vlan == network.local_vlan && it != network)
+    }
 }
 
 /// What stays the same for as long as the process runs.
@@ -124,6 +135,7 @@ pub struct Site {
 /// A handle on the host.
 #[derive(Clone, Debug)]
 pub struct Host {
+    tunnel_bridge: String,
     orders: watch::Sender<Option<Order>>,
     progress: watch::Receiver<Progress>,
     database: watch::Receiver<VswitchState>,
@@ -137,6 +149,7 @@ impl Host {
         let (orders, ordered) = watch::channel(None);
         let (report, progress) = watch::channel(Progress::default());
         let host = Self {
+            tunnel_bridge: site.tunnel_bridge.clone(),
             orders,
             progress,
             database: vswitch.watch(),
@@ -164,7 +177,15 @@ impl Host {
         let inventory = state.map_err(|_| Error::Stopped)?.inventory.clone();
         let record = Record::of(inventory.as_ref().and_then(|it| it.bridge(&host.bridge)));
         record.renumber(overlay, &host.chosen_vlans);
-        overlay.refills = Refills::after(record.switches(), host.refill_wait);
+        overlay.refills.resume(record.switches(), host.refill_wait);
+        let tunnel_bridge = inventory
+            .as_ref()
+            .and_then(|it| it.bridge(&self.tunnel_bridge));
+        let ports = tunnel_bridge.iter().flat_map(|it| &it.interfaces);
+        let tunnels = ports
+            .filter_map(|it| tunnel_of(it))
+            .filter(|it| it.kind == TunnelType::Vxlan);
+        overlay.refills.neighbours = tunnels.map(|it| it.remote).collect();
         let networks = overlay.fdbs.values().map(|it| (it.id.clone(), it.network));
         Ok(Arc::new(Layout {
             host: host.clone(),
@@ -182,28 +203,35 @@ impl Host {
         integration: &Programmer,
         in_force: Option<&Overlay>,
     ) {
-        let switches = in_force.map(|it| it.refills.filled()).unwrap_or_default();
+        let is_same = |a: &Option<Arc<Layout>>, b: &Option<Arc<Layout>>| {
+            a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
+        };
         self.orders.send_if_modified(|order| {
-            let is_same = order.as_ref().is_some_and(|it| {
-                Arc::ptr_eq(&it.layout, layout)
-                    && (it.is_in_force, &it.switches) == (in_force.is_some(), &switches)
-            });
-            if !is_same {
-                *order = Some(Order {
-                    serial: order.as_ref().map_or(0, |it| it.serial) + 1,
-                    layout: layout.clone(),
-                    integration: integration.clone(),
-                    is_in_force: in_force.is_some(),
-                    switches,
-                });
+            let mut next = Order {
+                serial: order.as_ref().map_or(0, |it| it.serial) + 1,
+                layout: layout.clone(),
+                proposed: None,
+                integration: integration.clone(),
+                is_in_force: in_force.is_some(),
+                switches: in_force.map(|it| it.refills.filled()).unwrap_or_default(),
+            };
+            if let Some(last) = order.as_ref() {
+                if last.is_in_force && !next.is_in_force && last.layout.bridge() == layout.bridge()
+                {
+                    next.proposed = Some(std::mem::replace(&mut next.layout, last.layout.clone()));
+                    next.is_in_force = true;
+                    next.switches = last.switches.clone();
+                }
+                if Arc::ptr_eq(&last.layout, &next.layout)
+                    && is_same(&last.proposed, &next.proposed)
+                    && (last.is_in_force, &last.switches) == (next.is_in_force, &next.switches)
+                {
+                    return false;
+                }
             }
-            !is_same
+            *order = Some(next);
+            true
         });
-    }
-
-    /// Whether it has yet to be given a layout.
-    pub fn is_idle(&self) -> bool {
-        self.orders.borrow().is_none()
     }
 
     /// Waits until the tunnel bridge can be given the layout: it exists and has its patch port, and

@@ -122,9 +122,10 @@ impl Record {
             (entry.name, entry.switch) = (None, None);
         }
         for (name, network, mtu) in networks {
-            let switch = known
-                .get(&network.segment_id)
-                .filter(|_| network.kind == TunnelType::Vxlan);
+            let switch = match network.kind {
+                TunnelType::Vxlan => known.get(&network.segment_id),
+                _ => None,
+            };
             let entry = Entry {
                 network_type: network.kind.as_str().to_owned(),
                 segment_id: network.segment_id,

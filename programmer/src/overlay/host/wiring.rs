@@ -17,8 +17,9 @@ const PEER: &str = "peer";
 #[derive(Debug, Default)]
 pub(super) struct Edits {
     pub(super) transaction: Transaction,
-    /// What is due, as the lines of a diff.
+    /// What it does, and what has to wait for the next, as the lines of a diff.
     pub(super) changes: Vec<String>,
+    pub(super) later: Vec<String>,
 }
 
 /// How the bridges stand.
@@ -129,15 +130,17 @@ fn add_bridges(
                 bridge.name.escape_debug()
             )),
             (Some(root), None) => {
-                if edits.transaction.is_empty() {
-                    edits.transaction = bridge_rows::creation(root, name, &spec, site.cookie);
-                }
                 let line = spec.to_string().replacen(
                     "bridge",
                     &format!("+ bridge {}", name.escape_debug()),
                     1,
                 );
-                edits.changes.push(line);
+                if edits.transaction.is_empty() {
+                    edits.transaction = bridge_rows::creation(root, name, &spec, site.cookie);
+                    edits.changes.push(line);
+                } else {
+                    edits.later.push(line);
+                }
             }
         }
     }

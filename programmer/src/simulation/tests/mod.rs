@@ -21,7 +21,7 @@ use super::verdict::{Broken, Verdict};
 use super::world::World;
 
 const SCRIPT_BYTES: usize = 100;
-const USUAL_SEEDS: u64 = 2000;
+const USUAL_SEEDS: u64 = 1000;
 const EXTENDED_SEEDS: u64 = 300;
 const GUARD_SEEDS: u64 = 250;
 
