@@ -152,7 +152,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: {{ $value }} ports on {{ $labels.instance }} have settings that the overlay cannot use
+          summary: "{{ $value }} ports on {{ $labels.instance }} have settings that the overlay cannot use"
       # For --metrics-file. With --metrics-listen, alert on the job's `up` instead.
       - alert: FlowSyncMetricsStale
         expr: time() - flow_sync_updated_timestamp_seconds > 180
