@@ -28,7 +28,9 @@ jobs:
           fetch-depth: 0
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
-      # This peer takes minutes to build, so .ci/run leaves it out.
+      # Each of these needs a build of its own, so .ci/run leaves them out.
+      - run: cargo test --manifest-path fuzz/Cargo.toml --target-dir target --tests
+      - run: scripts/demo
       - run: cargo run -p flow-sync-benches --features rovs --bin peers -- --smoke
 
   packages:

@@ -26,6 +26,7 @@ use crate::table::Row;
 const ARRIVALS_PER_ROUND: u32 = 100;
 /// Meanwhile a port comes or goes on another host this often.
 const CHURN_INTERVAL: Duration = Duration::from_millis(50);
+const START_INTERVAL: Duration = Duration::from_millis(30);
 const UNICAST: &str = "Ucast_Macs_Remote";
 
 /// Hosts `n` and `n + networks` are in the same networks.
@@ -187,6 +188,7 @@ fn start_host(
         )?;
     }
     let (mut fleet, driver) = Fleet::new(servers);
+    sleep(START_INTERVAL);
     runtime.spawn(work);
     runtime.spawn(driver.run());
     runtime.spawn(async move {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ovsdb_proto::{Condition, Replica, TableMonitor};
 use tokio::sync::watch;
@@ -19,6 +20,9 @@ use crate::io::sleep_until;
 
 /// A claim is new for this many milliseconds.
 const NEW_FOR: Stamp = 5000;
+/// Each host's share of a refill, and the most that all of them take together.
+const TURN: Duration = Duration::from_millis(30);
+const LONGEST_REFILL: Duration = Duration::from_secs(20);
 const MOST_CHANGES_KEPT: usize = 10_000;
 
 /// The conditions on each table.
@@ -86,6 +90,7 @@ impl Publisher {
             report: report.clone(),
             interest: Interest::new(),
             stamps: BTreeMap::new(),
+            place: None,
         };
         let work = async move {
             tokio::select! {
@@ -141,6 +146,8 @@ struct Task {
     interest: Interest,
     /// Each claim's time as it was offered, and as it is published.
     stamps: BTreeMap<Station, (Stamp, Stamp)>,
+    /// How many hosts came before this one when its rows were last in place, and how many there were.
+    place: Option<(u32, u32)>,
 }
 
 impl Task {
@@ -151,6 +158,10 @@ impl Task {
             self.client.synced().await.then_some(())?;
             let offer = offers.wait_for(Option::is_some).await.ok()?.clone()?;
             updates.mark_unchanged();
+            if let Some(pause) = self.turn_in_refill() {
+                tokio::time::sleep(pause).await;
+                continue;
+            }
             if !attempts.are_for(&offer) {
                 attempts = Attempts::new(offer.clone());
             }
@@ -158,6 +169,7 @@ impl Task {
                 Ok(None) => continue,
                 Ok(Some(plan)) if self.observes || plan.transaction.is_empty() => {
                     self.note_settled(offer, plan, attempts.rivalry());
+                    self.place = self.client.read(|it| place_among_hosts(self.host, it));
                     tokio::select! {
                         changed = updates.changed() => changed.ok()?,
                         changed = offers.changed() => changed.ok()?,
@@ -176,6 +188,14 @@ impl Task {
                 tokio::time::sleep(pause).await;
             }
         }
+    }
+
+    /// How long to wait, if the host's rows have all gone at once. A cluster repeats each pending
+    /// transaction whenever another commits, so a whole fleet must not write at the same moment.
+    fn turn_in_refill(&mut self) -> Option<Duration> {
+        let is_gone = self.client.read(|it| locators_of(self.host, it).is_empty());
+        let (place, hosts) = self.place.take_if(|_| is_gone)?;
+        Some(TURN.min(LONGEST_REFILL / hosts) * place)
     }
 
     /// Gives nothing if the replica had to be widened first, as it may then need more still.
@@ -227,6 +247,7 @@ impl Task {
     }
 
     async fn write(&mut self, plan: Publication) -> Result<(), String> {
+        self.place = None;
         // Until this is done, the database lacks some of the offer.
         (self.report).send_if_modified(|it| it.error.is_none() && it.offer.take().is_some());
         if let Err(error) = self.client.transact(plan.transaction).await {
@@ -275,6 +296,15 @@ impl Task {
             report.error = Some(error);
         });
     }
+}
+
+fn place_among_hosts(host: IpAddr, replica: &Replica) -> Option<(u32, u32)> {
+    let own = locators_of(host, replica).pop_first()?;
+    let all = || replica.rows(LOCATORS);
+    Some((
+        all().filter(|it| it.0 < own).count() as u32,
+        all().count() as u32,
+    ))
 }
 
 /// The host's own rows, in any network, and the other rows for its MACs.

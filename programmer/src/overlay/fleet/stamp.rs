@@ -1,7 +1,7 @@
 //! The UUIDs of the rows that hosts publish.
 //!
 //! The `hardware_vtep` schema has no column for who wrote a row, or when. So a host chooses the
-//! row's UUID, which holds the time, the segment and a hash of what the row says. A row that
+//! row's UUID, which holds a hash of what the row says, the segment and the time. A row that
 //! `vtep-ctl` has made or altered fails that check, and is left alone.
 
 use std::net::IpAddr;
@@ -34,27 +34,27 @@ pub(super) enum Subject {
 }
 
 impl Subject {
+    /// The hash comes first, because the server files a row by the first four bytes of its UUID.
     pub(super) fn row_id(self, segment: u32, stamp: Stamp) -> Uuid {
-        let ([_, _, time @ ..], [_, high, middle, low]) =
-            (stamp.to_be_bytes(), segment.to_be_bytes());
+        let [_, high, middle, low] = segment.to_be_bytes();
         let mut id = [0; 16];
-        id[..6].copy_from_slice(&time);
-        id[6..11].copy_from_slice(&[MARKER, high, MARKER, middle, low]);
+        id[5..10].copy_from_slice(&[high, MARKER, middle, MARKER, low]);
+        id[10..].copy_from_slice(&stamp.to_be_bytes()[2..]);
         let text = match self {
             Self::Switch => String::new(),
             Self::Flood(host) => host.to_string(),
             Self::Mac(host, mac, address) => format!("{host} {mac} {address}"),
         };
-        let hash = XxHash3_128::oneshot(&[&id[..11], text.as_bytes()].concat());
-        id[11..].copy_from_slice(&hash.to_be_bytes()[..5]);
+        let hash = XxHash3_128::oneshot(&[&id[5..], text.as_bytes()].concat());
+        id[..5].copy_from_slice(&hash.to_be_bytes()[..5]);
         Uuid::from_bytes(id)
     }
 
     /// When a host published the row with this UUID, if one did and it still says the same.
     pub(super) fn stamp_in(self, id: Uuid) -> Option<Stamp> {
         let bytes = id.as_bytes();
-        let stamp = (id.as_u128() >> 80) as Stamp;
-        let segment = u32::from_be_bytes([0, bytes[7], bytes[9], bytes[10]]);
+        let stamp = id.as_u128() as Stamp & ((1 << 48) - 1);
+        let segment = u32::from_be_bytes([0, bytes[5], bytes[7], bytes[9]]);
         (id.get_version_num() == CUSTOM_VERSION && self.row_id(segment, stamp) == id)
             .then_some(stamp)
     }
@@ -79,9 +79,9 @@ mod tests {
         assert_eq!(
             ids.map(|it| it.to_string()),
             [
-                "01a3185c-5000-80ab-80cd-eff36cbed3cb",
-                "01a3185c-5000-80ab-80cd-ef021ae904ab",
-                "01a3185c-5000-80ab-80cd-ef935a6c504d"
+                "6f9e392f-36ab-80cd-80ef-01a3185c5000",
+                "5a508f81-2bab-80cd-80ef-01a3185c5000",
+                "58c2a75a-d8ab-80cd-80ef-01a3185c5000"
             ]
         );
         for (subject, id) in subjects.into_iter().zip(ids) {
