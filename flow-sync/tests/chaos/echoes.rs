@@ -75,6 +75,9 @@ fn an_echo_is_answered_in_a_large_bundle_and_a_second_sync_then_writes_nothing()
     let mut daemon = relay.spawn("run br0 main.flows");
     let held = trap.wait();
     relay.ask_for_echo();
+    // Once it has answered this, it has looked at its sockets. Otherwise it might send the rest of
+    // so small a bundle in one go.
+    relay.spawn("status br0").finish().says("br0: busy");
     held.release();
     daemon.wait_for_log("in sync");
     let echoes = relay.seen().echoes.clone();
